@@ -1,0 +1,103 @@
+//! The answer to why.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use propnet_runtime::hooks::{Inspector, Place};
+
+/// How an element came by its value. It displays as a tree, cut short if that is large.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The element that was asked about.
+    pub subject: Finding,
+    /// The steps that make up its value, as positions in `steps`. An empty element has none.
+    pub roots: Vec<usize>,
+    /// Those steps and all that they rest on. Each comes after those that it rests on.
+    pub steps: Vec<Step>,
+}
+
+impl Explanation {
+    /// The sources that the value rests on, each once, in the order in which they come into it.
+    ///
+    /// These alone would give the value again, though one of them may be spare.
+    pub fn sources(&self) -> Vec<&str> {
+        let sources = self.steps.iter().filter_map(|step| match &step.cause {
+            Cause::Told { source } => Some(source.as_str()),
+            _ => None,
+        });
+        Vec::from_iter(IndexSet::<_>::from_iter(sources))
+    }
+}
+
+/// An element, and what this host finds there, in words.
+///
+/// Provenance holds no keys and no values, so these come from the cell.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The name of the cell or view.
+    pub cell: Arc<str>,
+    /// The key, or the index in a family. A single cell has none, nor has a write that this host
+    /// knows only as the ancestor of another.
+    pub key: Option<String>,
+    /// The value, if this host still holds it.
+    pub value: Option<String>,
+}
+
+impl Finding {
+    pub(crate) fn at(place: Place, network: Inspector) -> Self {
+        let cell = Arc::clone(network.cell_name(place.cell()));
+        Self { cell, key: network.key(place), value: network.value(place) }
+    }
+}
+
+/// One write to a cell, or one result of a view.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Step {
+    /// What was written, and where to.
+    pub written: Finding,
+    /// The host on which it was, if that has a name.
+    pub host: Option<Arc<str>>,
+    /// What it follows from.
+    pub cause: Cause,
+}
+
+/// What a [`Step`] follows from. `from` has positions in [`Explanation::steps`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// It was told.
+    #[non_exhaustive]
+    Told {
+        /// By whom.
+        source: String,
+    },
+    /// A propagator wrote it.
+    #[non_exhaustive]
+    Derived {
+        /// The propagator's name.
+        propagator: Arc<str>,
+        /// The writes that it read.
+        from: Vec<usize>,
+    },
+    /// A view shows it.
+    #[non_exhaustive]
+    Viewed {
+        /// The writes and results that it read.
+        from: Vec<usize>,
+        /// The cells in which it found nothing more. It rests on that too.
+        searched: Vec<Arc<str>>,
+    },
+}
+
+impl Cause {
+    /// The steps that it rests on directly.
+    pub fn from(&self) -> &[usize] {
+        match self {
+            Self::Told { .. } => &[],
+            Self::Derived { from, .. } | Self::Viewed { from, .. } => from,
+        }
+    }
+}

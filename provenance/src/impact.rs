@@ -1,0 +1,64 @@
+//! What rests on a source.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use propnet_runtime::{SourceError, hooks};
+
+use crate::{Finding, TracedNetwork};
+
+impl TracedNetwork {
+    /// The elements of this host's cells and views that rest on a source, or on any under a prefix.
+    ///
+    /// It is the preview of [`retract`](Self::retract): these lose a write, and the others stay as
+    /// they are. One of them may get the same value back from another derivation.
+    ///
+    /// # Errors
+    ///
+    /// If the source is no path.
+    pub fn impact(&self, source: &str) -> Result<Impact, SourceError> {
+        SourceError::check(source)?;
+        Ok(hooks::inspect(self, |network| {
+            let ledger = self.trace.tracer.ledger();
+            let reached = ledger.resting_on(ledger.sources.stamps_under(source));
+            let mut places =
+                BTreeSet::from_iter(reached.iter().filter_map(|&stamp| ledger[stamp].place));
+            drop(ledger);
+
+            // Some of those writes have been replaced since, or were never taken.
+            places.retain(|&place| network.stamps(place).iter().any(|held| reached.contains(held)));
+            network.add_views_over(&mut places);
+            let mut elements =
+                Vec::from_iter(places.into_iter().map(|place| Finding::at(place, network)));
+            elements.sort();
+            Impact { elements }
+        }))
+    }
+}
+
+/// The answer of [`TracedNetwork::impact`]. It displays as a count per cell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Impact {
+    /// What rests on the source, by cell and key.
+    pub elements: Vec<Finding>,
+}
+
+impl Impact {
+    /// How many elements each cell has among them.
+    pub fn cells(&self) -> BTreeMap<&str, usize> {
+        let by_cell = self.elements.chunk_by(|a, b| a.cell == b.cell);
+        by_cell.map(|elements| (&*elements[0].cell, elements.len())).collect()
+    }
+}
+
+impl fmt::Display for Impact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.elements.is_empty() {
+            return f.write_str("nothing");
+        }
+        let cells =
+            Vec::from_iter(self.cells().iter().map(|(cell, count)| format!("{count} in {cell}")));
+        f.write_str(&cells.join(", "))
+    }
+}

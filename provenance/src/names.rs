@@ -1,0 +1,95 @@
+//! How derivations are known on other hosts.
+//!
+//! A stamp is a small number that one host uses again and again. A derivation gets a name for good
+//! only when it first crosses a link, so those that never do cost nothing here.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use propnet_runtime::hooks::{Inspector, Stamp};
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::{Ledger, Origin};
+
+/// The incarnation of the host that made a write, and a counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Name(pub u64, pub u64);
+
+/// Where a write was made, in words, since the other host's network may be unlike this one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub host: Option<Arc<str>>,
+    pub cell: Arc<str>,
+    /// What was told has none.
+    pub propagator: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct LabelId(u32);
+
+pub(crate) struct Names {
+    last: Name,
+    by_stamp: HashMap<Stamp, Name>,
+    by_name: HashMap<Name, Stamp>,
+    labels: IndexSet<Label>,
+}
+
+impl Names {
+    pub fn new() -> Self {
+        Self {
+            last: Name(crate::ruling::random(), 0),
+            by_stamp: HashMap::default(),
+            by_name: HashMap::default(),
+            labels: IndexSet::new(),
+        }
+    }
+
+    pub fn of(&self, stamp: Stamp) -> Option<Name> {
+        self.by_stamp.get(&stamp).copied()
+    }
+
+    /// The stamp's name, which is made up now if it has none.
+    pub fn give(&mut self, stamp: Stamp) -> Name {
+        self.of(stamp).unwrap_or_else(|| {
+            self.last.1 += 1;
+            self.set(stamp, self.last);
+            self.last
+        })
+    }
+
+    pub fn set(&mut self, stamp: Stamp, name: Name) {
+        self.by_stamp.insert(stamp, name);
+        self.by_name.insert(name, stamp);
+    }
+
+    pub fn stamp(&self, name: Name) -> Option<Stamp> {
+        self.by_name.get(&name).copied()
+    }
+
+    pub fn intern(&mut self, label: Label) -> LabelId {
+        LabelId(self.labels.insert_full(label).0 as u32)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(Stamp) -> bool) {
+        self.by_stamp.retain(|stamp, _| keep(*stamp));
+        self.by_name.retain(|_, stamp| keep(*stamp));
+    }
+}
+
+impl Ledger {
+    pub fn label(&self, stamp: Stamp, network: Inspector) -> Label {
+        let derivation = &self[stamp];
+        let propagator = match derivation.origin {
+            Origin::Elsewhere(LabelId(id)) => return self.names.labels[id as usize].clone(),
+            Origin::Propagator(id) => Some(Arc::clone(network.propagator_name(id))),
+            Origin::Outside => None,
+        };
+        let place = derivation.place.expect("a write that was made here has its place");
+        Label {
+            host: network.host(),
+            cell: Arc::clone(network.cell_name(place.cell())),
+            propagator,
+        }
+    }
+}

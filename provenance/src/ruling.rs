@@ -1,0 +1,136 @@
+//! Retractions and restores, as facts that every host applies.
+
+use std::time::{Duration, SystemTime};
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub(crate) type RulingId = u64;
+
+/// The record of a retraction or a restore.
+///
+/// Of the rulings on a source and on its prefixes, the latest decides. A ruling is later than all
+/// that its host had applied; where neither of two is later, a retraction wins.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ruling {
+    id: RulingId,
+    /// A Lamport clock.
+    clock: u64,
+    retracts: bool,
+    source: String,
+    host: Option<String>,
+    micros: u64,
+    reason: Option<String>,
+}
+
+impl Ruling {
+    /// The source, or prefix of sources.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// True for a retraction, false for a restore.
+    pub fn is_retraction(&self) -> bool {
+        self.retracts
+    }
+
+    /// The host that made it, if that had a name.
+    pub fn host(&self) -> Option<&str> {
+        self.host.as_deref()
+    }
+
+    /// When it was made, by that host's clock.
+    pub fn time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_micros(self.micros)
+    }
+
+    /// The reason that was given.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    pub(crate) fn id(&self) -> RulingId {
+        self.id
+    }
+
+    fn precedence(&self) -> (u64, bool) {
+        (self.clock, self.retracts)
+    }
+}
+
+/// The rulings that a host has applied.
+#[derive(Default)]
+pub(crate) struct Rulings {
+    applied: IndexMap<RulingId, Ruling>,
+    /// The precedence of the latest ruling on each path.
+    latest: HashMap<String, (u64, bool)>,
+    clock: u64,
+    /// The sum of their random ids, which is equal on hosts that have applied the same.
+    epoch: u64,
+}
+
+impl Rulings {
+    /// A ruling that is later than all of these.
+    pub fn draft(
+        &self,
+        source: String,
+        retracts: bool,
+        host: Option<String>,
+        reason: Option<String>,
+    ) -> Ruling {
+        let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        Ruling {
+            id: random(),
+            clock: self.clock.saturating_add(1),
+            retracts,
+            source,
+            host,
+            micros,
+            reason,
+        }
+    }
+
+    pub fn has(&self, ruling: &Ruling) -> bool {
+        self.applied.contains_key(&ruling.id)
+    }
+
+    pub fn add(&mut self, ruling: &Ruling) {
+        if self.applied.insert(ruling.id, ruling.clone()).is_some() {
+            return;
+        }
+        let latest = self.latest.entry(ruling.source.clone()).or_default();
+        *latest = ruling.precedence().max(*latest);
+        self.clock = self.clock.max(ruling.clock);
+        self.epoch = self.epoch.wrapping_add(ruling.id);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.applied.is_empty()
+    }
+
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Whether a source is believed.
+    pub fn let_stand(&self, source: &str) -> bool {
+        let prefixes = source.match_indices('/').map(|(end, _)| &source[..end]).chain([source]);
+        let latest = prefixes.filter_map(|prefix| self.latest.get(prefix)).max();
+        latest.is_none_or(|&(_, retracts)| !retracts)
+    }
+
+    /// All of them, in an order that every host agrees on.
+    pub fn sorted(&self) -> Vec<Ruling> {
+        let mut rulings = Vec::from_iter(self.applied.values().cloned());
+        rulings.sort_by_key(|ruling| (ruling.precedence(), ruling.id));
+        rulings
+    }
+}
+
+pub(crate) fn random() -> u64 {
+    // A UUID's few fixed bits are at different positions in its two halves.
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    high ^ low
+}

@@ -1,0 +1,120 @@
+//! The sources that a host has heard of, and the stamps of what each has told.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use propnet_runtime::hooks::{Stamp, WriterKey};
+
+use crate::ledger::stamp_at;
+
+/// Stands for no record. A path that really ends in this number is kept as text.
+const UNNUMBERED: u64 = u64::MAX;
+
+/// A source: a path, and a number below it. `noaa/7` is the same source whether it was told by
+/// that name or as a record of `noaa`.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub(crate) struct SourceRef {
+    path: u32,
+    record: u64,
+}
+
+impl SourceRef {
+    pub fn key(self) -> WriterKey {
+        (self.path, self.record())
+    }
+
+    pub fn record(self) -> Option<u64> {
+        Some(self.record).filter(|&record| record != UNNUMBERED)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Sources {
+    paths: Vec<Path>,
+    by_name: BTreeMap<Arc<str>, u32>,
+    /// The path that was last looked up, which in a bulk tell is always the next.
+    recent: u32,
+}
+
+struct Path {
+    name: Arc<str>,
+    /// The stamps by record: a sorted list for those that came in order, and a tree for the rest.
+    in_order: Vec<(u64, Stamp)>,
+    others: BTreeSet<(u64, Stamp)>,
+}
+
+impl Path {
+    fn stamps(&self, first: u64, last: u64) -> impl Iterator<Item = Stamp> {
+        let start = self.in_order.partition_point(|&(record, _)| record < first);
+        let in_order = self.in_order[start..].iter().take_while(move |(record, _)| *record <= last);
+        let others = self
+            .others
+            .range((first, stamp_at(0))..)
+            .take_while(move |(record, _)| *record <= last);
+        in_order.chain(others).map(|&(_, stamp)| stamp)
+    }
+}
+
+impl Sources {
+    pub fn intern(&mut self, path: &str, record: Option<u64>) -> SourceRef {
+        let (path, record) = match record {
+            Some(UNNUMBERED) => return self.intern(&format!("{path}/{UNNUMBERED}"), None),
+            Some(record) => (path, record),
+            None => split_record(path).unwrap_or((path, UNNUMBERED)),
+        };
+        if self.paths.get(self.recent as usize).is_none_or(|recent| *recent.name != *path) {
+            self.recent = *self.by_name.entry(path.into()).or_insert_with_key(|name| {
+                let (name, in_order, others) = (Arc::clone(name), Vec::new(), BTreeSet::new());
+                self.paths.push(Path { name, in_order, others });
+                self.paths.len() as u32 - 1
+            });
+        }
+        SourceRef { path: self.recent, record }
+    }
+
+    pub fn add_stamp(&mut self, SourceRef { path, record }: SourceRef, stamp: Stamp) {
+        let path = &mut self.paths[path as usize];
+        match path.in_order.last() {
+            Some(&(last, _)) if last > record => _ = path.others.insert((record, stamp)),
+            _ => path.in_order.push((record, stamp)),
+        }
+    }
+
+    /// The source's path without its record.
+    pub fn stem(&self, source: SourceRef) -> &Arc<str> {
+        &self.paths[source.path as usize].name
+    }
+
+    pub fn path(&self, source: SourceRef) -> String {
+        let stem = self.stem(source);
+        source.record().map_or_else(|| stem.to_string(), |record| format!("{stem}/{record}"))
+    }
+
+    /// The stamps of all that was told by `prefix`, or by a source under it.
+    pub fn stamps_under(&self, prefix: &str) -> impl Iterator<Item = Stamp> {
+        let path = |id: &u32| &self.paths[*id as usize];
+        // `0` is the character after `/`.
+        let below = Arc::from(format!("{prefix}/"))..Arc::from(format!("{prefix}0"));
+        let below = self.by_name.range::<Arc<str>, _>(below).map(|(_, id)| id);
+        let whole = self.by_name.get(prefix).into_iter().chain(below);
+        let record =
+            split_record(prefix).and_then(|(stem, record)| Some((self.by_name.get(stem)?, record)));
+        (whole.flat_map(move |id| path(id).stamps(0, UNNUMBERED)))
+            .chain(record.into_iter().flat_map(move |(id, record)| path(id).stamps(record, record)))
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(Stamp) -> bool) {
+        for path in &mut self.paths {
+            path.in_order.retain(|&(_, stamp)| keep(stamp));
+            path.others.retain(|&(_, stamp)| keep(stamp));
+        }
+    }
+}
+
+/// A path's stem and last segment, if that is a number as a number would be printed.
+fn split_record(path: &str) -> Option<(&str, u64)> {
+    let (stem, last) = path.rsplit_once('/')?;
+    let record = last.parse().ok().filter(|&record| record != UNNUMBERED)?;
+    (last == "0" || !last.starts_with(['0', '+'])).then_some((stem, record))
+}

@@ -1,0 +1,86 @@
+//! The ledger, as the runtime's stamper.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, MutexGuard};
+use propnet_runtime::hooks::{Courier, Paused, Pen, Stamper};
+use propnet_runtime::lattice::Once;
+
+use crate::courier::LinkCourier;
+use crate::ledger::Ledger;
+use crate::ruling::{Ruling, RulingId};
+
+#[derive(Clone)]
+pub(crate) struct Tracer(Arc<Shared>);
+
+struct Shared {
+    /// It is locked under a cell's lock. So only in a pause may its holder look into a cell.
+    ledger: Mutex<Ledger>,
+    /// Rulings that have arrived and are not yet applied.
+    heard: Mutex<Vec<Ruling>>,
+    wants_upkeep: AtomicBool,
+}
+
+impl Tracer {
+    pub fn new() -> Self {
+        let ledger = Mutex::new(Ledger::new());
+        Self(Arc::new(Shared {
+            ledger,
+            heard: Mutex::default(),
+            wants_upkeep: AtomicBool::default(),
+        }))
+    }
+
+    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.0.ledger.lock()
+    }
+
+    /// Adds to the ledger, and asks for a collection if that makes one due.
+    pub fn record<T>(&self, add: impl FnOnce(&mut Ledger) -> T) -> T {
+        let mut ledger = self.ledger();
+        let result = add(&mut ledger);
+        if ledger.is_due() {
+            self.0.wants_upkeep.store(true, Ordering::Release);
+        }
+        result
+    }
+
+    /// Queues new rulings for the next pause, and gives those whose source this host has seen.
+    pub fn hear(&self, rulings: Vec<(RulingId, Once<Ruling>)>) -> Vec<(RulingId, ())> {
+        let (ledger, mut seen) = (self.ledger(), Vec::new());
+        for ruling in rulings.iter().filter_map(|(_, ruling)| ruling.get()) {
+            if ledger.sources.stamps_under(ruling.source()).next().is_some() {
+                seen.push((ruling.id(), ()));
+            }
+            if !ledger.rulings.has(ruling) {
+                self.0.heard.lock().push(ruling.clone());
+                self.0.wants_upkeep.store(true, Ordering::Release);
+            }
+        }
+        seen
+    }
+}
+
+impl Stamper for Tracer {
+    fn with_pen(&self, write: &mut dyn FnMut(&mut dyn Pen)) {
+        self.record(|ledger| write(ledger));
+    }
+
+    fn courier(&self) -> Box<dyn Courier> {
+        Box::new(LinkCourier::new(self.clone()))
+    }
+
+    fn wants_upkeep(&self) -> bool {
+        self.0.wants_upkeep.load(Ordering::Acquire)
+    }
+
+    fn upkeep(&self, network: &mut Paused) {
+        self.0.wants_upkeep.store(false, Ordering::Release);
+        let mut ledger = self.ledger();
+        ledger.apply(&std::mem::take(&mut *self.0.heard.lock()), network);
+        if ledger.is_due() {
+            ledger.collect(network);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! From a value back to its sources.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use propnet_runtime::Element;
+use propnet_runtime::hooks::{self, Inspector, Place, Stamp, ViewReads};
+
+use crate::ledger::{Basis, StampSet};
+use crate::names::Label;
+use crate::tracer::Tracer;
+use crate::{Cause, Explanation, Finding, Step, TracedNetwork};
+
+impl TracedNetwork {
+    /// Explains the value of a cell, a view or one key, from this host's own records.
+    ///
+    /// Keyed operators are traced to the record, and closures to all that they read. A view is
+    /// explained by its inputs as they are now, so settle first.
+    pub fn why(&self, element: impl Element) -> Explanation {
+        hooks::inspect(self, |network| {
+            let subject = network.locate(element);
+            let mut inquiry = Inquiry {
+                network,
+                tracer: &self.trace.tracer,
+                steps: Vec::new(),
+                of_stamp: HashMap::default(),
+                of_place: HashMap::default(),
+                places: Vec::new(),
+            };
+            let roots = inquiry.explain(subject);
+            Explanation { subject: Finding::at(subject, network), roots, steps: inquiry.finish() }
+        })
+    }
+}
+
+struct Inquiry<'a> {
+    network: Inspector<'a>,
+    tracer: &'a Tracer,
+    steps: Vec<Step>,
+    of_stamp: HashMap<Stamp, usize>,
+    /// The steps that make up each element explained so far.
+    of_place: HashMap<Place, Vec<usize>>,
+    /// The writes whose keys and values can be looked up here.
+    places: Vec<(Place, Stamp)>,
+}
+
+impl Inquiry<'_> {
+    fn explain(&mut self, subject: Place) -> Vec<usize> {
+        let mut stack = vec![(subject, None)];
+        while let Some((place, reads)) = stack.pop() {
+            if self.of_place.contains_key(&place) {
+                continue;
+            }
+            let steps = if let Some(reads) = reads {
+                vec![self.add_result(place, reads)]
+            } else if let Some(reads) = self.network.view_reads(place) {
+                let inputs = Vec::from_iter(reads.present.iter().rev().map(|&input| (input, None)));
+                stack.push((place, Some(reads)));
+                stack.extend(inputs);
+                continue;
+            } else {
+                self.add_writes(&self.network.stamps(place))
+            };
+            self.of_place.insert(place, steps);
+        }
+        self.of_place.remove(&subject).unwrap_or_default()
+    }
+
+    /// Adds the step for a view's result, whose inputs have theirs.
+    fn add_result(&mut self, place: Place, reads: ViewReads) -> usize {
+        let network = self.network;
+        let from = distinct(reads.present.iter().flat_map(|input| &self.of_place[input]).copied());
+        let searched =
+            reads.searched.iter().map(|&cell| Arc::clone(network.cell_name(cell))).collect();
+        let cause = Cause::Viewed { from, searched };
+        self.steps.push(Step { written: Finding::at(place, network), host: network.host(), cause });
+        self.steps.len() - 1
+    }
+
+    /// Adds the steps for some writes and their ancestors, and gives those of the writes.
+    fn add_writes(&mut self, stamps: &[Stamp]) -> Vec<usize> {
+        let ledger = self.tracer.ledger();
+        let (mut entered, mut new) = (StampSet::default(), Vec::new());
+        let enter = |stamp| !self.of_stamp.contains_key(&stamp) && entered.insert(stamp);
+        ledger.walk_back(stamps, enter, |stamp| new.push(stamp));
+        for stamp in new {
+            let Label { host, cell, propagator } = ledger.label(stamp, self.network);
+            let cause = match ledger[stamp].basis {
+                Basis::Told(source) => Cause::Told { source: ledger.sources.path(source) },
+                Basis::Derived { .. } => Cause::Derived {
+                    propagator: propagator.unwrap_or_default(),
+                    from: distinct(ledger.parents(stamp).map(|parent| self.of_stamp[&parent])),
+                },
+            };
+            self.places.extend(ledger[stamp].place.map(|place| (place, stamp)));
+            self.of_stamp.insert(stamp, self.steps.len());
+            self.steps.push(Step {
+                written: Finding { cell, key: None, value: None },
+                host,
+                cause,
+            });
+        }
+        distinct(stamps.iter().map(|stamp| self.of_stamp[stamp]))
+    }
+
+    /// Fills in keys and values, which cannot be read while the ledger is locked.
+    fn finish(mut self) -> Vec<Step> {
+        self.places.sort_unstable();
+        for writes in self.places.chunk_by(|a, b| a.0 == b.0) {
+            let place = writes[0].0;
+            let (key, mut values) =
+                (self.network.key(place), HashMap::from_iter(self.network.writes(place)));
+            for (_, stamp) in writes {
+                let written = &mut self.steps[self.of_stamp[stamp]].written;
+                (written.key, written.value) = (key.clone(), values.remove(stamp));
+            }
+        }
+        self.steps
+    }
+}
+
+fn distinct(steps: impl Iterator<Item = usize>) -> Vec<usize> {
+    Vec::from_iter(IndexSet::<_, foldhash::fast::FixedState>::from_iter(steps))
+}

@@ -1,0 +1,201 @@
+//! The description of a network.
+
+mod dot;
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::cell::{Layout, Member, Store, Stored};
+use crate::error::BuildError;
+use crate::handle::{Cell, Family, Table};
+use crate::hooks::{Rewrite, Stamper};
+use crate::id::CellId;
+use crate::lattice::{Key, Lattice, shape, signature};
+use crate::network::{Network, Options};
+use crate::propagator::{Recipe, Socket};
+
+/// The cells, propagators and views of a network that is not running yet, or of what is being
+/// added to one that is.
+///
+/// Each cell, family, table and view needs a name of its own. Propagators may share one.
+pub struct Blueprint {
+    pub(crate) name: Arc<str>,
+    /// The id of the first of `cells`. Those before it are running already.
+    pub(crate) first_cell: usize,
+    pub(crate) cells: Vec<CellSpec>,
+    pub(crate) propagators: Vec<PropagatorSpec>,
+    /// The cells that may be mirrored.
+    pub(crate) shared: Vec<CellId>,
+    /// The condition on the propagators that are added now.
+    pub(crate) guard: Option<Guard>,
+    pub(crate) stamper: Option<Arc<dyn Stamper>>,
+    pub(crate) rewrites: Vec<Arc<dyn Rewrite>>,
+}
+
+pub(crate) struct CellSpec {
+    pub name: Arc<str>,
+    /// The size of a family. A table has none.
+    pub members: Option<u32>,
+    /// Whether the key is part of an element's name, as it is not for a single cell.
+    pub keyed: bool,
+    pub contents: Contents,
+    /// The cell that holds what its stamps stand for. Having one switches stamps on.
+    pub companion: Option<CellId>,
+    /// The cells that are mirrored wherever this one is.
+    pub followers: Vec<CellId>,
+}
+
+pub(crate) enum Contents {
+    Lattice {
+        signature: fn() -> String,
+        store: fn(Layout) -> Stored,
+    },
+    View {
+        store: fn(Layout) -> Stored,
+    },
+    /// Kept by the stamper.
+    Companion {
+        signature: &'static str,
+        junction: &'static str,
+    },
+}
+
+pub(crate) struct PropagatorSpec {
+    pub name: Arc<str>,
+    pub recipe: Arc<dyn Recipe>,
+    pub guard: Option<CellId>,
+}
+
+/// The flag of a [`Blueprint::when`], and how many of those it is inside.
+#[derive(Clone, Copy)]
+pub(crate) struct Guard {
+    pub flag: CellId,
+    pub depth: usize,
+}
+
+impl Guard {
+    pub fn socket(self) -> Socket {
+        Socket::member(self.flag, 0)
+    }
+}
+
+impl Blueprint {
+    /// An empty blueprint. The name is for drawings and threads.
+    pub fn new(name: impl AsRef<str>) -> Self {
+        Self {
+            name: name.as_ref().into(),
+            first_cell: 0,
+            cells: Vec::new(),
+            propagators: Vec::new(),
+            shared: Vec::new(),
+            guard: None,
+            stamper: None,
+            rewrites: Vec::new(),
+        }
+    }
+
+    /// Adds a cell.
+    pub fn cell<L: Lattice>(&mut self, name: impl AsRef<str>) -> Cell<L> {
+        Cell::new(self.add_cell(name.as_ref(), Some(1), false, Contents::members::<L>()), 0)
+    }
+
+    /// Adds `len` cells under one name, which costs far less than a name for each.
+    ///
+    /// # Panics
+    ///
+    /// If `len` does not fit a `u32`.
+    pub fn family<L: Lattice>(&mut self, name: impl AsRef<str>, len: usize) -> Family<L> {
+        let len = u32::try_from(len).expect("a family has fewer than 2^32 members");
+        Family::new(self.add_cell(name.as_ref(), Some(len), true, Contents::members::<L>()), len)
+    }
+
+    /// Adds a table.
+    pub fn table<K: Key, L: Lattice>(&mut self, name: impl AsRef<str>) -> Table<K, L> {
+        let contents = Contents::Lattice {
+            signature: || format!("table<{}, {}>", shape::<K>(), signature::<L>()),
+            store: |layout| Stored::lattice(Store::<K, L>::table(layout)),
+        };
+        Table::new(self.add_cell(name.as_ref(), None, true, contents))
+    }
+
+    /// Starts the network, with a worker thread per core.
+    ///
+    /// # Errors
+    ///
+    /// If two cells have one name, or a thread cannot be started.
+    pub fn start(self) -> Result<Network, BuildError> {
+        self.start_with(Options::default())
+    }
+
+    /// Starts the network with the given options.
+    ///
+    /// # Errors
+    ///
+    /// As for [`start`](Self::start).
+    pub fn start_with(self, options: Options) -> Result<Network, BuildError> {
+        Network::start(self, options)
+    }
+
+    pub(crate) fn add_cell(
+        &mut self,
+        name: &str,
+        members: Option<u32>,
+        keyed: bool,
+        contents: Contents,
+    ) -> CellId {
+        let id = CellId((self.first_cell + self.cells.len()) as u32);
+        let (name, followers) = (name.into(), Vec::new());
+        self.cells.push(CellSpec { name, members, keyed, contents, companion: None, followers });
+        id
+    }
+
+    pub(crate) fn add_view(
+        &mut self,
+        name: &str,
+        members: Option<u32>,
+        store: fn(Layout) -> Stored,
+    ) -> CellId {
+        self.add_cell(name, members, members.is_none(), Contents::View { store })
+    }
+
+    pub(crate) fn add_propagator(&mut self, name: &str, recipe: impl Recipe) {
+        // The propagators of a family share one copy of their name.
+        let shared = self.propagators.last().filter(|last| *last.name == *name);
+        let name = shared.map_or_else(|| name.into(), |last| Arc::clone(&last.name));
+        let guard = self.guard.map(|guard| guard.flag);
+        self.propagators.push(PropagatorSpec { name, recipe: Arc::new(recipe), guard });
+    }
+}
+
+impl fmt::Debug for Blueprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Blueprint")
+            .field("name", &self.name)
+            .field("cells", &self.cells.len())
+            .field("propagators", &self.propagators.len())
+            .finish()
+    }
+}
+
+impl Contents {
+    fn members<L: Lattice>() -> Self {
+        Self::Lattice {
+            signature: signature::<L>,
+            store: |layout| Stored::lattice(Store::<Member, L>::family(layout)),
+        }
+    }
+}
+
+impl CellSpec {
+    /// What the cell holds, as hosts compare it.
+    pub fn signature(&self) -> String {
+        match (&self.contents, self.members) {
+            (Contents::Lattice { signature, .. }, Some(len)) if self.keyed => {
+                format!("{len} × {}", signature())
+            }
+            (Contents::Lattice { signature, .. }, _) => signature(),
+            (Contents::View { .. }, _) => "view".to_owned(),
+            (Contents::Companion { signature, .. }, _) => (*signature).to_owned(),
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! A list per slot, all in one allocation.
+
+use std::num::NonZeroU32;
+
+/// The position of a node, counted from one.
+type Link = Option<NonZeroU32>;
+
+pub(super) struct Chains<T> {
+    heads: Vec<Link>,
+    nodes: Vec<(T, Link)>,
+}
+
+impl<T> Chains<T> {
+    pub fn push(&mut self, slot: usize, item: T) {
+        if self.heads.len() <= slot {
+            self.heads.resize(slot + 1, None);
+        }
+        self.nodes.push((item, self.heads[slot]));
+        let link = u32::try_from(self.nodes.len()).expect("a shard has under 2^32 list entries");
+        self.heads[slot] = NonZeroU32::new(link);
+    }
+
+    /// A slot's items, newest first.
+    pub fn of(&self, slot: usize) -> impl Iterator<Item = &T> {
+        let node = |link: Link| link.map(|link| &self.nodes[link.get() as usize - 1]);
+        let head = self.heads.get(slot).copied().flatten();
+        std::iter::successors(node(head), move |(_, next)| node(*next)).map(|(item, _)| item)
+    }
+
+    /// A bound on the slots that have items.
+    pub fn slots(&self) -> usize {
+        self.heads.len()
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &T> {
+        self.nodes.iter().map(|(item, _)| item)
+    }
+}
+
+impl<T> Default for Chains<T> {
+    fn default() -> Self {
+        Self { heads: Vec::new(), nodes: Vec::new() }
+    }
+}

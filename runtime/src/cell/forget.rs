@@ -1,0 +1,109 @@
+//! Taking writes out of a stamped cell, and filling the gap. All of it needs the network paused.
+
+use indexmap::IndexMap;
+
+use super::chains::Chains;
+use super::shard::{Contributor, Listener};
+use super::store::Store;
+use super::writer::Writer;
+use crate::hooks::{Stamp, WriterKey};
+use crate::id::{Row, TaskId};
+use crate::lattice::{Key, Lattice};
+
+type Gone<'a> = &'a dyn Fn(Stamp) -> bool;
+
+impl<K: Key, V: Lattice> Store<K, V> {
+    /// Drops an element's writes whose stamps are `gone`.
+    ///
+    /// If it had any, what was told to it is merged again, its mirrors will ask their peers for it, and
+    /// the propagators that should offer again are added to `again`.
+    pub(super) fn forget(
+        &self,
+        row: Row,
+        gone: Gone,
+        again: &mut Vec<Contributor>,
+        woken: &mut Vec<TaskId>,
+    ) {
+        let (mut writer, slot) = (self.writer(row.shard(), woken), row.slot());
+        // An inbox may still hold a write that the element itself has since replaced.
+        writer.inboxes(slot).for_each(|inbox| inbox.forget(row, gone));
+        let shard = &mut *writer;
+        let Some(stamped) = &mut shard.stamped else { return };
+        if !stamped.supports[slot].forget(&mut shard.elements[slot].1, gone) {
+            return;
+        }
+        again.extend(stamped.contributors.of(slot));
+        let closures = self.writers.lock();
+        again.extend(closures.iter().map(|&by| Contributor { by, rows: Default::default() }));
+
+        writer.wake(slot);
+        for inbox in writer.inboxes(slot) {
+            inbox.push_whole(row);
+            inbox.want(row);
+        }
+        writer.tell_again(slot, gone);
+    }
+
+    /// Merges into an element what was told to it, but for the stamps that are `gone`.
+    pub(super) fn tell_again(&self, row: Row, gone: Gone, woken: &mut Vec<TaskId>) {
+        self.writer(row.shard(), woken).tell_again(row.slot(), gone);
+    }
+
+    /// Folds together what one writer told one element, and visits every stamp that is still held.
+    /// Returns the number of elements.
+    pub(super) fn compact(
+        &self,
+        writer_of: &dyn Fn(Stamp) -> WriterKey,
+        held: &mut dyn FnMut(Stamp),
+    ) -> usize {
+        let mut elements = 0;
+        for (number, mut shard) in self.each_shard().enumerate() {
+            let Some(stamped) = &mut shard.stamped else { break };
+            stamped.told = fold(&stamped.told, writer_of);
+            stamped.told.items().for_each(|(stamp, _)| held(*stamp));
+            for slot in 0..shard.len() {
+                shard.writes(slot).for_each(|(stamp, _)| held(stamp));
+            }
+            // An inbox on the whole cell is listed in every shard.
+            let on_all = if number == 0 { &shard.on_any_slot[..] } else { &[] };
+            let listeners = on_all.iter().chain(shard.on_slot.iter().flatten());
+            listeners.filter_map(Listener::inbox).for_each(|inbox| inbox.visit_stamps(held));
+            elements += shard.len();
+        }
+        elements
+    }
+}
+
+impl<K, V: Lattice> Writer<'_, K, V> {
+    fn tell_again(&mut self, slot: usize, gone: Gone) {
+        let Some(stamped) = &self.stamped else { return };
+        let told: Vec<_> =
+            stamped.told.of(slot).filter(|(stamp, _)| !gone(*stamp)).cloned().collect();
+        // Oldest first, so that of equal values the first keeps its place.
+        for (stamp, value) in told.into_iter().rev() {
+            self.merge(slot, value, || stamp);
+        }
+    }
+}
+
+fn fold<V: Lattice>(
+    told: &Chains<(Stamp, V)>,
+    writer_of: &dyn Fn(Stamp) -> WriterKey,
+) -> Chains<(Stamp, V)> {
+    let mut folded = Chains::default();
+    for slot in 0..told.slots() {
+        if told.of(slot).nth(1).is_none() {
+            told.of(slot).for_each(|only| folded.push(slot, only.clone()));
+            continue;
+        }
+        let mut by_writer = IndexMap::<_, (Stamp, V), foldhash::fast::FixedState>::default();
+        for (stamp, value) in told.of(slot) {
+            by_writer
+                .entry(writer_of(*stamp))
+                .and_modify(|(_, all)| _ = all.merge(value))
+                .or_insert_with(|| (*stamp, value.clone()));
+        }
+        by_writer.into_values().rev().for_each(|one| folded.push(slot, one));
+    }
+    folded
+}

@@ -1,0 +1,183 @@
+//! What one reader has not yet taken from a cell.
+//!
+//! An inbox has at most one entry per element, merged as it waits. So a reader that never reads
+//! costs no more memory than the cell, and holds up no writer.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+use std::task::Waker;
+
+use foldhash::HashMap;
+use indexmap::IndexSet;
+use parking_lot::Mutex;
+
+use super::shard::Listener;
+use super::store::Store;
+use super::support::{Support, absorb};
+use crate::hooks::Stamp;
+use crate::id::Row;
+use crate::lattice::Lattice;
+
+pub(crate) enum Pending<V> {
+    /// The reader should take the element as it is by then, even if that is empty.
+    Whole,
+    /// What the element has gained.
+    Delta(Option<V>, Support<V>),
+}
+
+pub(super) struct Inbox<V> {
+    state: Mutex<State<V>>,
+}
+
+struct State<V> {
+    order: VecDeque<Row>,
+    pending: HashMap<Row, Pending<V>>,
+    /// The rows that a peer should offer again. Only a mirror's inbox collects them.
+    wanted: Option<IndexSet<Row, foldhash::fast::FixedState>>,
+    waker: Option<Waker>,
+}
+
+impl<V> Inbox<V> {
+    fn change(&self, change: impl FnOnce(&mut State<V>)) {
+        let mut state = self.state.lock();
+        change(&mut state);
+        let waker = state.waker.take();
+        drop(state);
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    pub fn push_whole(&self, row: Row) {
+        self.change(|state| {
+            if state.pending.insert(row, Pending::Whole).is_none() {
+                state.order.push_back(row);
+            }
+        });
+    }
+
+    pub fn want(&self, row: Row) {
+        self.change(|state| state.wanted.iter_mut().for_each(|wanted| _ = wanted.insert(row)));
+    }
+
+    /// Drops a waiting delta that has a stamp that is `gone`, in favour of the element itself.
+    pub fn forget(&self, row: Row, gone: &dyn Fn(Stamp) -> bool) {
+        if let Some(pending) = self.state.lock().pending.get_mut(&row)
+            && pending.stamps().any(gone)
+        {
+            *pending = Pending::Whole;
+        }
+    }
+
+    pub fn visit_stamps(&self, visit: &mut dyn FnMut(Stamp)) {
+        self.state.lock().pending.values().flat_map(Pending::stamps).for_each(visit);
+    }
+}
+
+impl<V: Lattice> Inbox<V> {
+    pub fn push_delta(&self, row: Row, delta: V, stamp: Option<Stamp>) {
+        self.change(|state| {
+            let pending = match state.pending.entry(row) {
+                Entry::Occupied(waiting) => waiting.into_mut(),
+                Entry::Vacant(vacant) => {
+                    state.order.push_back(row);
+                    vacant.insert(Pending::Delta(None, Support::Empty))
+                }
+            };
+            match (pending, stamp) {
+                (Pending::Whole, _) => {}
+                (Pending::Delta(held, _), None) => _ = absorb(held, delta),
+                (Pending::Delta(held, writes), Some(stamp)) => {
+                    writes.absorb(held, delta, || stamp);
+                }
+            }
+        });
+    }
+}
+
+impl<V> Pending<V> {
+    fn stamps(&self) -> impl Iterator<Item = Stamp> {
+        let writes = match self {
+            Self::Whole => None,
+            Self::Delta(delta, support) => Some(support.writes(delta)),
+        };
+        writes.into_iter().flatten().map(|(stamp, _)| stamp)
+    }
+}
+
+/// An inbox on one row of a cell or on all, for as long as this lives.
+pub struct Subscription<K, V> {
+    pub(crate) store: Arc<Store<K, V>>,
+    pub(super) inbox: Arc<Inbox<V>>,
+    scope: Option<Row>,
+}
+
+impl<K, V> Subscription<K, V> {
+    /// An inbox to which everything in its scope is new.
+    pub(crate) fn new(store: Arc<Store<K, V>>, scope: Option<Row>) -> Self {
+        Self::open(store, scope, false)
+    }
+
+    pub(super) fn for_mirror(store: Arc<Store<K, V>>) -> Self {
+        Self::open(store, None, true)
+    }
+
+    fn open(store: Arc<Store<K, V>>, scope: Option<Row>, mirror: bool) -> Self {
+        let wanted = mirror.then(IndexSet::default);
+        let state =
+            State { order: VecDeque::new(), pending: HashMap::default(), wanted, waker: None };
+        let inbox = Arc::new(Inbox { state: Mutex::new(state) });
+        store.in_scope(scope, |shard, slot| {
+            shard.listeners_mut(slot).push(Listener::Inbox(Arc::clone(&inbox)));
+        });
+        let subscription = Self { store, inbox, scope };
+        subscription.rewind();
+        subscription
+    }
+
+    /// Makes everything in scope new again.
+    pub(crate) fn rewind(&self) {
+        self.store.in_scope(self.scope, |shard, slot| {
+            let slots = slot.map_or(0..shard.len(), |slot| slot..slot + 1);
+            for slot in slots.filter(|&slot| shard.value(slot).is_some()) {
+                self.inbox.push_whole(shard.row(slot));
+            }
+        });
+    }
+
+    /// The entry that has waited longest.
+    pub(crate) fn pop(&self) -> Option<(Row, Pending<V>)> {
+        let mut state = self.inbox.state.lock();
+        let row = state.order.pop_front()?;
+        state.pending.remove_entry(&row)
+    }
+
+    pub(super) fn pop_wanted(&self) -> Option<Row> {
+        self.inbox.state.lock().wanted.as_mut()?.pop()
+    }
+
+    /// How many elements are waiting.
+    pub(crate) fn len(&self) -> usize {
+        self.inbox.state.lock().order.len()
+    }
+
+    /// If the inbox is empty, arranges for `waker` to be woken once it is not, and returns true.
+    pub(crate) fn sleep(&self, waker: &Waker) -> bool {
+        let mut state = self.inbox.state.lock();
+        let empty = state.order.is_empty() && state.wanted.as_ref().is_none_or(IndexSet::is_empty);
+        if empty {
+            state.waker = Some(waker.clone());
+        }
+        empty
+    }
+}
+
+impl<K, V> Drop for Subscription<K, V> {
+    fn drop(&mut self) {
+        let is_ours = |listener: &Listener<V>| {
+            listener.inbox().is_some_and(|inbox| Arc::ptr_eq(inbox, &self.inbox))
+        };
+        self.store.in_scope(self.scope, |shard, slot| {
+            shard.listeners_mut(slot).retain(|listener| !is_ours(listener));
+        });
+    }
+}

@@ -1,0 +1,115 @@
+//! How a firing's results enter a cell.
+
+use std::ops::Range;
+
+use super::buckets::Buckets;
+use super::shard::Contributor;
+use super::store::{Store, shard_of};
+use crate::hooks::Stamp;
+use crate::id::Row;
+use crate::lattice::{Key, Lattice};
+use crate::propagator::Firing;
+
+/// How many offers to collect before merging them. More would only crowd the caches.
+const BATCH: usize = 1 << 16;
+
+/// Offers on their way to a table.
+pub(crate) struct Offers<'a, K, V> {
+    table: &'a Store<K, V>,
+    offers: Buckets<Offer<K, V>>,
+    len: usize,
+    used: Vec<Stamp>,
+    /// Where the stamps of the next offer start.
+    cited: usize,
+}
+
+struct Offer<K, V> {
+    key: K,
+    value: Option<V>,
+    used: Range<u32>,
+    /// The rows that it came from, if they have not led to this key before.
+    from: Option<[Row; 2]>,
+}
+
+impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
+    pub fn new(table: &'a Store<K, V>) -> Self {
+        Self { table, offers: Buckets::new(), len: 0, used: Vec::new(), cited: 0 }
+    }
+
+    /// Where to put the stamps that the next offer rests on, beside those of the whole firing.
+    pub fn used(&mut self) -> &mut Vec<Stamp> {
+        &mut self.used
+    }
+
+    /// Adds an offer. One with no value still records that `from` leads to `key`.
+    pub fn push(&mut self, firing: &Firing, key: K, value: Option<V>, from: Option<[Row; 2]>) {
+        let value = value.and_then(|value| firing.admit(value));
+        let from = from.filter(|_| self.table.layout.stamped);
+        if value.is_none() && from.is_none() {
+            return self.used.truncate(self.cited);
+        }
+        let used = self.cited as u32..self.used.len() as u32;
+        self.cited = self.used.len();
+        self.len += 1;
+        self.offers.push(shard_of(&key), Offer { key, value, used, from });
+    }
+
+    pub fn flush_if_full(&mut self, firing: &mut Firing) {
+        if self.len >= BATCH {
+            self.flush(firing);
+        }
+    }
+
+    /// Merges the offers. The caller must hold no shard's lock.
+    pub fn flush(&mut self, firing: &mut Firing) {
+        let (table, by) = (self.table, firing.by);
+        let stamper = firing.core.stamper().filter(|_| table.layout.stamped);
+        let mut winners = Vec::new();
+        self.offers.drain(firing.first_shard(), |shard, offers| {
+            let mut writer = table.writer(shard, &mut firing.woken);
+            for Offer { key, value, used, from } in offers {
+                let slot = writer.locate(key);
+                if let Some(rows) = from {
+                    writer.contributed(slot, Contributor { by, rows });
+                }
+                match value {
+                    Some(value) if stamper.is_none() => writer.merge_as(slot, value, None),
+                    Some(value) if writer.would_take(slot, &value) => {
+                        winners.push((slot, value, used));
+                    }
+                    _ => {}
+                }
+            }
+            // The lookups are done and most losers are out, so the stamper is held only briefly.
+            let Some(stamper) = stamper.filter(|_| !winners.is_empty()) else { return };
+            let shared = firing.used.len();
+            stamper.with_pen(&mut |pen| {
+                for (slot, value, used) in winners.drain(..) {
+                    let place = table.place(writer.row(slot));
+                    firing.used.extend(&self.used[used.start as usize..used.end as usize]);
+                    writer.merge(slot, value, || pen.derived(place, by, &firing.used));
+                    firing.used.truncate(shared);
+                }
+            });
+        });
+        self.used.clear();
+        (self.len, self.cited) = (0, 0);
+    }
+}
+
+impl<K: Key, V: Lattice> Store<K, V> {
+    /// Merges one offer that rests on all that the firing has read.
+    pub(crate) fn offer(&self, row: Row, value: V, firing: &mut Firing) {
+        let Some(value) = firing.admit(value) else { return };
+        let mut writer = self.writer(row.shard(), &mut firing.woken);
+        writer.merge(row.slot(), value, || {
+            let mut stamp = None;
+            firing.core.stamper().into_iter().for_each(|stamper| {
+                stamper.with_pen(&mut |pen| {
+                    stamp = Some(pen.derived(self.place(row), firing.by, &firing.used));
+                });
+            });
+            stamp.expect("a network with a stamped cell has a stamper, which lends its pen")
+        });
+    }
+}

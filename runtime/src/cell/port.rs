@@ -1,0 +1,185 @@
+//! One cell's end of a link: its changes as bytes, and a peer's bytes as writes.
+//!
+//! For each element, one of these always holds: the peer has all that we have, the difference is
+//! in our inbox or on its way, or the peer is about to ask for the element. A host asks for an
+//! element when it has lost a write to it, and when it cannot take one that arrives.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::buckets::Buckets;
+use super::inbox::{Pending, Subscription};
+use super::store::Store;
+use crate::hooks::{Courier, Inspector, Parcel, ParcelError, Stamp};
+use crate::id::Row;
+use crate::lattice::{Key, Lattice};
+use crate::propagator::Firing;
+
+/// A parcel is closed once its elements, or its wanted keys, take this many bytes.
+const PARCEL_BYTES: usize = 64 << 10;
+
+/// How deep a value from a peer may nest.
+const MAX_DEPTH: usize = 128;
+
+pub(crate) trait Port: Send {
+    /// What the peer should hear next. With `None`, `waker` is woken once there is something.
+    fn take(
+        &mut self,
+        waker: &Waker,
+        courier: Option<&mut (dyn Courier + 'static)>,
+        inspector: Inspector,
+    ) -> Result<Option<Parcel>, ParcelError>;
+
+    fn put(
+        &mut self,
+        parcel: &Parcel,
+        courier: Option<&mut (dyn Courier + 'static)>,
+        firing: &mut Firing,
+    ) -> Result<(), ParcelError>;
+}
+
+pub(super) struct Mirror<K, V> {
+    changes: Subscription<K, V>,
+    /// Whether a write was refused because the courier lacked something that should go with it.
+    lacking: bool,
+}
+
+impl<K: Key, V: Lattice> Mirror<K, V> {
+    pub fn new(store: Arc<Store<K, V>>) -> Self {
+        Self { changes: Subscription::for_mirror(store), lacking: false }
+    }
+
+    /// Appends an element as its key and a list of values, one for each stamp if it has any.
+    fn encode(
+        &self,
+        (row, pending): (Row, Pending<V>),
+        bytes: &mut Vec<u8>,
+        stamps: &mut Vec<Stamp>,
+    ) -> Result<(), ParcelError> {
+        let (shard, slot) = (self.changes.store.lock(row.shard()), row.slot());
+        let (value, writes): (_, Vec<_>) = match &pending {
+            Pending::Whole => (shard.value(slot), shard.writes(slot).collect()),
+            Pending::Delta(delta, support) => (delta.as_ref(), support.writes(delta).collect()),
+        };
+        let Some(value) = value else { return Ok(()) };
+        stamps.extend(writes.iter().map(|write| write.0));
+        let parts = writes.iter().map(|write| write.1).chain(writes.is_empty().then_some(value));
+        encode(bytes, &(shard.key(slot), Vec::from_iter(parts)))
+    }
+
+    fn check(&self, key: &K) -> Result<(), ParcelError> {
+        match self.changes.store.admits(key) {
+            true => Ok(()),
+            false => Err(ParcelError::Value(format!("the family has no member {key:?}"))),
+        }
+    }
+
+    /// Every write in a parcel, with its row.
+    fn decode(&self, bytes: &[u8]) -> Result<Vec<(Row, V)>, ParcelError> {
+        let (keys, values): (Vec<K>, Vec<Vec<V>>) = decode_all(bytes)?.into_iter().unzip();
+        keys.iter().try_for_each(|key| self.check(key))?;
+        let mut writes = Vec::with_capacity(values.len());
+        for (row, values) in self.changes.store.locate_all(keys).into_iter().zip(values) {
+            for mut value in values {
+                value.admit().map_err(|invalid| ParcelError::Value(invalid.to_string()))?;
+                writes.push((row, value));
+            }
+        }
+        Ok(writes)
+    }
+}
+
+impl<K: Key, V: Lattice> Port for Mirror<K, V> {
+    fn take(
+        &mut self,
+        waker: &Waker,
+        courier: Option<&mut (dyn Courier + 'static)>,
+        inspector: Inspector,
+    ) -> Result<Option<Parcel>, ParcelError> {
+        let mut parcel = Parcel { epoch: inspector.epoch(), ..Parcel::default() };
+        let mut stamps = Vec::new();
+        while parcel.elements.is_empty() && parcel.wanted.is_empty() {
+            if self.changes.sleep(waker) {
+                return Ok(None);
+            }
+            while parcel.wanted.len() < PARCEL_BYTES
+                && let Some(row) = self.changes.pop_wanted()
+            {
+                encode(&mut parcel.wanted, self.changes.store.lock(row.shard()).key(row.slot()))?;
+            }
+            while parcel.elements.len() < PARCEL_BYTES
+                && let Some(change) = self.changes.pop()
+            {
+                self.encode(change, &mut parcel.elements, &mut stamps)?;
+            }
+        }
+        parcel.afresh = std::mem::take(&mut self.lacking);
+        if let Some(courier) = courier {
+            parcel.enclosure = courier.pack(&stamps, inspector);
+        }
+        Ok(Some(parcel))
+    }
+
+    fn put(
+        &mut self,
+        parcel: &Parcel,
+        courier: Option<&mut (dyn Courier + 'static)>,
+        firing: &mut Firing,
+    ) -> Result<(), ParcelError> {
+        let (store, inbox) = (&self.changes.store, &self.changes.inbox);
+        for key in decode_all::<K>(&parcel.wanted)? {
+            self.check(&key)?;
+            store.find(&key).into_iter().for_each(|row| inbox.push_whole(row));
+        }
+
+        let writes = self.decode(&parcel.elements)?;
+        let mut taken = Buckets::new();
+        if let Some(courier) = courier {
+            if parcel.afresh {
+                courier.start_afresh();
+            }
+            let places: Vec<_> = writes.iter().map(|(row, _)| store.place(*row)).collect();
+            let stamps =
+                courier.unpack(&parcel.enclosure, &places).map_err(ParcelError::Enclosure)?;
+            let current = parcel.epoch == firing.core.inspector().epoch();
+            for ((row, value), stamp) in writes.into_iter().zip(stamps) {
+                if current && stamp.is_some() {
+                    taken.push(row.shard(), (row.slot(), value, stamp));
+                } else {
+                    self.lacking |= current;
+                    inbox.want(row);
+                }
+            }
+        } else {
+            taken = writes
+                .into_iter()
+                .map(|(row, new)| (row.shard(), (row.slot(), new, None)))
+                .collect();
+        }
+
+        taken.drain(0, |shard, writes| {
+            let mut writer = store.writer(shard, &mut firing.woken);
+            writer.sender = Some(inbox);
+            writes.for_each(|(slot, value, stamp)| writer.merge_as(slot, value, stamp));
+        });
+        Ok(())
+    }
+}
+
+fn encode(bytes: &mut Vec<u8>, value: &impl Serialize) -> Result<(), ParcelError> {
+    rmp_serde::encode::write(bytes, value).map_err(|error| ParcelError::Value(error.to_string()))
+}
+
+fn decode_all<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, ParcelError> {
+    let mut decoder = rmp_serde::Deserializer::new(bytes);
+    decoder.set_max_depth(MAX_DEPTH);
+    let mut items = Vec::new();
+    while !decoder.get_ref().is_empty() {
+        let item = T::deserialize(&mut decoder);
+        items.push(item.map_err(|error| ParcelError::Value(error.to_string()))?);
+    }
+    Ok(items)
+}

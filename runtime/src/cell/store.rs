@@ -1,0 +1,154 @@
+//! The elements of one cell, in shards.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{BuildHasher, Hash};
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+use super::shard::{Contributor, Listener, Shard};
+use crate::id::{CellId, Place, PropagatorId, Row, SHARDS, TaskId};
+use crate::lattice::Key;
+use crate::view::Shown;
+
+/// The key of a family's member. It gives the row without a lookup.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Member(pub(crate) u32);
+
+impl Member {
+    /// The row that `key` names, if it is a member. The test is folded away at compile time.
+    pub(super) fn row_of<K: Any>(key: &K) -> Option<Row> {
+        (key as &dyn Any).downcast_ref::<Self>().map(|member| Row(member.0))
+    }
+}
+
+impl fmt::Debug for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The seed is fixed, so that a simulated run can be repeated.
+pub(super) fn hash_of<K: Hash>(key: &K) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(key)
+}
+
+pub(crate) fn shard_of<K: Hash + Any>(key: &K) -> usize {
+    // The hash table within a shard uses the lowest bits and the highest seven.
+    Member::row_of(key).map_or_else(|| (hash_of(key) >> 48) as usize % SHARDS, Row::shard)
+}
+
+/// What a store needs to know of its cell.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub id: CellId,
+    /// The size of a family. A table has none.
+    pub members: Option<u32>,
+    pub stamped: bool,
+}
+
+pub struct Store<K, V> {
+    pub(crate) layout: Layout,
+    shards: Box<[Mutex<Shard<K, V>>]>,
+    /// The closures that may write to any key.
+    pub(super) writers: Mutex<Vec<PropagatorId>>,
+}
+
+impl<K: Key, V: Shown> Store<K, V> {
+    pub(crate) fn table(layout: Layout) -> Self {
+        Self::with_keys(layout, SHARDS, |_| [])
+    }
+
+    fn with_keys<I>(layout: Layout, shards: usize, keys: impl Fn(usize) -> I) -> Self
+    where
+        I: IntoIterator<Item = K>,
+    {
+        let shard = |number| Mutex::new(Shard::new(number, layout.stamped, keys(number)));
+        Self { layout, shards: (0..shards).map(shard).collect(), writers: Mutex::default() }
+    }
+
+    /// Whether the store can have this key. Only a family refuses any.
+    pub(crate) fn admits(&self, key: &K) -> bool {
+        Member::row_of(key).is_none_or(|row| Some(row.0) < self.layout.members)
+    }
+
+    pub(crate) fn find(&self, key: &K) -> Option<Row> {
+        let shard = self.lock(shard_of(key));
+        shard.find(key).map(|slot| shard.row(slot))
+    }
+
+    /// The row of `key`, which is added with no value if it is new.
+    pub(crate) fn locate(&self, key: K) -> Row {
+        let mut shard = self.lock(shard_of(&key));
+        let slot = shard.locate(key);
+        shard.row(slot)
+    }
+
+    pub(crate) fn get(&self, key: &K) -> Option<V> {
+        let shard = self.lock(shard_of(key));
+        shard.value(shard.find(key)?).cloned()
+    }
+
+    pub(crate) fn snapshot(&self) -> BTreeMap<K, V> {
+        let mut entries = Vec::new();
+        for shard in self.each_shard() {
+            entries.extend(shard.present().map(|(_, key, value)| (key.clone(), value.clone())));
+        }
+        entries.into_iter().collect()
+    }
+
+    /// Wakes `task` at each change of one row, or of any.
+    pub(crate) fn wake_on_change(&self, row: Option<Row>, task: TaskId) {
+        self.in_scope(row, |shard, slot| shard.listeners_mut(slot).push(Listener::Task(task)));
+    }
+
+    /// Notes that a closure writes to one row or to any, and so can be asked to offer again.
+    pub(crate) fn written_by(&self, row: Option<Row>, by: PropagatorId) {
+        match row {
+            _ if !self.layout.stamped => {}
+            Some(row) => {
+                let contributor = Contributor { by, rows: Default::default() };
+                self.lock(row.shard()).contributed(row.slot(), contributor);
+            }
+            None => self.writers.lock().push(by),
+        }
+    }
+}
+
+impl<V: Shown> Store<Member, V> {
+    pub(crate) fn family(layout: Layout) -> Self {
+        let len = layout.members.unwrap_or(0);
+        let members = |shard| (shard as u32..len).step_by(SHARDS).map(Member);
+        Self::with_keys(layout, SHARDS.min(len as usize), members)
+    }
+}
+
+impl<K, V> Store<K, V> {
+    pub(crate) fn lock(&self, shard: usize) -> MutexGuard<'_, Shard<K, V>> {
+        self.shards[shard].lock()
+    }
+
+    /// Locks the shards one after another.
+    pub(crate) fn each_shard(&self) -> impl Iterator<Item = MutexGuard<'_, Shard<K, V>>> {
+        self.shards.iter().map(Mutex::lock)
+    }
+
+    pub(crate) fn place(&self, row: Row) -> Place {
+        Place { cell: self.layout.id, row }
+    }
+
+    /// Visits the shard and slot of one row, or every shard.
+    pub(super) fn in_scope(
+        &self,
+        row: Option<Row>,
+        mut visit: impl FnMut(&mut Shard<K, V>, Option<usize>),
+    ) {
+        match row {
+            Some(row) => visit(&mut self.lock(row.shard()), Some(row.slot())),
+            None => self.each_shard().for_each(|mut shard| visit(&mut shard, None)),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Changing a shard's elements, and letting their readers know.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+
+use super::inbox::Inbox;
+use super::shard::{Listener, Shard};
+use super::store::{Store, shard_of};
+use super::support::{Gain, absorb};
+use crate::hooks::Stamp;
+use crate::id::TaskId;
+use crate::lattice::{Key, Lattice};
+use crate::view::Shown;
+
+/// A locked shard. Every change to a value goes through one.
+pub(super) struct Writer<'a, K, V> {
+    shard: MutexGuard<'a, Shard<K, V>>,
+    woken: &'a mut Vec<TaskId>,
+    /// Whether the readers of the whole shard have been woken yet.
+    announced: bool,
+    /// The inbox of the peer that sent the writes, which need not hear of them.
+    pub sender: Option<&'a Arc<Inbox<V>>>,
+}
+
+impl<K, V> Store<K, V> {
+    pub(super) fn writer<'a>(
+        &'a self,
+        shard: usize,
+        woken: &'a mut Vec<TaskId>,
+    ) -> Writer<'a, K, V> {
+        Writer { shard: self.lock(shard), woken, announced: false, sender: None }
+    }
+}
+
+impl<K: Key, V: Shown> Store<K, V> {
+    /// Sets or removes a view's result.
+    pub(crate) fn replace(&self, key: K, value: Option<V>, woken: &mut Vec<TaskId>) {
+        let mut writer = self.writer(shard_of(&key), woken);
+        let slot = writer.locate(key);
+        let row = writer.row(slot);
+        if writer.elements[slot].1 != value {
+            writer.elements[slot].1 = value;
+            writer.wake(slot);
+            writer.inboxes(slot).for_each(|inbox| inbox.push_whole(row));
+        }
+    }
+}
+
+impl<K, V> Writer<'_, K, V> {
+    /// Wakes the propagators that read `slot`.
+    pub fn wake(&mut self, slot: usize) {
+        let shard = &mut *self.shard;
+        if !std::mem::replace(&mut self.announced, true) {
+            self.woken.extend(shard.on_any_slot.iter().filter_map(Listener::task));
+            self.woken.extend(shard.cursors.iter().map(|unread| unread.announce()));
+        }
+        if let Some(listeners) = shard.on_slot.get(slot) {
+            self.woken.extend(listeners.iter().filter_map(Listener::task));
+        }
+        shard.cursors.iter_mut().for_each(|unread| unread.mark(slot));
+    }
+}
+
+impl<K, V: Lattice> Writer<'_, K, V> {
+    /// Merges an offer into an element. `stamp` is called if the cell is stamped and takes the offer.
+    pub fn merge(&mut self, slot: usize, offer: V, stamp: impl FnOnce() -> Stamp) {
+        let shard = &mut *self.shard;
+        let element = &mut shard.elements[slot].1;
+        let accepted = match &mut shard.stamped {
+            None => absorb(element, offer).map(|gain| (gain, None)),
+            Some(stamped) => (stamped.supports[slot].absorb(element, offer, stamp))
+                .map(|(gain, stamp)| (gain, Some(stamp))),
+        };
+        let Some((gain, stamp)) = accepted else { return };
+        self.wake(slot);
+        let row = self.row(slot);
+        for inbox in self.inboxes(slot) {
+            match &gain {
+                _ if self.sender.is_some_and(|sender| Arc::ptr_eq(sender, inbox)) => {}
+                Gain::First => inbox.push_whole(row),
+                Gain::Delta(delta) => inbox.push_delta(row, delta.clone(), stamp),
+            }
+        }
+    }
+
+    /// Merges an offer that has its stamp already, if the cell is stamped.
+    pub fn merge_as(&mut self, slot: usize, offer: V, stamp: Option<Stamp>) {
+        self.merge(slot, offer, || stamp.expect("a write to a stamped cell has a stamp"));
+    }
+
+    pub fn would_take(&self, slot: usize, offer: &V) -> bool {
+        self.value(slot).is_none_or(|held| !held.covers(offer))
+    }
+}
+
+impl<K, V> Deref for Writer<'_, K, V> {
+    type Target = Shard<K, V>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.shard
+    }
+}
+
+impl<K, V> DerefMut for Writer<'_, K, V> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.shard
+    }
+}

@@ -1,0 +1,37 @@
+//! What other crates extend a network with. A program that only uses networks needs none of it.
+//!
+//! | to | use |
+//! | --- | --- |
+//! | change a blueprint, and whatever is added to it later | [`Rewrite`], [`Editor`] |
+//! | name each write that a cell accepts | [`Stamper`], [`Pen`] |
+//! | look at cells without their types | [`inspect`], [`Inspector`] |
+//! | take writes back | [`pause`], [`Paused`] |
+//! | mirror cells to a peer | [`Exchange`], [`Parcel`], [`Courier`] |
+//! | make `settle` cover other hosts | [`Surroundings`] |
+//! | drive a network one firing at a time | [`step`] |
+
+mod editor;
+mod exchange;
+mod inspector;
+mod paused;
+mod stamp;
+mod surroundings;
+
+pub use self::editor::{Editor, Rewrite};
+pub use self::exchange::{Exchange, Parcel, ParcelError, SharedCell};
+pub use self::inspector::{Inspector, ViewReads, inspect};
+pub use self::paused::{Paused, pause};
+pub use self::stamp::{Courier, Pen, Stamp, Stamper, WriterKey};
+pub use self::surroundings::{
+    Reach, Surroundings, busy, idle, name_host, settle_reachable, surround,
+};
+pub use crate::id::{CellId, Place, PropagatorId};
+use crate::network::{Network, Worker};
+
+/// Fires one waiting propagator on this thread, whatever its rank; `choice` picks which. Returns
+/// false if none can fire now.
+///
+/// On a network with no worker threads, the same choices give the same run.
+pub fn step(network: &Network, choice: u64) -> bool {
+    network.core.scheduler.step(Some(choice), &mut Worker::new(&network.core))
+}

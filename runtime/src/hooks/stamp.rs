@@ -1,0 +1,61 @@
+//! Names for accepted writes.
+
+use std::num::NonZeroU32;
+
+use super::{Inspector, Paused};
+use crate::id::{Place, PropagatorId};
+
+/// A stamper's name for a write. It means nothing to the runtime, nor on another host.
+///
+/// The stamper may use a stamp again once [`Paused::compact`] has shown that no cell holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stamp(pub NonZeroU32);
+
+/// Equal for the stamps of told values that may be folded into one.
+pub type WriterKey = (u32, Option<u64>);
+
+/// Gives a stamp to each write that a stamped cell accepts. See [`Editor::stamp_with`](super::Editor::stamp_with).
+pub trait Stamper: Send + Sync + 'static {
+    /// Calls `write` once. A cell is locked meanwhile, and shows no write before it has its stamp.
+    fn with_pen(&self, write: &mut dyn FnMut(&mut dyn Pen));
+
+    /// A courier for one more link.
+    fn courier(&self) -> Box<dyn Courier>;
+
+    /// Whether [`upkeep`](Self::upkeep) should run soon. It is asked often.
+    fn wants_upkeep(&self) -> bool;
+
+    /// Runs ahead of all other propagators once it is wanted.
+    fn upkeep(&self, network: &mut Paused);
+}
+
+/// A stamper, ready to stamp.
+pub trait Pen {
+    /// Stamps a write by a propagator, which read the writes in `used` for it.
+    fn derived(&mut self, place: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
+
+    /// Stamps a write from outside. The cell keeps it even if it changes nothing.
+    fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp;
+
+    /// Whether a write from outside should be merged now, or only kept.
+    fn stands(&self, stamp: Stamp) -> bool;
+}
+
+/// Carries stamps over one link, in the [enclosure](super::Parcel::enclosure) of each parcel.
+pub trait Courier: Send {
+    /// The enclosure for writes with these stamps.
+    fn pack(&mut self, stamps: &[Stamp], network: Inspector) -> Vec<u8>;
+
+    /// This host's stamp for each write of a parcel, given its place here.
+    ///
+    /// For `None`, the write is dropped and asked for again, and the peer's courier is told to
+    /// [start afresh](Self::start_afresh).
+    ///
+    /// # Errors
+    ///
+    /// The reason, if the enclosure is malformed or is not for that many writes.
+    fn unpack(&mut self, enclosure: &[u8], places: &[Place]) -> Result<Vec<Option<Stamp>>, String>;
+
+    /// The peer no longer has all that it was sent, so enclosures must not rely on earlier ones.
+    fn start_afresh(&mut self);
+}

@@ -1,0 +1,65 @@
+//! The other hosts of a network.
+
+use std::pin::Pin;
+use std::sync::Weak;
+
+use crate::error::Outstanding;
+use crate::network::Network;
+
+/// Which hosts to wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Every host that is known, until it is within reach and has settled.
+    All,
+    /// Those that are within reach now.
+    Reachable,
+}
+
+/// Whatever links a network to other hosts.
+pub trait Surroundings: Send + Sync + 'static {
+    /// Waits until the hosts have nothing to fire and nothing in flight. It keeps `outstanding` up
+    /// to date as it goes, since it is dropped at the deadline.
+    fn settle<'a>(
+        &'a self,
+        reach: Reach,
+        outstanding: &'a mut Outstanding,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
+}
+
+/// Sets the name by which other hosts know this one.
+pub fn name_host(network: &Network, name: &str) {
+    *network.core.host.lock() = Some(name.into());
+}
+
+/// Gives a network its surroundings, for as long as they live. Returns false, and does nothing, if
+/// it has some already.
+#[must_use]
+pub fn surround(network: &Network, surroundings: Weak<dyn Surroundings>) -> bool {
+    let mut current = network.core.surroundings.lock();
+    let vacant = current.as_ref().is_none_or(|current| current.strong_count() == 0);
+    if vacant {
+        *current = Some(surroundings);
+    }
+    vacant
+}
+
+/// Waits until this host has nothing to fire. Unlike `settle`, it has no deadline and leaves faults
+/// unreported.
+pub async fn idle(network: &Network) {
+    network.core.idle().await;
+}
+
+/// `None` if this host has nothing to fire and no write is under way; otherwise, some of what is busy.
+pub fn busy(network: &Network) -> Option<Vec<String>> {
+    (!network.core.scheduler.is_idle()).then(|| network.core.busy())
+}
+
+/// Settles the hosts that are within reach, and leaves faults unreported. Gives what is outstanding
+/// at the end, if anything: the hosts out of reach and, if the deadline came first, what was busy.
+pub async fn settle_reachable(network: &Network) -> Option<Outstanding> {
+    let core = &network.core;
+    match core.settle(Some(Reach::Reachable), core.options.settle_deadline).await {
+        Ok(outstanding) if outstanding.out_of_reach.is_empty() => None,
+        Ok(outstanding) | Err(outstanding) => Some(outstanding),
+    }
+}

@@ -1,0 +1,43 @@
+//! How a network runs.
+
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+/// How a network runs. Pass it to [`Blueprint::start_with`](crate::Blueprint::start_with).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options {
+    pub(crate) threads: usize,
+    pub(crate) firing_budget: u32,
+    pub(crate) settle_deadline: Duration,
+}
+
+impl Options {
+    /// The number of worker threads. The default is one per core.
+    ///
+    /// With none, propagators fire only while someone waits in `settle`, on that thread.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
+    }
+
+    /// How often one propagator may fire with no new write from outside. Past that, its cycle is
+    /// taken not to converge, and it is halted until the next such write. The default is 2,000,000.
+    pub fn firing_budget(self, firing_budget: u32) -> Self {
+        Self { firing_budget: firing_budget.clamp(1, u32::MAX - 1), ..self }
+    }
+
+    /// How long `settle` waits unless it is told otherwise. The default is a minute.
+    pub fn settle_deadline(self, settle_deadline: Duration) -> Self {
+        Self { settle_deadline, ..self }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        // Asking reads several files.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
+        Self { threads: *CORES, firing_budget: 2_000_000, settle_deadline: Duration::from_secs(60) }
+    }
+}

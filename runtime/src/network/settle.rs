@@ -1,0 +1,142 @@
+//! Waiting until nothing is left to do.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::atomic::Ordering;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use futures_timer::Delay;
+use indexmap::IndexSet;
+
+use super::{Core, Network, Worker};
+use crate::error::{Outstanding, SettleError};
+use crate::hooks::Reach;
+
+/// How many busy propagators a deadline names.
+const NAMED: usize = 8;
+
+impl Network {
+    /// Waits until nothing is left to fire, and, if the network is linked to other hosts, until
+    /// that holds on all of them with nothing in flight. Write `.await` or
+    /// [`.wait()`](crate::Wait::wait) after it.
+    ///
+    /// # Errors
+    ///
+    /// [`SettleError::Faults`] names this host's propagators that have panicked or failed since the
+    /// last `settle`, or that are halted. [`SettleError::Deadline`] names what is still busy or out
+    /// of reach.
+    pub fn settle(&self) -> Settle<'_> {
+        Settle {
+            network: self,
+            deadline: self.core.options.settle_deadline,
+            reach: Some(Reach::All),
+        }
+    }
+}
+
+/// A wait for a network to settle. See [`Network::settle`].
+#[derive(Debug)]
+#[must_use = "it waits only with `.await` or `.wait()`"]
+pub struct Settle<'a> {
+    network: &'a Network,
+    deadline: Duration,
+    reach: Option<Reach>,
+}
+
+impl Settle<'_> {
+    /// Gives up after this long, and not after [`Options::settle_deadline`](crate::Options::settle_deadline).
+    pub fn within(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// Waits for this host alone.
+    pub fn locally(self) -> Self {
+        Self { reach: None, ..self }
+    }
+}
+
+impl<'a> IntoFuture for Settle<'a> {
+    type Output = Result<(), SettleError>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let core = &self.network.core;
+        Box::pin(async move {
+            let outcome = core.settle(self.reach, self.deadline).await;
+            outcome.map_err(|outstanding| SettleError::Deadline {
+                waited: self.deadline,
+                outstanding,
+            })?;
+            let faults = core.take_faults();
+            if faults.is_empty() { Ok(()) } else { Err(SettleError::Faults(faults)) }
+        })
+    }
+}
+
+impl Core {
+    /// Settles this host and those within `reach`. Gives what is outstanding at the end, as an
+    /// error if that was the deadline.
+    pub async fn settle(
+        &self,
+        reach: Option<Reach>,
+        deadline: Duration,
+    ) -> Result<Outstanding, Outstanding> {
+        let mut outstanding = Outstanding::default();
+        let settled = within(deadline, async {
+            self.idle().await;
+            if let (Some(reach), Some(hosts)) = (reach, self.surroundings()) {
+                hosts.settle(reach, &mut outstanding).await;
+            }
+        });
+        if settled.await {
+            return Ok(outstanding);
+        }
+        if outstanding.busy.is_empty() {
+            outstanding.busy = self.busy();
+        }
+        Err(outstanding)
+    }
+
+    /// Waits until this host has nothing to fire. With no workers, it does the firing.
+    pub async fn idle(&self) {
+        let mut since = None;
+        poll_fn(|context| {
+            if self.scheduler.workers() > 0 {
+                return self.scheduler.poll_idle(&mut since, context);
+            }
+            let (mut worker, started) = (Worker::new(self), Instant::now());
+            while self.scheduler.step(None, &mut worker) && started.elapsed().as_millis() < 10 {}
+            if self.scheduler.is_idle() {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
+    }
+
+    /// Some of the propagators that are firing, and then some that are due to.
+    pub fn busy(&self) -> Vec<String> {
+        let all = || self.propagators.iter().map(|(_, propagator)| propagator);
+        let running = all().filter(|propagator| propagator.running.load(Ordering::Relaxed));
+        let due = all().filter(|propagator| propagator.ticket.is_raised());
+        let names: IndexSet<_> =
+            running.chain(due).take(NAMED).map(|busy| &busy.spec.name).collect();
+        names.into_iter().map(|name| format!("propagator \"{name}\"")).collect()
+    }
+}
+
+/// Whether `work` is done in time. The timer is set only if there is something to wait for.
+async fn within(deadline: Duration, work: impl Future<Output = ()>) -> bool {
+    const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    let (mut work, mut timer) = (pin!(work), None);
+    poll_fn(|context| {
+        if work.as_mut().poll(context).is_ready() {
+            return Poll::Ready(true);
+        }
+        let timer = timer.get_or_insert_with(|| Delay::new(deadline.min(FOR_EVER)));
+        Pin::new(timer).poll(context).map(|()| false)
+    })
+    .await
+}

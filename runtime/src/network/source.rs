@@ -1,0 +1,82 @@
+//! Telling a network what is known.
+
+use std::sync::atomic::Ordering;
+
+use super::Network;
+use crate::cell::Told;
+use crate::error::{SourceError, TellError};
+use crate::handle::{Table, Target};
+use crate::id::CellId;
+use crate::lattice::{Key, Lattice};
+
+/// How many records are merged at a time. The network can be paused between two batches.
+const BATCH: usize = 1 << 16;
+
+impl Network {
+    /// A writer with a name, which is a path such as `noaa/JFK`.
+    pub fn source(&self, path: impl Into<String>) -> Source {
+        Source { network: self.clone(), path: path.into() }
+    }
+}
+
+/// A named writer. What it tells is in its cell when the call returns; what follows from that is
+/// there once the network has [settled](Network::settle).
+///
+/// Each method fails, and then tells nothing, if the name is no path or if the lattice
+/// refuses a value, as it does a NaN.
+#[derive(Clone, Debug)]
+pub struct Source {
+    network: Network,
+    path: String,
+}
+
+impl Source {
+    /// Merges a value into a cell, or into one key of a table.
+    pub fn tell<T: Target>(&self, target: T, value: T::Value) -> Result<(), TellError> {
+        let (cell, key) = target.address();
+        self.write(cell, vec![Told { record: None, key, value }])
+    }
+
+    /// Merges many values into a table.
+    pub fn tell_all<K: Key, L: Lattice>(
+        &self,
+        table: Table<K, L>,
+        entries: impl IntoIterator<Item = (K, L)>,
+    ) -> Result<(), TellError> {
+        let told = entries.into_iter().map(|(key, value)| Told { record: None, key, value });
+        self.write(table.id, told.collect())
+    }
+
+    /// Merges numbered records into a table. Record 7 of `noaa/JFK` is the source `noaa/JFK/7`, but
+    /// costs far less than telling it by that name.
+    pub fn tell_records<K: Key, L: Lattice>(
+        &self,
+        table: Table<K, L>,
+        records: impl IntoIterator<Item = (u64, K, L)>,
+    ) -> Result<(), TellError> {
+        let told = |(number, key, value)| Told { record: Some(number), key, value };
+        self.write(table.id, records.into_iter().map(told).collect())
+    }
+
+    fn write<K: Key, L: Lattice>(
+        &self,
+        cell: CellId,
+        mut told: Vec<Told<K, L>>,
+    ) -> Result<(), TellError> {
+        let core = &self.network.core;
+        SourceError::check(&self.path)?;
+        for Told { record, value, .. } in &mut told {
+            value.admit().map_err(|reason| TellError::Value {
+                writer: record.map_or_else(|| self.path.clone(), |n| format!("{}/{n}", self.path)),
+                cell: core.cell(cell).spec.name.to_string(),
+                reason,
+            })?;
+        }
+        let (store, mut told) = (core.store(cell), told.into_iter());
+        while told.len() > 0 {
+            core.period.fetch_add(1, Ordering::Relaxed);
+            core.visit(|firing| store.tell(&self.path, told.by_ref().take(BATCH), firing));
+        }
+        Ok(())
+    }
+}

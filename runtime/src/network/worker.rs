@@ -1,0 +1,94 @@
+//! Firing one task.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::RwLockReadGuard;
+
+use super::core::{Core, LivePropagator};
+use crate::cell::Member;
+use crate::fault::{FaultKind, panic_message};
+use crate::id::{CellId, TaskId};
+use crate::lattice::Flag;
+use crate::propagator::{Firing, Kind};
+use crate::scheduler::{Raised, Runner};
+
+pub(crate) struct Worker<'a> {
+    firing: Firing<'a>,
+    /// Kept from one firing to the next, unless someone is waiting to pause the network.
+    gate: Option<RwLockReadGuard<'a, ()>>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(core: &'a Core) -> Self {
+        Self { firing: Firing::new(core), gate: None }
+    }
+
+    /// Counts a firing, and says whether it is within the budget.
+    fn spend(&mut self, task: TaskId, propagator: &LivePropagator) -> bool {
+        let (core, id) = (self.firing.core, task.propagator());
+        let (period, budget) = (core.period.load(Relaxed), core.options.firing_budget);
+        // Two lanes may count at once and lose one. The budget need not be exact.
+        let mut firings = propagator.firings.load(Relaxed);
+        if propagator.period.load(Relaxed) != period {
+            propagator.period.store(period, Relaxed);
+            if firings > budget {
+                core.faults.lock().halted.remove(&id);
+                self.firing.woken.extend(core.tasks(id));
+            }
+            firings = 0;
+        }
+        propagator.firings.store(firings.min(budget) + 1, Relaxed);
+        if firings == budget {
+            core.faults.lock().halted.insert(id);
+        }
+        firings < budget
+    }
+}
+
+impl Runner for Worker<'_> {
+    fn run(&mut self, task: TaskId, raised: &mut Raised) {
+        let core = self.firing.core;
+        let propagator = core.propagator(task.propagator());
+        match &mut self.gate {
+            _ if matches!(propagator.kind, Kind::Growth | Kind::Upkeep) => self.gate = None,
+            Some(gate) => RwLockReadGuard::bump(gate),
+            None => self.gate = Some(core.gate.read()),
+        }
+        // Tickets change only under the gate, so in a pause they show all the work that is due.
+        propagator.ticket.lower(task.lane());
+        if self.spend(task, propagator) {
+            propagator.running.store(true, Relaxed);
+            self.firing.fire(task, propagator);
+            propagator.running.store(false, Relaxed);
+        }
+        core.raise(self.firing.woken.drain(..), raised);
+    }
+
+    fn rest(&mut self, raised: &mut Raised) {
+        self.firing.core.raise(self.firing.core.due_upkeep(), raised);
+        self.gate = None;
+    }
+}
+
+impl Firing<'_> {
+    pub(crate) fn fire(&mut self, task: TaskId, propagator: &LivePropagator) {
+        (self.by, self.lane) = (task.propagator(), task.lane());
+        self.used.clear();
+        // A view is replaced, so it needs no guard to keep it true.
+        let guard = propagator.spec.guard.filter(|_| propagator.kind != Kind::View);
+        if let Some(body) = propagator.body.get()
+            && guard.is_none_or(|flag| self.rest_on(flag))
+            && let Err(panic) = catch_unwind(AssertUnwindSafe(|| body.fire(self)))
+        {
+            self.fault(FaultKind::Panicked(panic_message(&*panic)));
+        }
+    }
+
+    /// Makes the firing rest on a flag, and says whether that is raised.
+    fn rest_on(&mut self, flag: CellId) -> bool {
+        let mut shard = self.core.store::<Member, Flag>(flag).lock(0);
+        shard.cite(0, &mut self.used);
+        shard.value(0).is_some()
+    }
+}

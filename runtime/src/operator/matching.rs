@@ -1,0 +1,149 @@
+//! One side of a join: its changed rows, matched against the other side.
+//!
+//! A changed element is copied out first, and the other side read afterwards. So if both change at
+//! once, at least one of the two sides sees both new values.
+
+use std::ops::Range;
+
+use super::index::{Index, Lookup, Matches, Side};
+use crate::cell::{Buckets, Cursor, Offers, Shard, Store};
+use crate::hooks::Stamp;
+use crate::id::Row;
+use crate::lattice::{Key, Lattice};
+use crate::propagator::Firing;
+
+/// How many changed rows to match at a time.
+const BATCH: usize = 1 << 14;
+
+/// The join from the point of view of one side, `A`.
+pub(super) struct Matching<'a, KA, A, KB, B, FK, FV> {
+    pub side: Side,
+    pub own: &'a Cursor<KA, A>,
+    pub other: &'a Store<KB, B>,
+    pub key: FK,
+    pub value: FV,
+}
+
+/// Copies of one side's elements.
+struct Copies<K, V> {
+    elements: Vec<Copied<K, V>>,
+    stamps: Vec<Stamp>,
+}
+
+struct Copied<K, V> {
+    row: Row,
+    key: K,
+    value: V,
+    stamps: Range<u32>,
+    /// Whether the join has not met this row before, nor so any pair with it.
+    first: bool,
+}
+
+impl<K: Key, V: Lattice> Copies<K, V> {
+    fn new() -> Self {
+        Self { elements: Vec::new(), stamps: Vec::new() }
+    }
+
+    /// Copies an element, if it has a value, and returns the copy's tag.
+    fn push(&mut self, shard: &mut Shard<K, V>, slot: usize, first: bool) -> Option<u32> {
+        let value = shard.value(slot)?.clone();
+        let start = self.stamps.len() as u32;
+        shard.cite(slot, &mut self.stamps);
+        let (row, key, stamps) =
+            (shard.row(slot), shard.key(slot).clone(), start..self.stamps.len() as u32);
+        self.elements.push(Copied { row, key, value, stamps, first });
+        Some(self.elements.len() as u32 - 1)
+    }
+}
+
+impl<KA, A, KB, B, K, L, FK, FV> Matching<'_, KA, A, KB, B, FK, FV>
+where
+    KA: Key,
+    A: Lattice,
+    KB: Key,
+    B: Lattice,
+    K: Key,
+    L: Lattice,
+    FK: Fn(&KA, &KB) -> Option<K>,
+    FV: Fn((&KA, &A), (&KB, &B)) -> Option<L>,
+{
+    /// Offers what follows from this lane's changed rows.
+    pub fn changes<J: Key>(
+        &self,
+        index: &Index<J>,
+        on: impl Fn(&KA) -> J,
+        offers: &mut Offers<K, L>,
+        firing: &mut Firing,
+    ) {
+        let mut shards = self.own.take_ready(firing.lane).peekable();
+        while shards.peek().is_some() {
+            let (mut copies, mut lookups) = (Copies::new(), Vec::new());
+            while lookups.len() < BATCH
+                && let Some(shard) = shards.next()
+            {
+                self.own.read(shard, |shard, slot, first| {
+                    if let Some(tag) = copies.push(shard, slot, first)
+                        && let Some(key) = firing.attempt(|| on(shard.key(slot)))
+                    {
+                        lookups.push(Lookup { key, insert: first.then(|| shard.row(slot)), tag });
+                    }
+                });
+            }
+            index.find(self.side, lookups, firing.first_shard(), |matches| {
+                self.combine(&copies, matches, offers, firing);
+            });
+        }
+    }
+
+    /// Offers again what follows from pairs of a row of this side and one of the other.
+    pub fn pairs(&self, pairs: Vec<[Row; 2]>, offers: &mut Offers<K, L>, firing: &mut Firing) {
+        let (mut copies, mut matches) = (Copies::new(), Matches::new());
+        Buckets::from_iter(pairs.into_iter().map(|pair| (pair[0].shard(), pair))).drain(
+            0,
+            |shard, pairs| {
+                let mut shard = self.own.store.lock(shard);
+                for [own, other] in pairs {
+                    if let Some(tag) = copies.push(&mut shard, own.slot(), false) {
+                        matches.push(other.shard(), (tag, other));
+                    }
+                }
+            },
+        );
+        self.combine(&copies, &mut matches, offers, firing);
+    }
+
+    fn combine(
+        &self,
+        copies: &Copies<KA, A>,
+        matches: &mut Matches,
+        offers: &mut Offers<K, L>,
+        firing: &mut Firing,
+    ) {
+        matches.drain(firing.first_shard(), |shard, matches| {
+            let mut shard = self.other.lock(shard);
+            for (tag, row) in matches {
+                let (own, slot) = (&copies.elements[tag as usize], row.slot());
+                let other = shard.key(slot);
+                let Some(Some(key)) = firing.attempt(|| (self.key)(&own.key, other)) else {
+                    continue;
+                };
+                let value = shard.value(slot).and_then(|value| {
+                    firing.attempt(|| (self.value)((&own.key, &own.value), (other, value)))?
+                });
+                if value.is_some() {
+                    // The left side's stamps go first, whichever side changed.
+                    let stamps = &copies.stamps[own.stamps.start as usize..own.stamps.end as usize];
+                    let (before, after) = match self.side {
+                        Side::Left => (stamps, &[][..]),
+                        Side::Right => (&[][..], stamps),
+                    };
+                    offers.used().extend(before);
+                    shard.cite(slot, offers.used());
+                    offers.used().extend(after);
+                }
+                offers.push(firing, key, value, own.first.then(|| self.side.order(own.row, row)));
+            }
+        });
+        offers.flush_if_full(firing);
+    }
+}

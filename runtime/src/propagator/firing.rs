@@ -1,0 +1,48 @@
+//! One run of a propagator, or one write from outside.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::fault::{FaultKind, panic_message};
+use crate::hooks::Stamp;
+use crate::id::{PropagatorId, TaskId};
+use crate::lattice::Lattice;
+use crate::network::Core;
+
+pub struct Firing<'a> {
+    pub(crate) core: &'a Core,
+    /// Who is firing. It has no meaning in a write from outside.
+    pub(crate) by: PropagatorId,
+    pub(crate) lane: usize,
+    /// The stamps that every offer of this firing rests on.
+    pub(crate) used: Vec<Stamp>,
+    pub(crate) woken: Vec<TaskId>,
+}
+
+impl<'a> Firing<'a> {
+    pub(crate) fn new(core: &'a Core) -> Self {
+        Self { core, by: PropagatorId(0), lane: 0, used: Vec::new(), woken: Vec::new() }
+    }
+
+    /// Runs the user's code. A panic in it becomes a fault of this propagator.
+    pub(crate) fn attempt<T>(&self, code: impl FnOnce() -> T) -> Option<T> {
+        catch_unwind(AssertUnwindSafe(code))
+            .map_err(|panic| self.fault(FaultKind::Panicked(panic_message(&*panic))))
+            .ok()
+    }
+
+    /// The value, if its lattice admits it.
+    pub(crate) fn admit<L: Lattice>(&self, mut value: L) -> Option<L> {
+        value.admit().map_err(|invalid| self.fault(FaultKind::Refused(invalid))).ok()?;
+        Some(value)
+    }
+
+    #[cold]
+    pub(crate) fn fault(&self, kind: FaultKind) {
+        self.core.report(self.by, kind);
+    }
+
+    /// Where this lane starts its walks over shards.
+    pub(crate) fn first_shard(&self) -> usize {
+        self.lane * crate::id::SHARDS / self.core.lanes()
+    }
+}

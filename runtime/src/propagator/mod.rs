@@ -1,0 +1,162 @@
+//! Propagators: how one is described in a blueprint, and how it runs.
+
+mod closure;
+mod delta;
+mod firing;
+mod growth;
+mod input;
+mod output;
+
+use std::sync::Arc;
+
+pub use self::delta::Incremental;
+pub(crate) use self::firing::Firing;
+pub use self::input::{Growing, Input, Optional};
+pub use self::output::{Emit, Output};
+use crate::cell::Store;
+use crate::id::{CellId, PropagatorId, Row};
+use crate::lattice::Key;
+use crate::network::Core;
+use crate::view::Shown;
+
+/// A propagator in a blueprint.
+pub(crate) trait Recipe: Send + Sync + 'static {
+    fn kind(&self) -> Kind;
+
+    fn wire(&self, wiring: &mut Wiring);
+
+    /// Connects the propagator to the cells of a running network.
+    fn build(self: Arc<Self>, setup: &Setup) -> Box<dyn Body>;
+}
+
+/// A recipe that is given as data. Closures have one of their own, which takes less memory.
+pub(crate) struct Declared<F> {
+    pub kind: Kind,
+    pub wiring: Wiring,
+    pub build: F,
+}
+
+impl<B: Body + 'static, F: Fn(&Setup) -> B + Send + Sync + 'static> Recipe for Declared<F> {
+    fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    fn wire(&self, wiring: &mut Wiring) {
+        wiring.inputs.extend(&self.wiring.inputs);
+        wiring.outputs.extend(&self.wiring.outputs);
+    }
+
+    fn build(self: Arc<Self>, setup: &Setup) -> Box<dyn Body> {
+        Box::new((self.build)(setup))
+    }
+}
+
+/// A propagator in a running network.
+pub(crate) trait Body: Send + Sync {
+    fn fire(&self, firing: &mut Firing);
+
+    /// An output has lost a write: at the next firing, offer again what these rows lead to.
+    fn again(&self, _rows: [Row; 2]) {}
+
+    /// The relation between input and output rows, if this is a view that groups them.
+    fn grouping(&self) -> Option<&dyn Grouping> {
+        None
+    }
+}
+
+impl<F: Fn(&mut Firing) + Send + Sync> Body for F {
+    fn fire(&self, firing: &mut Firing) {
+        self(firing);
+    }
+}
+
+pub(crate) trait Grouping {
+    /// The input rows that a result is made of.
+    fn members(&self, result: Row) -> Vec<Row>;
+
+    /// The result that an input row is part of.
+    fn result(&self, member: Row) -> Option<Row>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Closure,
+    /// Works on a table's changed rows, in a lane per worker.
+    Operator,
+    View,
+    /// Adds to the network. It takes the network's locks itself.
+    Growth,
+    /// Runs a stamper's upkeep, ahead of all others. It takes the network's locks itself.
+    Upkeep,
+}
+
+/// The cells that a propagator reads and writes.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Wiring {
+    pub inputs: Vec<Socket>,
+    pub outputs: Vec<Socket>,
+}
+
+impl Wiring {
+    pub fn of(recipe: &dyn Recipe) -> Self {
+        let mut wiring = Self::default();
+        recipe.wire(&mut wiring);
+        wiring
+    }
+}
+
+/// A whole table, or one member of a family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Socket {
+    pub(crate) cell: CellId,
+    pub(crate) row: Option<Row>,
+}
+
+impl Socket {
+    pub(crate) fn table(table: impl Into<CellId>) -> Self {
+        Self { cell: table.into(), row: None }
+    }
+
+    pub(crate) fn member(cell: CellId, member: u32) -> Self {
+        Self { cell, row: Some(Row(member)) }
+    }
+}
+
+/// What a propagator is built with.
+pub struct Setup<'a> {
+    pub(crate) core: &'a Core,
+    pub(crate) id: PropagatorId,
+    pub(crate) lanes: usize,
+}
+
+impl Setup<'_> {
+    /// The store behind an input, whose changes will wake the propagator.
+    pub(crate) fn reads<K: Key, V: Shown>(&self, socket: Socket) -> Arc<Store<K, V>> {
+        let store = self.core.share_store(socket.cell);
+        store.wake_on_change(socket.row, self.id.task(0));
+        store
+    }
+
+    /// The store behind a closure's output, which will ask the closure to offer again.
+    pub(crate) fn writes<K: Key, V: Shown>(&self, socket: Socket) -> Arc<Store<K, V>> {
+        let store = self.core.share_store(socket.cell);
+        store.written_by(socket.row, self.id);
+        store
+    }
+}
+
+/// Calls a macro for each size of tuple that a propagator can take or give.
+macro_rules! for_each_tuple {
+    ($implement:ident) => {
+        $implement!();
+        $implement!(A RA 0);
+        $implement!(A RA 0, B RB 1);
+        $implement!(A RA 0, B RB 1, C RC 2);
+        $implement!(A RA 0, B RB 1, C RC 2, D RD 3);
+        $implement!(A RA 0, B RB 1, C RC 2, D RD 3, E RE 4);
+        $implement!(A RA 0, B RB 1, C RC 2, D RD 3, E RE 4, F RF 5);
+        $implement!(A RA 0, B RB 1, C RC 2, D RD 3, E RE 4, F RF 5, G RG 6);
+        $implement!(A RA 0, B RB 1, C RC 2, D RD 3, E RE 4, F RF 5, G RG 6, H RH 7);
+    };
+}
+use for_each_tuple;

@@ -1,0 +1,208 @@
+//! Decides what fires when, and on which worker.
+//!
+//! Work goes in rounds. A round is all the waiting tasks of one [rank](rank). The worker that
+//! starts it puts them on its deque, the others steal from there, and the last to finish starts
+//! the next. What a round wakes waits for a later one. So a task never runs beside itself, and in
+//! a network without cycles it runs once, after all that feed it.
+//!
+//! # No wake-up is lost
+//!
+//! A worker lowers a task's [`Ticket`] before the task reads its inputs, and a writer raises it
+//! after writing. If the writer finds it raised, the lowering is yet to come, and the firing will
+//! see the write. If not, the writer puts the task on the agenda.
+//!
+//! Tasks reach the agenda and the deques only under the lock. A worker goes to sleep only if,
+//! under that lock, it finds nothing to steal and either an empty agenda or a round in progress,
+//! whose last worker will look again.
+//!
+//! # `settle` is never early
+//!
+//! Between a write and its task reaching the agenda, nothing on the agenda shows that work is due.
+//! A second writer may even find its value already there, or the ticket already raised, and ask at
+//! once whether all is done. So every writer is counted from before its write until its tasks are
+//! on the agenda: a worker in `firing`, any other thread in `visitors`.
+
+mod agenda;
+#[cfg(test)]
+mod model;
+pub(crate) mod rank;
+mod sync;
+mod ticket;
+
+use std::task::{Context, Poll, Waker};
+
+use self::agenda::Agenda;
+use self::rank::Rank;
+pub(crate) use self::sync::Deque;
+use self::sync::{Condvar, Mutex, MutexGuard, Stealer};
+pub(crate) use self::ticket::Ticket;
+use crate::id::TaskId;
+
+/// Tasks whose tickets were raised, on their way to the agenda.
+pub(crate) type Raised = Vec<(Rank, TaskId)>;
+
+/// What a worker does with tasks.
+pub(crate) trait Runner {
+    /// Lowers the task's ticket, fires it, and adds the tasks that it raises.
+    fn run(&mut self, task: TaskId, raised: &mut Raised);
+
+    /// The worker has run its share of a round, and may be about to sleep.
+    fn rest(&mut self, raised: &mut Raised);
+}
+
+pub(crate) struct Scheduler {
+    state: Mutex<State>,
+    work: Condvar,
+    stealers: Box<[Stealer]>,
+}
+
+#[derive(Default)]
+struct State {
+    agenda: Agenda,
+    /// Workers in the current round. Only their deques hold tasks.
+    firing: usize,
+    /// Other threads that are writing.
+    visitors: usize,
+    sleepers: usize,
+    stopped: bool,
+    /// How often the network has come to rest, and who waits for the next time.
+    rests: u64,
+    waiting: Vec<Waker>,
+}
+
+impl State {
+    fn is_idle(&self) -> bool {
+        self.firing == 0 && self.visitors == 0 && self.agenda.is_empty()
+    }
+
+    fn note_if_idle(&mut self) {
+        if self.is_idle() {
+            self.rests += 1;
+            self.waiting.drain(..).for_each(Waker::wake);
+        }
+    }
+}
+
+impl Scheduler {
+    /// A scheduler, and the deque that each of its workers must pass to [`work`](Self::work).
+    pub fn new(workers: usize) -> (Self, Vec<Deque>) {
+        let deques: Vec<_> = (0..workers).map(|_| Deque::new()).collect();
+        let stealers = deques.iter().map(Deque::stealer).collect();
+        (Self { state: Mutex::new(State::default()), work: Condvar::new(), stealers }, deques)
+    }
+
+    pub fn workers(&self) -> usize {
+        self.stealers.len()
+    }
+
+    /// Runs tasks until the scheduler is stopped.
+    pub fn work(&self, deque: &Deque, runner: &mut impl Runner) {
+        let mut raised = Raised::new();
+        let mut state = self.state.lock();
+        while !state.stopped {
+            let Some(first) = self.join_round(&mut state, deque) else {
+                state.sleepers += 1;
+                state = self.work.wait(state);
+                state.sleepers -= 1;
+                continue;
+            };
+            state.firing += 1;
+            self.release(state, !deque.is_empty());
+
+            runner.run(first, &mut raised);
+            while let Some(task) = deque.pop().or_else(|| self.steal(deque)) {
+                runner.run(task, &mut raised);
+            }
+            runner.rest(&mut raised);
+            state = self.leave_round(&mut raised);
+        }
+    }
+
+    /// Starts a round or steals from the current one, and gives a first task.
+    fn join_round(&self, state: &mut State, deque: &Deque) -> Option<TaskId> {
+        if state.firing > 0 {
+            return self.steal(deque);
+        }
+        let mut round = state.agenda.next_round()?.into_iter();
+        let first = round.next();
+        round.for_each(|task| deque.push(task));
+        first
+    }
+
+    fn leave_round(&self, raised: &mut Raised) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.agenda.extend(raised.drain(..));
+        state.firing -= 1;
+        state.note_if_idle();
+        state
+    }
+
+    fn steal(&self, into: &Deque) -> Option<TaskId> {
+        self.stealers.iter().find_map(|stealer| stealer.steal(into))
+    }
+
+    /// Unlocks, and wakes a worker if there is work for it.
+    fn release(&self, state: MutexGuard<'_, State>, spare_work: bool) {
+        let wake = spare_work && state.sleepers > 0;
+        drop(state);
+        if wake {
+            self.work.notify_one();
+        }
+    }
+
+    /// Runs one task on this thread, as a round of its own: the next by rank, or any that `choice`
+    /// picks. Returns false if there is none to run now.
+    pub fn step(&self, choice: Option<u64>, runner: &mut impl Runner) -> bool {
+        let mut state = self.state.lock();
+        let Some(task) = (state.firing == 0).then(|| state.agenda.take_one(choice)).flatten()
+        else {
+            return false;
+        };
+        state.firing += 1;
+        drop(state);
+        let mut raised = Raised::new();
+        runner.run(task, &mut raised);
+        runner.rest(&mut raised);
+        let state = self.leave_round(&mut raised);
+        let more = !state.agenda.is_empty();
+        self.release(state, more);
+        true
+    }
+
+    /// Counts this thread as a writer until it calls [`leave`](Self::leave).
+    pub fn enter(&self) {
+        self.state.lock().visitors += 1;
+    }
+
+    pub fn leave(&self, raised: Raised) {
+        let mut state = self.state.lock();
+        state.agenda.feed(raised);
+        state.visitors -= 1;
+        state.note_if_idle();
+        let work = state.firing == 0 && !state.agenda.is_empty();
+        self.release(state, work);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.state.lock().is_idle()
+    }
+
+    /// Ready once the network has been idle at some moment since the first poll, which it notes in
+    /// `since`.
+    pub fn poll_idle(&self, since: &mut Option<u64>, context: &Context) -> Poll<()> {
+        let mut state = self.state.lock();
+        if state.is_idle() || *since.get_or_insert(state.rests) != state.rests {
+            return Poll::Ready(());
+        }
+        if !state.waiting.iter().any(|waker| waker.will_wake(context.waker())) {
+            state.waiting.push(context.waker().clone());
+        }
+        Poll::Pending
+    }
+
+    /// Ends the workers, once the current round is done.
+    pub fn stop(&self) {
+        self.state.lock().stopped = true;
+        self.work.notify_all();
+    }
+}
