@@ -1,7 +1,7 @@
 //! The other hosts of a network.
 
 use std::pin::Pin;
-use std::sync::Weak;
+use std::sync::Arc;
 
 use crate::error::Outstanding;
 use crate::network::Network;
@@ -31,16 +31,17 @@ pub fn name_host(network: &Network, name: &str) {
     *network.core.host.lock() = Some(name.into());
 }
 
-/// Gives a network its surroundings, for as long as they live. Returns false, and does nothing, if
-/// it has some already.
-#[must_use]
-pub fn surround(network: &Network, surroundings: Weak<dyn Surroundings>) -> bool {
+/// Gives a network its surroundings, for as long as the result lives. If it has some already,
+/// `make` is not called.
+pub fn surround<S: Surroundings>(network: &Network, make: impl FnOnce() -> S) -> Option<Arc<S>> {
     let mut current = network.core.surroundings.lock();
-    let vacant = current.as_ref().is_none_or(|current| current.strong_count() == 0);
-    if vacant {
-        *current = Some(surroundings);
-    }
-    vacant
+    let surroundings = current
+        .as_ref()
+        .is_none_or(|current| current.strong_count() == 0)
+        .then(make)
+        .map(Arc::new)?;
+    *current = Some(Arc::<S>::downgrade(&surroundings));
+    Some(surroundings)
 }
 
 /// Waits until this host has nothing to fire. Unlike `settle`, it has no deadline and leaves faults

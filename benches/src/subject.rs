@@ -1,0 +1,26 @@
+//! Starting a workload's network, with the rewrite or without.
+
+use propnet::provenance::{self, TracedNetwork};
+use propnet::{Blueprint, Network, Options};
+
+use crate::Result;
+
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub traced: bool,
+    pub threads: Option<usize>,
+}
+
+impl Mode {
+    /// The network and, if it is traced, the same one as that.
+    pub fn start(self, plan: Blueprint) -> Result<(Network, Option<TracedNetwork>)> {
+        let options = self
+            .threads
+            .map_or_else(Options::default, |threads| Options::default().threads(threads));
+        if !self.traced {
+            return Ok((plan.start_with(options)?, None));
+        }
+        let traced = provenance::rewrite(plan).start_with(options)?;
+        Ok((Network::clone(&traced), Some(traced)))
+    }
+}

@@ -1,0 +1,86 @@
+//! A CSV file's wanted columns.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::encoding::{Text, decode};
+use crate::error::{Error, Problem};
+use crate::field::{Column, Field};
+use crate::header::Header;
+
+/// A file is read whole.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// `N` columns of a CSV file.
+#[derive(Debug)]
+pub struct Csv<const N: usize> {
+    columns: [Column; N],
+    /// The line that each row starts on.
+    lines: Vec<u64>,
+    guessed_encoding: bool,
+}
+
+impl<const N: usize> Csv<N> {
+    /// Reads the named columns of a file of up to 1 GiB.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, lacks a column, or has a row that does not fit its header.
+    pub fn read(path: impl AsRef<Path>, columns: [&str; N]) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = read_bounded(path).map_err(|problem| Error::new(path, problem))?;
+        Self::parse(path, &bytes, columns)
+    }
+
+    /// As [`read`](Self::read), for a file's bytes. `path` is for messages.
+    ///
+    /// # Errors
+    ///
+    /// If they lack a column, or have a row that does not fit their header.
+    pub fn parse(path: impl AsRef<Path>, bytes: &[u8], columns: [&str; N]) -> Result<Self, Error> {
+        let path = Arc::from(path.as_ref());
+        Self::parse_at(&path, bytes, columns).map_err(|problem| Error::new(&path, problem))
+    }
+
+    fn parse_at(path: &Arc<Path>, bytes: &[u8], names: [&str; N]) -> Result<Self, Problem> {
+        let Text { text, guessed } = decode(bytes)?;
+        let (header, mut records) = Header::find(&text, names)?;
+        let mut columns = names.map(|name| Column::new(Arc::clone(path), name, header.separator));
+        let mut lines = Vec::new();
+        while let Some(line) = records.advance()? {
+            header.check_width(line, &records)?;
+            if !header.is_repeated(names, &records) {
+                lines.push(line);
+                columns
+                    .iter_mut()
+                    .zip(header.positions)
+                    .for_each(|(column, at)| column.push(records.field(at)));
+            }
+        }
+        Ok(Self { columns, lines, guessed_encoding: guessed })
+    }
+
+    /// The rows that are not blank, each with its fields in the order they were asked for.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = [Field<'_>; N]> {
+        let rows = self.lines.iter().enumerate();
+        rows.map(|(row, &line)| self.columns.each_ref().map(|column| column.field(row, line)))
+    }
+
+    /// What the user should know about how the file was read, if anything.
+    pub fn warning(&self) -> Option<&'static str> {
+        self.guessed_encoding
+            .then_some("it is neither UTF-8 nor UTF-16, so it was read as Windows-1252")
+    }
+}
+
+fn read_bounded(path: &Path) -> Result<Vec<u8>, Problem> {
+    let unreadable = |error| Problem::of_file(format!("it cannot be read: {error}"));
+    let file = File::open(path).map_err(unreadable)?;
+    let mut bytes = Vec::new();
+    // A pipe has no length to ask for.
+    let too_large = file.metadata().map_err(unreadable)?.len() > MAX_BYTES
+        || file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_BYTES;
+    if too_large { Err(Problem::of_file("it is larger than 1 GiB; split it")) } else { Ok(bytes) }
+}

@@ -1,0 +1,31 @@
+//! Reads CSV files as people save them.
+//!
+//! Name the columns that you need. They are found in any order and case, among others and under
+//! title rows, whatever the separator, line ending or encoding. What cannot be read for certain
+//! gives an error with the file, the line and the cause.
+//!
+//! ```
+//! use propnet_files::Csv;
+//!
+//! let saved = "\u{feff}Readings\r\n\r\nTemp;Origin\r\n13,1;JFK\r\nNA;LGA\r\n";
+//! let file = Csv::parse("weather.csv", saved.as_bytes(), ["origin", "temp"])?;
+//! let mut readings = Vec::new();
+//! for [origin, temp] in file.rows() {
+//!     readings.push((origin.line(), origin.text()?, temp.optional().map(|t| t.number()).transpose()?));
+//! }
+//! assert_eq!(readings, [(4, "JFK", Some(13.1)), (5, "LGA", None)]);
+//! # Ok::<(), propnet_files::Error>(())
+//! ```
+
+mod csv;
+mod encoding;
+mod error;
+mod field;
+mod header;
+mod number;
+mod records;
+mod time;
+
+pub use self::csv::Csv;
+pub use self::error::Error;
+pub use self::field::Field;

@@ -1,0 +1,170 @@
+//! What a host proves its name with.
+
+use std::fmt;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::RootCertStore;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use serde::{Deserialize, Serialize};
+
+const AUTHORITY_FILE: &str = "authority.pem";
+const CERTIFICATE_FILE: &str = "certificate.pem";
+const KEY_FILE: &str = "key.pem";
+
+/// An identity as PEM text.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pem {
+    /// The certificates of the authorities whose hosts are trusted.
+    pub authority: String,
+    /// The host's certificate, and then any between it and the authority. Its first DNS name is the
+    /// host's name, and it must be good for both clients and servers.
+    pub certificate: String,
+    /// The host's private key. Keep it secret.
+    pub key: String,
+}
+
+/// Leaves out the key.
+impl fmt::Debug for Pem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pem").field("certificate", &self.certificate).finish_non_exhaustive()
+    }
+}
+
+/// A host's name, certificate and key, and the authority that it trusts.
+///
+/// Get one from an [`Authority`](crate::Authority), or bring your own as [`Pem`].
+#[derive(Clone)]
+pub struct Identity {
+    name: String,
+    pem: Pem,
+    pub(crate) roots: Arc<RootCertStore>,
+    pub(crate) chain: Vec<CertificateDer<'static>>,
+    pub(crate) key: Arc<PrivateKeyDer<'static>>,
+}
+
+/// An identity could not be made, read or saved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum IdentityError {
+    /// A host's name goes into its certificate as a DNS name.
+    #[error("{0:?} cannot be a host's name; use letters, digits, `-` and `.`, as in a DNS name")]
+    Name(String),
+    /// One of the three parts is not what it should be.
+    #[error("the {part} cannot be used: {reason}")]
+    #[non_exhaustive]
+    Unusable {
+        /// `authority`, `certificate` or `key`.
+        part: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A file could not be read or written.
+    #[error("{}: {error}", path.display())]
+    #[non_exhaustive]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        error: io::Error,
+    },
+}
+
+impl IdentityError {
+    pub(crate) fn unusable<E: fmt::Display>(part: &'static str) -> impl Fn(E) -> Self {
+        move |reason| Self::Unusable { part, reason: reason.to_string() }
+    }
+}
+
+impl Identity {
+    /// Reads an identity from PEM text.
+    ///
+    /// # Errors
+    ///
+    /// If a part cannot be parsed, or the certificate has no DNS name.
+    pub fn from_pem(pem: Pem) -> Result<Self, IdentityError> {
+        let mut roots = RootCertStore::empty();
+        for root in certificates(&pem.authority, "authority")? {
+            roots.add(root).map_err(IdentityError::unusable("authority"))?;
+        }
+        let chain = certificates(&pem.certificate, "certificate")?;
+        let name = name_in(&chain[0]).map_err(IdentityError::unusable("certificate"))?;
+        // The parser's own message could quote a part of the key.
+        let key = PrivateKeyDer::from_pem_slice(pem.key.as_bytes())
+            .map_err(|_| IdentityError::unusable("key")("it is no private key in PEM"))?;
+        Ok(Self { name, pem, roots: Arc::new(roots), chain, key: Arc::new(key) })
+    }
+
+    /// Reads `authority.pem`, `certificate.pem` and `key.pem` from a folder.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read, or as for [`from_pem`](Self::from_pem).
+    pub fn load(folder: impl AsRef<Path>) -> Result<Self, IdentityError> {
+        let read = |file| {
+            let path = folder.as_ref().join(file);
+            fs::read_to_string(&path).map_err(|error| IdentityError::File { path, error })
+        };
+        let (authority, certificate) = (read(AUTHORITY_FILE)?, read(CERTIFICATE_FILE)?);
+        Self::from_pem(Pem { authority, certificate, key: read(KEY_FILE)? })
+    }
+
+    /// Writes the files that [`load`](Self::load) reads, making the folder if need be. On Unix, only
+    /// their owner can read them.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be written, or is there already.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), IdentityError> {
+        let Pem { authority, certificate, key } = &self.pem;
+        let mut options = fs::OpenOptions::new();
+        options.write(true).create_new(true);
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        for (file, text) in
+            [(KEY_FILE, key), (CERTIFICATE_FILE, certificate), (AUTHORITY_FILE, authority)]
+        {
+            let path = folder.as_ref().join(file);
+            fs::create_dir_all(&folder)
+                .and_then(|()| options.open(&path)?.write_all(text.as_bytes()))
+                .map_err(|error| IdentityError::File { path, error })?;
+        }
+        Ok(())
+    }
+
+    /// The host's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The identity as text, with its secret key.
+    pub fn pem(&self) -> &Pem {
+        &self.pem
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Identity").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// At least one certificate.
+fn certificates(
+    pem: &str,
+    part: &'static str,
+) -> Result<Vec<CertificateDer<'static>>, IdentityError> {
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    let found = found.ok().filter(|found| !found.is_empty());
+    found.ok_or("it is no certificate in PEM").map_err(IdentityError::unusable(part))
+}
+
+/// The name of the host that a certificate is for.
+pub(crate) fn name_in(certificate: &CertificateDer) -> Result<String, String> {
+    let parsed = webpki::EndEntityCert::try_from(certificate).map_err(|error| error.to_string())?;
+    let name = parsed.valid_dns_names().find(|name| !name.starts_with('*'));
+    name.map(str::to_owned).ok_or_else(|| "it has no DNS name to call its host by".to_owned())
+}

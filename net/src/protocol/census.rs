@@ -1,0 +1,69 @@
+//! What one wave found on all hosts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use propnet_runtime::Outstanding;
+use serde::{Deserialize, Serialize};
+
+use super::message::Serial;
+
+/// The state of one host at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Report {
+    pub host: String,
+    pub incarnation: u64,
+    /// `None` if it has nothing to fire.
+    pub busy: Option<Vec<String>>,
+    pub links: Vec<Tally>,
+    pub known: Vec<String>,
+}
+
+/// One end's count of a link's messages.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub link: Serial,
+    pub peer: String,
+    pub sent: u64,
+    pub received: u64,
+    pub drained: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Census(BTreeMap<String, Report>);
+
+impl Census {
+    pub fn new(reports: &[Report]) -> Self {
+        Self(reports.iter().map(|report| (report.host.clone(), report.clone())).collect())
+    }
+
+    /// Every host that some host has heard of.
+    pub fn known(&self) -> BTreeSet<&String> {
+        self.0.values().flat_map(|report| &report.known).collect()
+    }
+
+    pub fn outstanding(&self) -> Outstanding {
+        let mut outstanding = Outstanding::default();
+        for Report { host, busy, links, .. } in self.0.values() {
+            match busy.as_deref() {
+                None => {}
+                Some([]) => outstanding.busy.push(format!("a writer on {host}")),
+                Some(busy) => {
+                    outstanding.busy.extend(busy.iter().map(|busy| format!("{busy} on {host}")));
+                }
+            }
+            let loaded = links.iter().filter(|tally| !self.is_delivered(tally));
+            outstanding
+                .busy
+                .extend(loaded.map(|tally| format!("the link from {host} to {}", tally.peer)));
+        }
+        let absent = self.known().into_iter().filter(|host| !self.0.contains_key(*host));
+        outstanding.out_of_reach = absent.cloned().collect();
+        outstanding
+    }
+
+    /// Whether one end has nothing more to send, and the other has had all that it sent.
+    fn is_delivered(&self, tally: &Tally) -> bool {
+        let mut far_ends = self.0.get(&tally.peer).into_iter().flat_map(|peer| &peer.links);
+        tally.drained && far_ends.any(|far| far.link == tally.link && far.received == tally.sent)
+    }
+}

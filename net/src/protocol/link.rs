@@ -1,0 +1,95 @@
+//! One end of a link.
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use super::census::Tally;
+use super::message::{Message, Serial};
+use super::mirrors::Mirrors;
+use super::{LinkError, Role, frame};
+
+/// How many bytes to gather for one write.
+const TRANSMIT_BYTES: usize = 64 << 10;
+
+/// How many answers may wait for a peer that asks and does not read.
+const MAX_QUEUED: usize = 1 << 16;
+
+pub(super) struct Link {
+    pub peer: String,
+    pub role: Role,
+    own_hello: Serial,
+    pub peer_hello: Option<Serial>,
+    /// Set once the link must end. It is of no more use then, but stays until it is disconnected.
+    pub failure: Option<LinkError>,
+    pub mirrors: Mirrors,
+    pub reader: frame::Reader,
+    /// The messages that go ahead of the mirrors'.
+    queue: VecDeque<Message>,
+    sent: u64,
+    pub received: u64,
+    pub waker: Waker,
+}
+
+impl Link {
+    pub fn new(peer: &str, role: Role, hello: Serial, mirrors: Mirrors, waker: Waker) -> Self {
+        let mut link = Self {
+            peer: peer.to_owned(),
+            role,
+            own_hello: hello,
+            peer_hello: None,
+            failure: None,
+            mirrors,
+            reader: frame::Reader::default(),
+            queue: VecDeque::new(),
+            sent: 0,
+            received: 0,
+            waker,
+        };
+        link.send(Message::Hello(hello));
+        link
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.peer_hello.is_some() && self.failure.is_none()
+    }
+
+    pub fn send(&mut self, message: Message) {
+        self.sent += u64::from(message.is_counted());
+        self.queue.push_back(message);
+        self.waker.wake_by_ref();
+    }
+
+    /// Fails if the peer has left too much unread.
+    pub fn check_backlog(&self) -> Result<(), LinkError> {
+        match self.queue.len() > MAX_QUEUED {
+            true => Err(LinkError::TooLarge { what: "unread messages", limit: MAX_QUEUED }),
+            false => Ok(()),
+        }
+    }
+
+    pub fn transmit(&mut self) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while bytes.len() < TRANSMIT_BYTES
+            && let Some(message) = self.next_message()
+        {
+            frame::write(&message.encode(), &mut bytes);
+        }
+        (!bytes.is_empty()).then_some(bytes)
+    }
+
+    fn next_message(&mut self) -> Option<Message> {
+        self.queue.pop_front().or_else(|| self.mirrors.poll().inspect(|_| self.sent += 1))
+    }
+
+    /// What the link has carried, if it is up.
+    pub fn tally(&self) -> Option<Tally> {
+        let peer_hello = self.peer_hello.filter(|_| self.is_up())?;
+        Some(Tally {
+            link: if self.role == Role::Dialler { self.own_hello } else { peer_hello },
+            peer: self.peer.clone(),
+            sent: self.sent,
+            received: self.received,
+            drained: self.mirrors.is_drained(),
+        })
+    }
+}

@@ -1,0 +1,162 @@
+//! The synchronization propagators of one link: one for each cell that both ends mirror.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use propnet_runtime::hooks::{CellId, Exchange, Parcel, ParcelError, SharedCell};
+
+use super::LinkError;
+use super::frame::MAX_MESSAGE;
+use super::message::Message;
+
+/// How many cells a peer may declare, and how many go in one message.
+const MAX_CELLS: usize = 1 << 20;
+const CELLS_PER_MESSAGE: usize = 256;
+
+/// The most that a parcel's bytes may add up to. The rest of a message is under this margin.
+const MAX_PARCEL: usize = MAX_MESSAGE - 1024;
+
+pub(super) struct Mirrors {
+    exchange: Exchange,
+    /// The cells that this end has declared, and their positions.
+    ours: Vec<SharedCell>,
+    our_names: HashMap<Arc<str>, usize>,
+    our_ids: HashMap<CellId, usize>,
+    /// For each cell that the peer has declared, the position of ours while it is mirrored.
+    theirs: Vec<Option<usize>>,
+    /// The position and signature of those that this end has no cell for yet.
+    unmatched: HashMap<String, (usize, String)>,
+    sent_epoch: u64,
+    peer_epoch: u64,
+    /// The names of the cells that have been stopped, with the reasons, for the node to report.
+    pub stopped: Vec<(String, String)>,
+}
+
+impl Mirrors {
+    pub fn new(exchange: Exchange) -> Self {
+        Self {
+            exchange,
+            ours: Vec::new(),
+            our_names: HashMap::new(),
+            our_ids: HashMap::new(),
+            theirs: Vec::new(),
+            unmatched: HashMap::new(),
+            sent_epoch: 0,
+            peer_epoch: 0,
+            stopped: Vec::new(),
+        }
+    }
+
+    /// Whether there is nothing to send, now or once the peer has caught up.
+    pub fn is_drained(&self) -> bool {
+        self.exchange.is_drained() && self.sent_epoch == self.exchange.epoch()
+    }
+
+    pub fn poll(&mut self) -> Option<Message> {
+        self.declare().or_else(|| self.announce_epoch()).or_else(|| self.take())
+    }
+
+    fn declare(&mut self) -> Option<Message> {
+        let mut declared = Vec::new();
+        while declared.len() < CELLS_PER_MESSAGE
+            && let Some(cell) = self.exchange.next_shared()
+        {
+            let position = self.ours.len();
+            declared.push((cell.name.to_string(), cell.signature.clone()));
+            self.our_names.insert(Arc::clone(&cell.name), position);
+            self.our_ids.insert(cell.id, position);
+            let waiting = self.unmatched.remove(&*cell.name);
+            self.ours.push(cell);
+            if let Some((theirs, signature)) = waiting {
+                self.pair(position, theirs, &signature);
+            }
+        }
+        (!declared.is_empty()).then_some(Message::Declare(declared))
+    }
+
+    fn announce_epoch(&mut self) -> Option<Message> {
+        let epoch = self.exchange.epoch();
+        (std::mem::replace(&mut self.sent_epoch, epoch) != epoch).then_some(Message::Epoch(epoch))
+    }
+
+    fn take(&mut self) -> Option<Message> {
+        let (cell, parcel) = self.exchange.take(self.peer_epoch)?;
+        let ours = self.our_ids[&cell];
+        let size =
+            |parcel: &Parcel| parcel.elements.len() + parcel.enclosure.len() + parcel.wanted.len();
+        Some(match parcel {
+            Ok(parcel) if size(&parcel) <= MAX_PARCEL => Message::Parcel(ours, parcel),
+            Ok(_) => self.stop(ours, format!("an element takes over {} MiB", MAX_MESSAGE >> 20)),
+            Err(error) => self.stop(ours, error.to_string()),
+        })
+    }
+
+    /// Starts to mirror a cell that both ends have declared, if they agree on what it holds.
+    fn pair(&mut self, ours: usize, theirs: usize, signature: &str) {
+        let cell = &self.ours[ours];
+        if cell.signature == signature {
+            self.theirs[theirs] = Some(ours);
+            self.exchange.open(cell.id);
+        } else {
+            // The peer finds the same, so it need not be told.
+            let (here, there) = (&cell.signature, signature.escape_debug());
+            self.stop(ours, format!("its lattice is {here} here, but {there} there"));
+        }
+    }
+
+    fn stop(&mut self, ours: usize, reason: String) -> Message {
+        self.exchange.close(self.ours[ours].id);
+        self.stopped.push((self.ours[ours].name.to_string(), reason.clone()));
+        Message::Stop(ours, reason)
+    }
+
+    pub fn handle_declare(&mut self, cells: Vec<(String, String)>) -> Result<(), LinkError> {
+        if self.theirs.len() + cells.len() > MAX_CELLS {
+            return Err(LinkError::TooLarge { what: "mirrored cells", limit: MAX_CELLS });
+        }
+        for (name, signature) in cells {
+            let theirs = self.theirs.len();
+            self.theirs.push(None);
+            match self.our_names.get(&*name) {
+                Some(&ours) => self.pair(ours, theirs, &signature),
+                None => _ = self.unmatched.insert(name, (theirs, signature)),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn handle_epoch(&mut self, epoch: u64) {
+        self.peer_epoch = epoch;
+    }
+
+    /// Merges a parcel. If its values do not fit, gives the message that stops the cell.
+    pub fn handle_parcel(
+        &mut self,
+        theirs: usize,
+        parcel: &Parcel,
+    ) -> Result<Option<Message>, LinkError> {
+        let Some(ours) = *self.declared(theirs)? else { return Ok(None) };
+        match self.exchange.put(self.ours[ours].id, parcel) {
+            Ok(()) => Ok(None),
+            // Most likely a type has changed and its version has not. The other cells are sound.
+            Err(error @ ParcelError::Value(_)) => {
+                self.theirs[theirs] = None;
+                Ok(Some(self.stop(ours, error.to_string())))
+            }
+            Err(error) => Err(LinkError::malformed(error)),
+        }
+    }
+
+    pub fn handle_stop(&mut self, theirs: usize, reason: &str) -> Result<(), LinkError> {
+        if let Some(ours) = self.declared(theirs)?.take() {
+            self.stop(ours, format!("the peer stopped it: {}", reason.escape_debug()));
+        }
+        Ok(())
+    }
+
+    fn declared(&mut self, theirs: usize) -> Result<&mut Option<usize>, LinkError> {
+        self.theirs
+            .get_mut(theirs)
+            .ok_or_else(|| LinkError::malformed("its cell was never declared"))
+    }
+}

@@ -1,0 +1,210 @@
+//! One host's side of the protocol.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt;
+use std::task::Waker;
+
+use propnet_runtime::Network;
+use propnet_runtime::hooks::{self, Exchange};
+use uuid::Uuid;
+
+use super::LinkError;
+use super::link::Link;
+use super::message::{Message, Serial};
+use super::mirrors::Mirrors;
+use super::wave::Wave;
+use crate::Notice;
+
+/// One of a node's links.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LinkId(u64);
+
+/// Which end of a link a node is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It made the connection.
+    Dialler,
+    /// It accepted the connection.
+    Answerer,
+}
+
+/// One host's side of the protocol.
+///
+/// A method that takes a [`LinkId`] panics if that link has been [disconnected](Self::disconnect).
+pub struct Node {
+    pub(super) name: String,
+    pub(super) network: Network,
+    /// The last that it gave out. Its incarnation is new at each start.
+    pub(super) serial: Serial,
+    pub(super) links: BTreeMap<LinkId, Link>,
+    /// The hosts that `settle` waits for.
+    pub(super) known: BTreeSet<String>,
+    pub(super) waves: BTreeMap<Serial, Wave>,
+    notices: VecDeque<Notice>,
+}
+
+impl Node {
+    /// A node with no links, for the host with this name.
+    pub fn new(network: &Network, name: &str) -> Self {
+        hooks::name_host(network, name);
+        let (high, low) = Uuid::new_v4().as_u64_pair();
+        Self {
+            name: name.to_owned(),
+            network: network.clone(),
+            serial: Serial { incarnation: high ^ low, number: 0 },
+            links: BTreeMap::new(),
+            known: BTreeSet::new(),
+            waves: BTreeMap::new(),
+            notices: VecDeque::new(),
+        }
+    }
+
+    /// Makes a [`Settlement`](super::Settlement) wait for a host that has not been linked yet.
+    pub fn expect(&mut self, peer: &str) {
+        self.known.insert(peer.to_owned());
+    }
+
+    /// The hosts that it has a link to now.
+    pub fn peers(&self) -> impl Iterator<Item = &str> {
+        self.links.values().filter(|link| link.is_up()).map(|link| &*link.peer)
+    }
+
+    /// Adds a link to a peer that has proved its name. `waker` is woken, from any thread, when
+    /// [`poll_transmit`](Self::poll_transmit) may have more for it, and must not block.
+    pub fn connect(&mut self, peer: &str, role: Role, waker: Waker) -> LinkId {
+        let (hello, mirrors) =
+            (self.next_serial(), Mirrors::new(Exchange::new(&self.network, waker.clone())));
+        self.links.insert(LinkId(hello.number), Link::new(peer, role, hello, mirrors, waker));
+        LinkId(hello.number)
+    }
+
+    /// Removes a link. What it had not delivered is sent again on the next.
+    pub fn disconnect(&mut self, link: LinkId) {
+        self.links.remove(&link);
+        self.abandon_waves(link);
+    }
+
+    /// Whether the peer's greeting has arrived on a link.
+    pub fn was_greeted(&self, link: LinkId) -> bool {
+        self.links[&link].peer_hello.is_some()
+    }
+
+    /// Takes the next bytes from a link, cut anywhere.
+    ///
+    /// # Errors
+    ///
+    /// If the link must end. The caller closes it, and [disconnects](Self::disconnect) it.
+    pub fn handle_bytes(&mut self, link: LinkId, bytes: &[u8]) -> Result<(), LinkError> {
+        let outcome = self.read(link, bytes).inspect_err(|error| self.fail(link, error.clone()));
+        self.note_stopped_cells(link);
+        outcome
+    }
+
+    /// The next bytes to send on a link. Call it only when they can be sent: until then, changes
+    /// merge where they wait.
+    ///
+    /// # Errors
+    ///
+    /// As for [`handle_bytes`](Self::handle_bytes).
+    pub fn poll_transmit(&mut self, link: LinkId) -> Result<Option<Vec<u8>>, LinkError> {
+        let bytes = self.live(link)?.transmit();
+        self.note_stopped_cells(link);
+        Ok(bytes)
+    }
+
+    /// The next link that has come up, or cell that has been stopped.
+    pub fn poll_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    fn read(&mut self, link: LinkId, mut bytes: &[u8]) -> Result<(), LinkError> {
+        while let Some(message) = self.live(link)?.reader.read(&mut bytes)? {
+            self.handle(link, Message::decode(&message)?)?;
+        }
+        self.link(link).check_backlog()
+    }
+
+    fn handle(&mut self, id: LinkId, message: Message) -> Result<(), LinkError> {
+        let link = self.link(id);
+        link.received += u64::from(message.is_counted());
+        if link.peer_hello.is_none() != matches!(message, Message::Hello(_)) {
+            return Err(LinkError::malformed("a greeting must come first, and only once"));
+        }
+        match message {
+            Message::Hello(hello) => self.greet(id, hello)?,
+            Message::Declare(cells) => link.mirrors.handle_declare(cells)?,
+            Message::Epoch(epoch) => {
+                link.mirrors.handle_epoch(epoch);
+                link.waker.wake_by_ref();
+            }
+            Message::Parcel(cell, parcel) => {
+                let stop = link.mirrors.handle_parcel(cell, &parcel)?;
+                stop.into_iter().for_each(|stop| link.send(stop));
+            }
+            Message::Stop(cell, reason) => link.mirrors.handle_stop(cell, &reason)?,
+            Message::Probe(wave) => self.handle_probe(id, wave)?,
+            Message::Echo(wave, reports) => self.handle_echo(id, wave, reports),
+        }
+        Ok(())
+    }
+
+    /// Brings a link up. A new link takes over from an older one to the same host, unless the two
+    /// have dialled each other: then both keep the one that the lesser name dialled.
+    fn greet(&mut self, id: LinkId, hello: Serial) -> Result<(), LinkError> {
+        let (peer, role) = (self.links[&id].peer.clone(), self.links[&id].role);
+        if peer == self.name {
+            return Err(LinkError::SameName);
+        }
+        if let Some((&old, link)) =
+            self.links.iter().find(|(_, link)| link.is_up() && link.peer == peer)
+        {
+            let same_run = link.peer_hello.is_some_and(|old| old.incarnation == hello.incarnation);
+            let preferred = if self.name < peer { Role::Dialler } else { Role::Answerer };
+            if same_run && link.role != role && role != preferred {
+                return Err(LinkError::Replaced);
+            }
+            self.fail(old, LinkError::Replaced);
+        }
+        self.link(id).peer_hello = Some(hello);
+        self.expect(&peer);
+        self.notices.push_back(Notice::Linked { peer });
+        Ok(())
+    }
+
+    fn fail(&mut self, id: LinkId, error: LinkError) {
+        let link = self.link(id);
+        link.failure.get_or_insert(error);
+        link.waker.wake_by_ref();
+        self.abandon_waves(id);
+    }
+
+    fn note_stopped_cells(&mut self, id: LinkId) {
+        for (cell, reason) in std::mem::take(&mut self.link(id).mirrors.stopped) {
+            self.notices.push_back(Notice::CellStopped {
+                peer: self.links[&id].peer.clone(),
+                cell,
+                reason,
+            });
+        }
+    }
+
+    pub(super) fn link(&mut self, id: LinkId) -> &mut Link {
+        self.links.get_mut(&id).expect("the link has not been disconnected")
+    }
+
+    fn live(&mut self, id: LinkId) -> Result<&mut Link, LinkError> {
+        let link = self.link(id);
+        link.failure.clone().map_or(Ok(link), Err)
+    }
+
+    pub(super) fn next_serial(&mut self) -> Serial {
+        self.serial.number += 1;
+        self.serial
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Node").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,128 @@
+//! How QUIC and TLS are set up, and what their errors mean.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::{ClientConfig, ConnectionError, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+use quinn_proto::HashedConnectionIdGenerator;
+use ring::hmac;
+use rustls::AlertDescription;
+use rustls::server::WebPkiClientVerifier;
+
+use crate::identity::{Identity, IdentityError};
+
+const ALPN: &[u8] = b"propnet";
+
+/// QUIC sends these itself, so they never wait behind data.
+const KEEP_ALIVE: Duration = Duration::from_secs(1);
+const IDLE_TIMEOUT_MS: u32 = 10_000;
+
+/// How much a peer may send that this host has not yet read.
+const RECEIVE_WINDOW: u32 = 8 << 20;
+
+pub(crate) struct Configs {
+    pub endpoint: EndpointConfig,
+    pub server: ServerConfig,
+    pub client: ClientConfig,
+}
+
+impl Configs {
+    pub fn new(identity: &Identity) -> Result<Self, IdentityError> {
+        let (mut server, mut client) = tls(identity).map_err(IdentityError::unusable("key"))?;
+        server.transport_config(transport(1));
+        client.transport_config(transport(0));
+        Ok(Self { endpoint: endpoint(identity), server, client })
+    }
+}
+
+fn tls(identity: &Identity) -> Result<(ServerConfig, ClientConfig), Box<dyn std::error::Error>> {
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let roots = || Arc::clone(&identity.roots);
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(roots(), Arc::clone(&provider)).build()?;
+    let mut server = rustls::ServerConfig::builder_with_provider(Arc::clone(&provider))
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(identity.chain.clone(), identity.key.clone_key())?;
+    let mut client = rustls::ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .with_root_certificates(roots())
+        .with_client_auth_cert(identity.chain.clone(), identity.key.clone_key())?;
+    (server.alpn_protocols, client.alpn_protocols) = (vec![ALPN.to_vec()], vec![ALPN.to_vec()]);
+    // A resumed session would skip the check of a certificate that has expired since.
+    server.send_tls13_tickets = 0;
+    Ok((
+        ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(server)?)),
+        ClientConfig::new(Arc::new(QuicClientConfig::try_from(client)?)),
+    ))
+}
+
+/// A link is one stream, which the host that dials opens.
+fn transport(incoming_streams: u8) -> Arc<TransportConfig> {
+    let mut config = TransportConfig::default();
+    config
+        .keep_alive_interval(Some(KEEP_ALIVE))
+        .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .initial_rtt(Duration::from_millis(100))
+        .max_concurrent_bidi_streams(incoming_streams.into())
+        .max_concurrent_uni_streams(0_u8.into())
+        .datagram_receive_buffer_size(None)
+        .stream_receive_window(RECEIVE_WINDOW.into())
+        .receive_window(RECEIVE_WINDOW.into());
+    Arc::new(config)
+}
+
+/// The endpoint's keys follow from the identity's. So after a restart it can still tell its old
+/// peers that their connections are gone, and they need not wait for the idle timeout.
+fn endpoint(identity: &Identity) -> EndpointConfig {
+    let secret = hmac::Key::new(hmac::HMAC_SHA256, identity.key.secret_der());
+    let derive = |purpose: &str| hmac::sign(&secret, purpose.as_bytes());
+    let reset_key = hmac::Key::new(hmac::HMAC_SHA256, derive("stateless reset").as_ref());
+    let id_key =
+        derive("connection ids").as_ref().iter().fold(0, |key, &byte| key << 8 | u64::from(byte));
+    let mut config = EndpointConfig::new(Arc::new(reset_key));
+    config.cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(id_key)));
+    config
+}
+
+/// Why a connection ended, in words for whoever runs the hosts.
+pub(crate) fn explain(error: &ConnectionError) -> String {
+    match error {
+        ConnectionError::TransportError(error) => match certificate_fault(error.code.into()) {
+            Some(fault) => format!("its certificate is not valid here: {fault} ({})", error.reason),
+            None => error.to_string(),
+        },
+        ConnectionError::ConnectionClosed(close) => {
+            match certificate_fault(close.error_code.into()) {
+                Some(fault) => format!("it refused this host's certificate: {fault}"),
+                None => error.to_string(),
+            }
+        }
+        ConnectionError::ApplicationClosed(close) => {
+            format!("it closed the link: {}", String::from_utf8_lossy(&close.reason).escape_debug())
+        }
+        ConnectionError::TimedOut => "it stopped answering".to_owned(),
+        ConnectionError::Reset => "it has restarted".to_owned(),
+        _ => error.to_string(),
+    }
+}
+
+/// QUIC carries a TLS alert as the error code 256 + alert.
+fn certificate_fault(code: u64) -> Option<&'static str> {
+    let alert = u8::try_from(code.checked_sub(0x100)?).ok()?;
+    Some(match AlertDescription::from(alert) {
+        AlertDescription::UnknownCA | AlertDescription::DecryptError => {
+            "it is from another authority"
+        }
+        AlertDescription::CertificateExpired => "it has expired, or is not valid yet",
+        AlertDescription::CertificateRequired => "none was shown",
+        AlertDescription::BadCertificate
+        | AlertDescription::UnsupportedCertificate
+        | AlertDescription::CertificateUnknown => {
+            "it is for another name or purpose, or is malformed"
+        }
+        _ => return None,
+    })
+}

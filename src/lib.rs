@@ -1,0 +1,58 @@
+//! A dataflow runtime for data that lives on many hosts. Every result can say where it came from,
+//! and a bad source can be taken back from every host.
+//!
+//! # A tour
+//!
+//! A **cell** holds what is known so far, as a value of a [lattice]: whatever is written to it is
+//! merged, so the order of writes does not matter. A **propagator** is a function that fires when
+//! its input cells grow, and writes to others. A [`Blueprint`] wires them, in cycles if you like.
+//! One call to [`provenance::rewrite`] makes the same network keep track of its **sources**.
+//!
+//! ```
+//! use propnet::lattice::Interval;
+//! use propnet::{Blueprint, Wait, provenance};
+//!
+//! let mut plan = Blueprint::new("thermometers");
+//! let f = plan.cell::<Interval>("fahrenheit");
+//! let c = plan.cell::<Interval>("celsius");
+//! plan.propagator("to celsius", f, c, |f| (f - 32.0) * 5.0 / 9.0);
+//! plan.propagator("to fahrenheit", c, f, |c| c * 9.0 / 5.0 + 32.0);
+//!
+//! let network = provenance::rewrite(plan).start()?;
+//! network.source("noaa/boston").tell(f, Interval::point(77.0))?;
+//! network.settle().wait()?;
+//! assert_eq!(network.read(c), Some(Interval::point(25.0)));
+//! assert_eq!(network.why(c).sources(), ["noaa/boston"]);
+//!
+//! network.retract("noaa").wait()?;
+//! assert_eq!(network.read(c), None);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! In async code, write `.await` for `.wait()`.
+//!
+//! | to | see |
+//! | --- | --- |
+//! | work on many records | [`Table`], [`Blueprint::map`], [`filter`](Blueprint::filter), [`group`](Blueprint::group), [`join`](Blueprint::join) |
+//! | compute what can fall, such as a total | [`Blueprint::view`], [`sum`](Blueprint::sum), [`mean`](Blueprint::mean), [`reduce`](Blueprint::reduce) |
+//! | follow a cell | [`Network::changes`], [`Network::threshold`] |
+//! | grow a running network | [`Network::grow`], [`Blueprint::when`] |
+//! | write a lattice | [`Lattice`](trait@Lattice), and the `laws` feature to test it |
+//! | explain and retract | [`provenance::TracedNetwork`] |
+//! | run on several hosts | [`net`] |
+//! | read CSV | [`files`] |
+
+pub use propnet_files as files;
+pub use propnet_net as net;
+pub use propnet_provenance as provenance;
+pub use propnet_runtime::*;
+
+/// The code in the manual runs as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../docs/guide.md")]
+    struct Guide;
+}
