@@ -4,6 +4,7 @@
 
 #[path = "../hosts/mod.rs"]
 mod hosts;
+mod length;
 mod network;
 mod report;
 
@@ -16,6 +17,7 @@ use propnet::lattice::Min;
 use propnet::provenance::{self, Explanation, TracedNetwork};
 
 use self::hosts::{Cluster, Program, Result};
+use self::length::Length;
 use self::network::{Node, Routes};
 use self::report::{Explained, Report};
 
@@ -59,13 +61,17 @@ impl Program for Routes {
         let network = provenance::rewrite(plan).start()?;
         for (origin, destination, km) in edges {
             let source = network.source(format!("{origin}/{destination}"));
-            source.tell(cells.edges.at((origin, destination)), Min(km))?;
+            source.tell(cells.edges.at((origin, destination)), Min(Length::of_edge(km)))?;
         }
         Ok((network, cells))
     }
 
     fn results(&self, network: &TracedNetwork) -> Self::Results {
-        network.snapshot(self.km).into_iter().map(|(node, Min(km))| (node, km)).collect()
+        network
+            .snapshot(self.km)
+            .into_iter()
+            .map(|(node, Min(length))| (node, length.km()))
+            .collect()
     }
 
     fn explain(&self, network: &TracedNetwork, node: Node) -> Explanation {

@@ -4,21 +4,23 @@ use propnet::lattice::Min;
 use propnet::net::Mirror;
 use propnet::{Blueprint, Table};
 
+use crate::length::Length;
+
 pub type Node = String;
 
 pub struct Routes {
     /// This host's edges, by origin and destination. They are not mirrored.
-    pub edges: Table<(Node, Node), Min<f64>>,
+    pub edges: Table<(Node, Node), Min<Length>>,
     /// The shortest distance to each node that has been reached.
-    pub km: Table<Node, Min<f64>>,
+    pub km: Table<Node, Min<Length>>,
 }
 
 pub fn routes(from: Node) -> (Blueprint, Routes) {
     let mut plan = Blueprint::new("routes");
-    let edges = plan.table::<(Node, Node), Min<f64>>("edges");
-    let km = plan.table::<Node, Min<f64>>("km");
+    let edges = plan.table::<(Node, Node), Min<Length>>("edges");
+    let km = plan.table::<Node, Min<Length>>("km");
 
-    plan.propagator("start", (), km, move |()| [(from.clone(), Min(0.0))]);
+    plan.propagator("start", (), km, move |()| [(from.clone(), Min(Length::ZERO))]);
     plan.join("extend", km, edges).on(Node::clone, |(origin, _)| origin.clone()).into(
         km,
         |_, (_, destination)| destination.clone(),

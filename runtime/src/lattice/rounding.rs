@@ -24,7 +24,10 @@ pub(super) fn mul_down(a: f64, b: f64) -> f64 {
     if a.is_infinite() || b.is_infinite() {
         return product;
     }
-    step_down_if(product.abs() < TINY || a.mul_add(b, -product) < 0.0, product)
+    if product.abs() < TINY {
+        return below_tiny(product);
+    }
+    step_down_if(a.mul_add(b, -product) < 0.0, product)
 }
 
 /// `b` must not be zero.
@@ -37,12 +40,18 @@ pub(super) fn div_down(a: f64, b: f64) -> f64 {
         return quotient;
     }
     if quotient.abs() < TINY {
-        return quotient.next_down();
+        return below_tiny(quotient);
     }
     // Scaling both operands by a power of two is exact, and keeps the remainder from underflowing.
     let scale = if a.abs() < TINY { 2f64.powi(200) } else { 1.0 };
     let remainder = (-quotient).mul_add(b * scale, a * scale);
     step_down_if(remainder * b.signum() < 0.0, quotient)
+}
+
+/// A lower bound for a tiny result. That of a positive one is not negative, or a narrower operand
+/// could give a wider result.
+fn below_tiny(rounded: f64) -> f64 {
+    if rounded.is_sign_positive() { rounded.next_down().max(0.0) } else { rounded.next_down() }
 }
 
 fn step_down_if(overshot: bool, rounded: f64) -> f64 {

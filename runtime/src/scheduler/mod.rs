@@ -11,9 +11,9 @@
 //! after writing. If the writer finds it raised, the lowering is yet to come, and the firing will
 //! see the write. If not, the writer puts the task on the agenda.
 //!
-//! Tasks reach the agenda and the deques only under the lock. A worker goes to sleep only if,
-//! under that lock, it finds nothing to steal and either an empty agenda or a round in progress,
-//! whose last worker will look again.
+//! Tasks enter and leave the agenda only under the lock, and a worker stays in its round until its
+//! deque is empty. A worker goes to sleep only if, under that lock, it finds either an empty agenda
+//! or a round in progress, whose last worker will look again.
 //!
 //! # `settle` is never early
 //!
@@ -107,7 +107,7 @@ impl Scheduler {
                 continue;
             };
             state.firing += 1;
-            self.release(state, !deque.is_empty());
+            self.release(state, self.stealers.iter().any(|others| !others.is_empty()));
 
             runner.run(first, &mut raised);
             while let Some(task) = deque.pop().or_else(|| self.steal(deque)) {

@@ -69,13 +69,13 @@ mod deque {
         pub fn pop(&self) -> Option<TaskId> {
             self.0.pop()
         }
-
-        pub fn is_empty(&self) -> bool {
-            self.0.is_empty()
-        }
     }
 
     impl Stealer {
+        pub fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+
         /// Takes a task, and moves some more to `into`.
         pub fn steal(&self, into: &Deque) -> Option<TaskId> {
             std::iter::repeat_with(|| self.0.steal_batch_and_pop(&into.0))
