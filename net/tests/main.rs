@@ -1,0 +1,7 @@
+//! Hosts on loopback, and the protocol on byte queues.
+
+mod certificates;
+mod hosts;
+mod malformed;
+mod mirroring;
+mod retracting;

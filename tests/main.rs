@@ -1,0 +1,16 @@
+//! Merge laws and whole-network tests, through the public API.
+
+mod commands;
+mod drawing;
+mod lattices;
+mod laws;
+mod operators;
+mod promises;
+mod propagators;
+mod provenance;
+mod random;
+mod reading;
+mod retraction;
+mod routes;
+mod views;
+mod weather;

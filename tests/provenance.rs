@@ -1,0 +1,173 @@
+//! Why, impact, retract and restore on one host, case by case.
+
+use propnet::lattice::{Interval, Max, Min, Set};
+use propnet::provenance::{TracedNetwork, rewrite};
+use propnet::{Blueprint, Cell, Lattice, Wait};
+
+fn one_cell<L: Lattice>(
+    told: impl IntoIterator<Item = (&'static str, L)>,
+) -> (TracedNetwork, Cell<L>) {
+    let mut plan = Blueprint::new("one cell");
+    let cell = plan.cell("x");
+    let network = rewrite(plan).start().unwrap();
+    told.into_iter().for_each(|(source, value)| network.source(source).tell(cell, value).unwrap());
+    (network, cell)
+}
+
+#[test]
+fn a_minimum_is_explained_by_its_first_winner_and_falls_back_to_what_that_hid() {
+    let (network, x) = one_cell([("a", Min(5)), ("b", Min(2)), ("c", Min(2)), ("d", Min(3))]);
+    for (winner, value) in [("b", 2), ("c", 2), ("d", 3), ("a", 5)] {
+        assert_eq!((network.read(x), network.why(x).sources()), (Some(Min(value)), vec![winner]));
+        network.retract(winner).wait().unwrap();
+    }
+    assert_eq!(network.why(x).to_string(), "x has no value");
+}
+
+#[test]
+fn an_interval_is_explained_by_a_write_per_bound_and_a_contradiction_by_its_first_crossing() {
+    let range = |low, high| Interval::new(f64::from(low), f64::from(high));
+    let (network, x) =
+        one_cell([("wide", range(0, 99)), ("floor", range(10, 200)), ("ceiling", range(-5, 20))]);
+    assert_eq!(network.why(x).sources(), ["floor", "ceiling"]);
+    network.source("above").tell(x, range(30, 40)).unwrap();
+    network.source("below").tell(x, range(1, 2)).unwrap();
+    assert_eq!(
+        (network.read(x), network.why(x).sources()),
+        (Some(Interval::CONTRADICTION), vec!["ceiling", "above"])
+    );
+}
+
+#[test]
+fn a_cycle_does_not_keep_a_retracted_value_alive() {
+    let mut plan = Blueprint::new("cycle");
+    let [a, b] = ["a", "b"].map(|name| plan.cell::<Max<u8>>(name));
+    plan.propagator("there", a, b, |value| value);
+    plan.propagator("back", b, a, |value| value);
+    let network = rewrite(plan).start().unwrap();
+    network.source("only").tell(a, Max(7)).unwrap();
+    network.settle().wait().unwrap();
+    assert_eq!(network.why(b).to_string(), "b = Max(7), by \"there\"\n└─ a = Max(7), told by only");
+    assert_eq!(network.impact("only").unwrap().to_string(), "1 in a, 1 in b");
+
+    network.retract("only").wait().unwrap();
+    assert_eq!((network.read(a), network.read(b)), (None, None));
+    network.restore("only").wait().unwrap();
+    assert_eq!(network.read(b), Some(Max(7)));
+}
+
+#[test]
+fn a_prefix_names_whole_segments() {
+    let sources = ["a/1", "a/1/x", "a/10", "a/01", "ab", "a", "a/18446744073709551615"];
+    for (prefix, left) in [
+        ("a/1", vec![2, 3, 4, 5, 6]),
+        ("a", vec![4]),
+        ("a/01", vec![0, 1, 2, 4, 5, 6]),
+        (sources[6], vec![0, 1, 2, 3, 4, 5]),
+    ] {
+        let (network, x) = one_cell(sources.into_iter().zip((0..).map(Set::of)));
+        network.retract(prefix).wait().unwrap();
+        assert_eq!(network.read(x), Some(Set::from_iter(left)), "without {prefix}");
+    }
+}
+
+#[test]
+fn the_latest_ruling_that_covers_a_source_decides_and_each_is_on_record() {
+    let (network, x) = one_cell([("jfk/1", Set::of(1)), ("jfk/2", Set::of(2))]);
+    network.retract("jfk").because("a faulty sensor").wait().unwrap();
+    network.restore("jfk/2").wait().unwrap();
+    assert_eq!(network.read(x), Some(Set::of(2)));
+    network.retract("jfk/2").wait().unwrap();
+    network.restore("jfk").wait().unwrap();
+    assert_eq!(network.read(x), Some(Set::from([1, 2])));
+
+    let rulings = network.rulings();
+    let record =
+        Vec::from_iter(rulings.iter().map(|ruling| (ruling.source(), ruling.is_retraction())));
+    assert_eq!(record, [("jfk", true), ("jfk/2", false), ("jfk/2", true), ("jfk", false)]);
+    assert_eq!(rulings[0].reason(), Some("a faulty sensor"));
+}
+
+#[test]
+fn a_source_that_nobody_has_seen_is_said_to_be_and_is_not_believed_when_it_turns_up() {
+    let (network, x) = one_cell([("known", Max(1))]);
+    let outcome = network.retract("late").wait().unwrap();
+    assert!(!outcome.seen && outcome.pending.is_none());
+    network.source("late/3").tell(x, Max(9)).unwrap();
+    assert_eq!(network.read(x), Some(Max(1)));
+    assert!(network.restore("late").wait().unwrap().seen);
+    assert_eq!(network.read(x), Some(Max(9)));
+}
+
+#[test]
+fn a_name_with_an_empty_segment_is_no_source() {
+    let (network, x) = one_cell([("a", Max(1))]);
+    for name in ["", "a/", "/a", "a//b"] {
+        assert!(network.source(name).tell(x, Max(2)).is_err());
+        assert!(network.retract(name).wait().is_err() && network.impact(name).is_err());
+    }
+    assert_eq!(network.read(x), Some(Max(1)));
+}
+
+#[test]
+fn the_rewrite_covers_what_grows_later() {
+    let (network, x) = one_cell([("a", Max(4))]);
+    let grown = network.grow(|plan| {
+        let y = plan.cell::<Max<i32>>("y");
+        plan.propagator("copy", x, y, |x| x);
+        y
+    });
+    let y = grown.unwrap();
+    network.settle().wait().unwrap();
+    assert_eq!(network.why(y).sources(), ["a"]);
+    let (of_x, of_y) = (network.identity(x).unwrap(), network.identity(y).unwrap());
+    assert_eq!((of_y.data(), of_y.provenance()), (Some("y"), Some("y#provenance")));
+    assert_ne!(of_x.uuid(), of_y.uuid());
+    // It is stored and sent, so it must not change: this is the version 5 UUID of the name.
+    assert_eq!(of_x.uuid().unwrap().to_string(), "5cca43cf-6569-5fa0-a064-46085885c22a");
+}
+
+#[test]
+fn derivations_that_nothing_rests_on_are_dropped() {
+    let mut plan = Blueprint::new("overwritten");
+    let [x, y] = ["x", "y"].map(|name| plan.cell::<Max<u32>>(name));
+    plan.propagator("copy", x, y, |x| x);
+    let network = rewrite(plan).start().unwrap();
+    network.source("first").tell(x, Max(0)).unwrap();
+    let sensor = network.source("sensor");
+    for value in 1..=200_000 {
+        sensor.tell(x, Max(value)).unwrap();
+        if value % 1000 == 0 {
+            network.settle().wait().unwrap();
+            assert!(network.derivations() < 10_000, "{} after {value}", network.derivations());
+        }
+    }
+    assert_eq!(network.why(y).sources(), ["sensor"]);
+    network.retract("sensor").wait().unwrap();
+    assert_eq!(network.read(y), Some(Max(0)));
+}
+
+#[test]
+fn a_long_chain_is_explained_in_a_few_lines_and_retracted() {
+    let mut plan = Blueprint::new("chain");
+    let count = plan.cell::<Max<u32>>("count");
+    plan.propagator("next", count, count, |Max(count)| Max((count + 1).min(1_000_000)));
+    let network = rewrite(plan).start().unwrap();
+    network.source("start").tell(count, Max(0)).unwrap();
+    network.settle().wait().unwrap();
+
+    let why = network.why(count);
+    let tree = why.to_string();
+    assert!(
+        tree.lines().count() < 40 && tree.ends_with("steps: 1000001; sources: 1 (start)"),
+        "{tree}"
+    );
+    network.retract("start").wait().unwrap();
+    assert_eq!(network.read(count), None);
+}
+
+#[test]
+fn a_name_cannot_add_lines_to_an_explanation() {
+    let (network, x) = one_cell([("a\n└─ b\u{1b}[2J", Max(1))]);
+    assert_eq!(network.why(x).to_string(), "x = Max(1), told by a\\n└─ b\\u{1b}[2J");
+}
