@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use propnet::files::Csv;
+use propnet::files::{self, Csv, Field};
 use serde::Serialize;
 
 use super::{Program, Result, Run, child};
@@ -38,13 +38,21 @@ pub fn read_csv<const N: usize>(
     Ok(csv)
 }
 
+/// Warns of the first few names that look like misspellings of each other.
+pub fn warn_of_lookalikes<'a>(names: impl IntoIterator<Item = Field<'a>>) {
+    for [first, later] in files::lookalikes(names).into_iter().take(5) {
+        let doubt = format!("is taken to differ from the like name on line {}", first.line());
+        eprintln!("warning: {}", later.error(doubt));
+    }
+}
+
 /// Checks a `--retract` argument.
 pub fn source(argument: &str) -> std::result::Result<String, propnet::SourceError> {
     propnet::SourceError::check(argument).map(|()| argument.to_owned())
 }
 
 /// A name from a file, as one segment of a source.
-pub fn segment(field: propnet::files::Field<'_>) -> Result<&str> {
+pub fn segment(field: Field<'_>) -> Result<&str> {
     match field.text()? {
         name if name.contains(|character: char| character == '/' || character.is_control()) => {
             Err(field

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub use self::cluster::{Cluster, Run};
-pub use self::command::{main, print, read_csv, segment, source};
+pub use self::command::{main, print, read_csv, segment, source, warn_of_lookalikes};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

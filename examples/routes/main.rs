@@ -113,6 +113,9 @@ fn run(arguments: Arguments) -> Result<()> {
 
 fn read_edges(file: Option<&Path>) -> Result<Vec<Edge>> {
     let csv = hosts::read_csv(file, include_str!("sample.csv"), ["origin", "destination", "km"])?;
+    hosts::warn_of_lookalikes(
+        csv.rows().flat_map(|[origin, destination, _]| [origin, destination]),
+    );
     let edges = csv.rows().map(|[origin, destination, length]| match length.number()? {
         km @ 0.0..=MAX_KM => {
             Ok((hosts::segment(origin)?.to_owned(), hosts::segment(destination)?.to_owned(), km))

@@ -30,6 +30,7 @@ impl Readings {
     pub fn read(file: Option<&Path>) -> Result<Self> {
         let csv =
             hosts::read_csv(file, include_str!("sample.csv"), ["origin", "time_hour", "temp"])?;
+        hosts::warn_of_lookalikes(csv.rows().map(|[origin, ..]| origin));
         let mut all = Self::default();
         for [origin, time, temp] in csv.rows() {
             let (name, day) =

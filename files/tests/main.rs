@@ -1,6 +1,6 @@
 //! Files as people save them.
 
-use propnet_files::{Csv, Error};
+use propnet_files::{Csv, Error, lookalikes};
 
 type Row = (u64, String, String, Option<f64>);
 
@@ -131,6 +131,15 @@ fn what_cannot_be_read_is_named_with_its_line_and_cause() {
     cases.iter().for_each(|(saved, message)| {
         assert!(failure(saved).starts_with(message), "{}", failure(saved))
     });
+}
+
+#[test]
+fn names_that_look_alike_are_found_once_each() {
+    let saved = "name\nCafé\ncafé\nCafe\u{301}\nCafé.\nＣafé\ncafé\nCafe\n";
+    let file = Csv::parse("in.csv", saved.as_bytes(), ["name"]).unwrap();
+    let pairs =
+        lookalikes(file.rows().flatten()).into_iter().map(|pair| pair.map(|name| name.line()));
+    assert_eq!(Vec::from_iter(pairs), [[2, 3], [2, 4], [2, 5], [2, 6]]);
 }
 
 #[test]
