@@ -50,13 +50,14 @@ fn any_number_of_threads_settles_as_the_reference_does_with_the_rewrite_or_witho
 }
 
 #[test]
-fn retractions_that_race_with_real_threads_end_as_a_fresh_run() {
+fn retractions_and_collections_that_race_with_real_threads_end_as_a_fresh_run() {
     fn property<L: Toy>(random: &mut Rng) {
         let (design, tells) = (Design::random(random, 1), tells::<L>(random, 1));
         let (plan, handles) = design.blueprint(0);
         let network = provenance::rewrite(plan).start_with(Options::default().threads(4)).unwrap();
         std::thread::scope(|scope| {
             scope.spawn(|| tell_all(&network, &handles, &tells));
+            scope.spawn(|| handles.force_collection(&network));
             for _ in 0..6 {
                 let source = &tells[random.usize(..tells.len())].source;
                 let ruling = if random.u8(..4) > 0 {

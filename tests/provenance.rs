@@ -1,8 +1,11 @@
 //! Why, impact, retract and restore on one host, case by case.
 
-use propnet::lattice::{Interval, Max, Min, Set};
+use std::sync::{Arc, Barrier};
+use std::time::Duration;
+
+use propnet::lattice::{Interval, Map, Max, Min, Set};
 use propnet::provenance::{TracedNetwork, rewrite};
-use propnet::{Blueprint, Cell, Lattice, Wait};
+use propnet::{Blueprint, Cell, Lattice, Options, Wait};
 
 fn one_cell<L: Lattice>(
     told: impl IntoIterator<Item = (&'static str, L)>,
@@ -170,4 +173,72 @@ fn a_long_chain_is_explained_in_a_few_lines_and_retracted() {
 fn a_name_cannot_add_lines_to_an_explanation() {
     let (network, x) = one_cell([("a\n└─ b\u{1b}[2J", Max(1))]);
     assert_eq!(network.why(x).to_string(), "x = Max(1), told by a\\n└─ b\\u{1b}[2J");
+}
+
+#[test]
+fn a_closure_with_many_inputs_and_outputs_costs_their_sum_and_not_their_product() {
+    const ROWS: u32 = 100_000;
+    let mut plan = Blueprint::new("wide");
+    let [from, to] = ["from", "to"].map(|name| plan.table::<u32, ()>(name));
+    let cells = plan.family::<Max<usize>>("cells", ROWS as usize);
+    plan.on_delta("copy", from, to, |new| new);
+    plan.propagator("count", from, Vec::from_iter(cells.iter()), |all| {
+        vec![Max(all.len()); ROWS as usize]
+    });
+    let network = rewrite(plan).start_with(Options::default().threads(0)).unwrap();
+    network.source("file").tell_records(from, (0..ROWS).map(|row| (row.into(), row, ()))).unwrap();
+    network.settle().wait().unwrap();
+    for why in [network.why(to.at(7)), network.why(cells.at(7))] {
+        assert_eq!(why.sources().len(), ROWS as usize);
+    }
+
+    network.retract("file/7").wait().unwrap();
+    assert_eq!(
+        (network.snapshot(to).len(), network.read(cells.at(7))),
+        (99_999, Some(Max(99_999)))
+    );
+}
+
+#[test]
+fn retracting_the_record_that_a_closure_failed_on_brings_the_rest_of_its_delta_through() {
+    let mut plan = Blueprint::new("poisoned");
+    let (rows, top) = (plan.table::<u8, Max<f64>>("rows"), plan.cell::<Max<f64>>("top"));
+    plan.on_delta("roots", rows, top, |new| {
+        assert!(new.iter().all(|(_, value)| value.0 >= 0.0), "a negative value");
+        Max(new.iter().map(|(_, value)| value.0.sqrt()).fold(0.0, f64::max))
+    });
+    let network = rewrite(plan).start_with(Options::default().threads(0)).unwrap();
+    network.source("file").tell_records(rows, [(1, 1, Max(9.0)), (2, 2, Max(-1.0))]).unwrap();
+    network.settle().wait().unwrap_err();
+    network.retract("file/2").wait().unwrap();
+    assert_eq!(network.read(top), Some(Max(3.0)));
+}
+
+#[test]
+fn a_large_map_keeps_a_write_per_key_however_often_each_is_raised() {
+    let (network, x) = one_cell::<Map<u32, Max<u32>>>([]);
+    for (round, key) in (0..5).flat_map(|round| (0..100).map(move |key| (round, key))) {
+        network.source(format!("round {round}/{key}")).tell(x, Map::of(key, Max(round))).unwrap();
+    }
+    assert_eq!(
+        network.why(x).sources(),
+        Vec::from_iter((0..100).map(|key| format!("round 4/{key}")))
+    );
+    network.retract("round 4").wait().unwrap();
+    assert_eq!(network.read(x), Some((0..100).map(|key| (key, Max(3))).collect()));
+}
+
+#[test]
+fn a_retraction_that_is_stuck_behind_a_firing_is_pending_at_its_deadline() {
+    let (mut plan, meeting) = (Blueprint::new("stuck"), Arc::new(Barrier::new(2)));
+    let inside = Arc::clone(&meeting);
+    plan.propagator("slow", (), (), move |()| (0..2).for_each(|_| _ = inside.wait()));
+    let options = Options::default().settle_deadline(Duration::from_millis(20));
+    let network = rewrite(plan).start_with(options).unwrap();
+    meeting.wait();
+    let pending = network.retract("a").wait().unwrap().pending.unwrap();
+    assert!(pending.to_string().contains("propagator \"slow\""), "{pending}");
+    meeting.wait();
+    network.settle().within(Duration::from_secs(60)).wait().unwrap();
+    assert_eq!(network.rulings().len(), 1);
 }

@@ -1,7 +1,6 @@
 //! Tells, retractions, restores and broken links in any order, on random networks over 1 to 4 hosts.
 
 use fastrand::Rng;
-use propnet::lattice::Max;
 
 use crate::random::{Cluster, Design, Spot, Tell, Toy, believed, for_each_seed, with_any_toy};
 
@@ -27,7 +26,7 @@ fn schedule<L: Toy>(random: &mut Rng) {
                         .network
                         .restore(run.any_source(random))
                         .detach()
-                        .unwrap()
+                        .unwrap();
                 }
                 15 | 16 if collects => run.force_collection(host),
                 _ => run.cluster.toggle_link(random),
@@ -83,13 +82,9 @@ impl<L: Toy> Run<L> {
         self.assert_sound(number);
     }
 
-    /// Tells enough that the host drops the derivations it has no use for.
     fn force_collection(&self, host: usize) {
         let host = &self.cluster.hosts[host];
-        host.network
-            .source("ballast")
-            .tell_all(host.handles.ballast, (0..4500).map(|n| ((), Max(n))))
-            .unwrap();
+        host.handles.force_collection(&host.network);
     }
 
     /// A host shows nothing beyond what follows from the sources that it believes.

@@ -129,7 +129,7 @@ fn what_cannot_be_read_is_named_with_its_line_and_cause() {
         ("PK\u{3}\u{4}".into(), "in.csv: it is a zip archive or a workbook; save it as CSV"),
     ];
     cases.iter().for_each(|(saved, message)| {
-        assert!(failure(saved).starts_with(message), "{}", failure(saved))
+        assert!(failure(saved).starts_with(message), "{}", failure(saved));
     });
 }
 

@@ -14,7 +14,7 @@ pub trait Mirror: sealed::Sealed {
 
 impl Mirror for Blueprint {
     fn mirror(&mut self, cell: impl sealed::Merged) {
-        Editor(self).share(cell.into());
+        Editor::new(self).share(cell.into());
     }
 }
 

@@ -34,7 +34,11 @@ impl Surroundings for Hosts {
                     if progress == Progress::Asking { Poll::Pending } else { Poll::Ready(progress) }
                 });
                 let quiet = progress.await == Progress::Quiet;
-                if quiet && (reach == Reach::Reachable || outstanding.out_of_reach.is_empty()) {
+                if quiet && reach == Reach::Reachable {
+                    return outstanding
+                        .out_of_reach
+                        .extend(self.0.with_node(|node| settlement.out_of_step(node)));
+                } else if quiet && outstanding.out_of_reach.is_empty() {
                     return;
                 }
                 // Not tokio's timer, so that `settle` can be waited for on any thread.

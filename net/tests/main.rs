@@ -1,6 +1,7 @@
 //! Hosts on loopback, and the protocol on byte queues.
 
 mod certificates;
+mod format;
 mod hosts;
 mod malformed;
 mod mirroring;

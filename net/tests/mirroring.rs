@@ -139,7 +139,7 @@ async fn an_element_over_the_limit_stops_its_cell_and_not_the_link() {
     a.network.settle().await.unwrap();
     assert_eq!((b.seen(), b.network.read(text).is_some()), (vec![1], false));
     b.notice(
-        "cell \"x\" is not mirrored with a: the peer stopped it: an element takes over 64 MiB",
+        "cell \"x\" is not mirrored with a: the peer stopped it: an element and its enclosure take over 64 MiB",
     )
     .await;
 }

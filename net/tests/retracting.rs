@@ -67,3 +67,30 @@ async fn a_traced_cell_is_not_mirrored_with_a_host_that_could_not_take_it_back()
     assert_eq!(a.read(seen), None);
     plain.notice("its lattice is set<u32> here, but set<u32> with provenance v1 there").await;
 }
+
+#[tokio::test]
+async fn a_host_that_has_not_caught_up_can_overrule_an_earlier_restore() {
+    let authority = Authority::generate().unwrap();
+    let [(a, host_a, [input, seen]), (b, host_b, _)] =
+        ["a", "b"].map(|name| traced(&authority.issue(name).unwrap(), ANY_PORT));
+    a.source("x").tell(input, Set::of(1)).unwrap();
+    a.retract("x").await.unwrap();
+    a.restore("x").await.unwrap();
+
+    b.retract("x").detach().unwrap();
+    host_b.connect("a", host_a.address());
+    b.settle().await.unwrap();
+    assert_eq!([a.read(seen), b.read(seen)], [None, None]);
+}
+
+#[tokio::test]
+async fn a_retraction_is_pending_on_a_host_that_only_an_untraced_one_leads_to() {
+    let authority = Authority::generate().unwrap();
+    let [(a, host_a, _), (_c, host_c, _)] =
+        ["a", "c"].map(|name| traced(&authority.issue(name).unwrap(), ANY_PORT));
+    let plain = Peer::new(&authority, "b");
+    plain.host.connect("a", host_a.address());
+    plain.host.connect("c", host_c.address());
+    plain.network.settle().await.unwrap();
+    assert_eq!(a.retract("x").await.unwrap().pending.unwrap().out_of_reach, ["c"]);
+}

@@ -4,6 +4,7 @@
 //! known to have. The peer takes the write only if it then holds them all. So it can explain the
 //! write, and take it back, without the host that made it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -54,6 +55,14 @@ impl LinkCourier {
 }
 
 impl Courier for LinkCourier {
+    fn weigh(&self, stamps: &[Stamp], counted: &mut BTreeSet<Stamp>) -> usize {
+        const NAME_BYTES: usize = 16;
+        let (ledger, mut names) = (self.tracer.ledger(), stamps.len());
+        let enter = |stamp| !self.peer.has(&ledger, stamp) && counted.insert(stamp);
+        ledger.walk_back(stamps, enter, |stamp| names += 2 + ledger.parents(stamp).count());
+        names * NAME_BYTES
+    }
+
     fn pack(&mut self, stamps: &[Stamp], network: Inspector) -> Vec<u8> {
         let enclosure = self.peer.export(&mut self.tracer.ledger(), stamps, network);
         rmp_serde::to_vec(&enclosure).expect("numbers and strings can be encoded")
@@ -70,6 +79,10 @@ impl Courier for LinkCourier {
 }
 
 impl Peer {
+    fn has(&self, ledger: &Ledger, stamp: Stamp) -> bool {
+        ledger.names.of(stamp).is_some_and(|name| self.known.contains(&name))
+    }
+
     fn prune(&mut self, ledger: &Ledger) {
         if std::mem::replace(&mut self.pruned, ledger.collections) != ledger.collections {
             self.known.retain(|&name| ledger.names.stamp(name).is_some());
@@ -79,13 +92,8 @@ impl Peer {
     fn export(&mut self, ledger: &mut Ledger, stamps: &[Stamp], network: Inspector) -> Enclosure {
         self.prune(ledger);
         let (mut entered, mut unsent) = (StampSet::default(), Vec::new());
-        let is_known =
-            |stamp| ledger.names.of(stamp).is_some_and(|name| self.known.contains(&name));
-        ledger.walk_back(
-            stamps,
-            |stamp| !is_known(stamp) && entered.insert(stamp),
-            |stamp| unsent.push(stamp),
-        );
+        let enter = |stamp| !self.has(ledger, stamp) && entered.insert(stamp);
+        ledger.walk_back(stamps, enter, |stamp| unsent.push(stamp));
 
         let (mut labels, mut stems) = (IndexSet::new(), IndexSet::new());
         let mut enclosure = Enclosure::default();
@@ -104,11 +112,8 @@ impl Peer {
                     )
                 }
             };
-            enclosure.derivations.push((
-                name,
-                labels.insert_full(ledger.label(stamp, network)).0,
-                basis,
-            ));
+            let label = labels.insert_full(ledger.label(stamp, network)).0;
+            enclosure.derivations.push((name, label, basis));
         }
         enclosure.writes = stamps.iter().map(|&stamp| ledger.names.give(stamp)).collect();
         (enclosure.labels, enclosure.stems) = (Vec::from_iter(labels), Vec::from_iter(stems));

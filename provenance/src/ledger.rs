@@ -43,6 +43,8 @@ pub(crate) struct Derivation {
 pub(crate) enum Origin {
     Outside,
     Propagator(PropagatorId),
+    /// It is no write, but what many writes of one firing share. Its place is that of the first.
+    Firing(PropagatorId),
     Elsewhere(LabelId),
 }
 

@@ -82,7 +82,9 @@ impl Ledger {
         let derivation = &self[stamp];
         let propagator = match derivation.origin {
             Origin::Elsewhere(LabelId(id)) => return self.names.labels[id as usize].clone(),
-            Origin::Propagator(id) => Some(Arc::clone(network.propagator_name(id))),
+            Origin::Propagator(id) | Origin::Firing(id) => {
+                Some(Arc::clone(network.propagator_name(id)))
+            }
             Origin::Outside => None,
         };
         let place = derivation.place.expect("a write that was made here has its place");

@@ -15,7 +15,7 @@ impl TracedNetwork {
     /// Takes back a source, or all the sources under a prefix, on every host. Write `.await` or
     /// [`.wait()`](propnet_runtime::Wait::wait) after it.
     ///
-    /// Whatever rests on the source is dropped at once, and what the other sources give is worked
+    /// Whatever rests on the source is dropped, and what the other sources give is worked
     /// out again. What the source tells later is kept but not believed.
     pub fn retract(&self, source: impl Into<String>) -> Retract<'_> {
         Retract { network: self, source: source.into(), retracts: true, reason: None }
@@ -52,21 +52,26 @@ impl Retract<'_> {
         Self { reason: Some(reason.into()), ..self }
     }
 
-    /// Applies it on this host, and leaves the rest to go on without waiting.
+    /// Applies it on this host, and leaves the rest to go on. It blocks the thread until the
+    /// propagators that are firing have returned.
     ///
     /// # Errors
     ///
     /// If the source is no path.
     pub fn detach(self) -> Result<Ruling, SourceError> {
+        let network = self.network;
+        self.make(|ruling| {
+            hooks::pause(network, |paused| network.trace.tracer.ledger().apply(&[ruling], paused));
+        })
+    }
+
+    /// Makes the ruling, hands it to `apply`, and publishes it.
+    fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, SourceError> {
         let Self { network, source, retracts, reason } = self;
         SourceError::check(&source)?;
-        let ruling = hooks::pause(network, |paused| {
-            let mut ledger = network.trace.tracer.ledger();
-            let host = paused.inspector().host().map(|host| host.to_string());
-            let ruling = ledger.rulings.draft(source, retracts, host, reason);
-            ledger.apply(std::slice::from_ref(&ruling), paused);
-            ruling
-        });
+        let host = hooks::inspect(network, |network| network.host().map(|host| host.to_string()));
+        let ruling = network.trace.tracer.ledger().rulings.draft(source, retracts, host, reason);
+        apply(ruling.clone());
         let entry = network.trace.rulings.at(ruling.id());
         let told = network.source("rulings").tell(entry, Once::Value(ruling.clone()));
         told.expect("the source is a path, and every ruling is a valid value");
@@ -81,10 +86,11 @@ impl<'a> IntoFuture for Retract<'a> {
     fn into_future(self) -> Self::IntoFuture {
         let network = self.network;
         Box::pin(async move {
-            let ruling = self.detach()?;
+            let ruling = self.make(|ruling| network.trace.tracer.queue(ruling))?;
             let pending = hooks::settle_reachable(network).await;
             let seen = network.read(network.trace.sightings.at(ruling.id())).is_some();
-            Ok(Outcome { ruling, seen, pending })
+            let overruled = network.trace.tracer.ledger().rulings.overrule(&ruling);
+            Ok(Outcome { ruling, seen, overruled, pending })
         })
     }
 }
@@ -98,6 +104,9 @@ pub struct Outcome {
     /// Whether any host that it reached has been told anything by that source. If not, the name may
     /// be mistyped; the ruling holds all the same, should the source turn up.
     pub seen: bool,
+    /// Whether a later ruling says the opposite. It may be one that this host had not heard of, from
+    /// a host whose clock is ahead.
+    pub overruled: bool,
     /// What it is pending on: hosts out of reach, which apply it when they are back, and whatever
     /// was still busy at the deadline. `None` if it is complete.
     pub pending: Option<Outstanding>,

@@ -21,7 +21,7 @@ const SIGNATURE: &str = "provenance v1";
 /// propagator gains a switch from every input's provenance to every output's. The blueprint's
 /// handles stay valid.
 pub fn rewrite(mut plan: Blueprint) -> TracedBlueprint {
-    Editor(&mut plan).install(Triple);
+    Editor::new(&mut plan).install(Triple);
 
     // These come after the rewrite, since a retraction cannot itself be retracted.
     let tracer = Tracer::new();
@@ -29,7 +29,7 @@ pub fn rewrite(mut plan: Blueprint) -> TracedBlueprint {
     let hearing = tracer.clone();
     plan.on_delta("hear rulings", rulings, sightings, move |new| hearing.hear(new));
 
-    let mut editor = Editor(&mut plan);
+    let mut editor = Editor::new(&mut plan);
     editor.share(rulings.into());
     editor.share(sightings.into());
     editor.stamp_with(Arc::new(tracer.clone()), "apply rulings");
@@ -41,13 +41,13 @@ struct Triple;
 
 impl Rewrite for Triple {
     fn apply(&self, plan: &mut Blueprint) {
-        for (data, name) in Editor(plan).cells() {
+        for (data, name) in Editor::new(plan).cells() {
             let provenance = format!("{name}#provenance");
             let identity = plan.cell(format!("{name}#identity"));
             let known = CellIdentity::new(&name, &provenance);
             plan.propagator("identify", (), identity, move |()| known.clone());
 
-            let mut editor = Editor(plan);
+            let mut editor = Editor::new(plan);
             editor.travel_with(data, identity.into());
             editor.add_companion(data, &provenance, SIGNATURE, "switch");
         }

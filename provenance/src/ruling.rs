@@ -12,11 +12,11 @@ pub(crate) type RulingId = u64;
 /// The record of a retraction or a restore.
 ///
 /// Of the rulings on a source and on its prefixes, the latest decides. A ruling is later than all
-/// that its host had applied; where neither of two is later, a retraction wins.
+/// that its host had applied; otherwise the hosts' clocks decide.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ruling {
     id: RulingId,
-    /// A Lamport clock.
+    /// A hybrid logical clock.
     clock: u64,
     retracts: bool,
     source: String,
@@ -74,22 +74,16 @@ pub(crate) struct Rulings {
 impl Rulings {
     /// A ruling that is later than all of these.
     pub fn draft(
-        &self,
+        &mut self,
         source: String,
         retracts: bool,
         host: Option<String>,
         reason: Option<String>,
     ) -> Ruling {
         let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
-        Ruling {
-            id: random(),
-            clock: self.clock.saturating_add(1),
-            retracts,
-            source,
-            host,
-            micros,
-            reason,
-        }
+        // Following the wall clock lets a host that has not caught up yet overrule the past.
+        self.clock = self.clock.saturating_add(1).max(micros);
+        Ruling { id: random(), clock: self.clock, retracts, source, host, micros, reason }
     }
 
     pub fn has(&self, ruling: &Ruling) -> bool {
@@ -119,6 +113,10 @@ impl Rulings {
         let prefixes = source.match_indices('/').map(|(end, _)| &source[..end]).chain([source]);
         let latest = prefixes.filter_map(|prefix| self.latest.get(prefix)).max();
         latest.is_none_or(|&(_, retracts)| !retracts)
+    }
+
+    pub fn overrule(&self, ruling: &Ruling) -> bool {
+        self.has(ruling) && self.let_stand(&ruling.source) == ruling.retracts
     }
 
     /// All of them, in an order that every host agrees on.

@@ -21,7 +21,7 @@ pub(crate) struct SourceRef {
 
 impl SourceRef {
     pub fn key(self) -> WriterKey {
-        (self.path, self.record())
+        WriterKey(u128::from(self.path) << u64::BITS | u128::from(self.record))
     }
 
     pub fn record(self) -> Option<u64> {

@@ -16,6 +16,10 @@ impl Pen for Ledger {
         self.add_derived(Some(place), Origin::Propagator(by), used)
     }
 
+    fn gathered(&mut self, first: Place, by: PropagatorId, used: &[Stamp]) -> Stamp {
+        self.add_derived(Some(first), Origin::Firing(by), used)
+    }
+
     fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp {
         self.add_told(Some(place), Origin::Outside, source, record)
     }

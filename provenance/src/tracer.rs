@@ -46,6 +46,12 @@ impl Tracer {
         result
     }
 
+    /// Has a ruling applied at the next pause, which comes between two rounds of firing.
+    pub fn queue(&self, ruling: Ruling) {
+        self.0.heard.lock().push(ruling);
+        self.0.wants_upkeep.store(true, Ordering::Release);
+    }
+
     /// Queues new rulings for the next pause, and gives those whose source this host has seen.
     pub fn hear(&self, rulings: Vec<(RulingId, Once<Ruling>)>) -> Vec<(RulingId, ())> {
         let (ledger, mut seen) = (self.ledger(), Vec::new());
@@ -54,8 +60,7 @@ impl Tracer {
                 seen.push((ruling.id(), ()));
             }
             if !ledger.rulings.has(ruling) {
-                self.0.heard.lock().push(ruling.clone());
-                self.0.wants_upkeep.store(true, Ordering::Release);
+                self.queue(ruling.clone());
             }
         }
         seen

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use propnet_runtime::Element;
 use propnet_runtime::hooks::{self, Inspector, Place, Stamp, ViewReads};
 
-use crate::ledger::{Basis, StampSet};
+use crate::ledger::{Basis, Origin, StampSet};
 use crate::names::Label;
 use crate::tracer::Tracer;
 use crate::{Cause, Explanation, Finding, Step, TracedNetwork};
@@ -93,7 +93,9 @@ impl Inquiry<'_> {
                     from: distinct(ledger.parents(stamp).map(|parent| self.of_stamp[&parent])),
                 },
             };
-            self.places.extend(ledger[stamp].place.map(|place| (place, stamp)));
+            if !matches!(ledger[stamp].origin, Origin::Firing(_)) {
+                self.places.extend(ledger[stamp].place.map(|place| (place, stamp)));
+            }
             self.of_stamp.insert(stamp, self.steps.len());
             self.steps.push(Step {
                 written: Finding { cell, key: None, value: None },

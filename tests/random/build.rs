@@ -18,7 +18,7 @@ pub struct Handles<L> {
     pub sums: KeyedView<u8, i128>,
     /// The first cell's weight, less those sums.
     pub balance: View<i128>,
-    pub ballast: Table<(), Max<u32>>,
+    ballast: Table<(), Max<u32>>,
 }
 
 impl Design {
@@ -43,7 +43,7 @@ impl Design {
                 Some(cell) => {
                     let passes = move |value: L| value.passes(rule.f);
                     plan.when(format!("when{number}"), cells[cell], passes, move |plan| {
-                        handles.add(plan, rule)
+                        handles.add(plan, rule);
                     });
                 }
             }
@@ -92,7 +92,7 @@ impl<L: Toy> Handles<L> {
             Kind::Map => plan.map(name, left, into, move |_, value| value.shift(f)),
             Kind::Filter => plan.filter(name, left, into, move |_, value| value.passes(f)),
             Kind::Group => {
-                plan.group(name, left, into, move |&key| rule.rekey(key, 0), move |_, v| v.shift(f))
+                plan.group(name, left, into, move |&key| rule.rekey(key, 0), move |_, v| v.shift(f));
             }
             Kind::Join => plan
                 .join(name, left, right)
@@ -111,6 +111,11 @@ impl<L: Toy> Handles<L> {
             Spot::Cell(cell) => source.tell(self.cells[cell], value).unwrap(),
             Spot::Key(table, key) => source.tell(self.tables[table].at(key), value).unwrap(),
         }
+    }
+
+    /// Tells enough that the host drops the derivations it has no use for.
+    pub fn force_collection(&self, network: &Network) {
+        network.source("ballast").tell_all(self.ballast, (0..4500).map(|n| ((), Max(n)))).unwrap();
     }
 
     pub fn state(&self, network: &Network) -> State<L> {

@@ -1,7 +1,9 @@
 //! Hosts that run the real protocol over byte queues, one event at a time.
 
 use std::collections::VecDeque;
-use std::task::Waker;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Wake, Waker};
 
 use fastrand::Rng;
 use propnet::net::protocol::{LinkError, LinkId, Node, Progress, Role, Settlement};
@@ -25,8 +27,24 @@ pub struct Cluster<L> {
 
 struct Wire {
     hosts: [usize; 2],
-    /// While it is up, each host's link and the bytes on their way to it.
-    ends: Option<[(LinkId, VecDeque<u8>); 2]>,
+    /// Each host's end, while it is up.
+    ends: Option<[End; 2]>,
+}
+
+struct End {
+    link: LinkId,
+    incoming: VecDeque<u8>,
+    due: Arc<Due>,
+}
+
+/// Whether a link has been woken. Only then is it polled, so a lost wake-up keeps it from settling.
+#[derive(Default)]
+struct Due(AtomicBool);
+
+impl Wake for Due {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
 }
 
 impl<L: Toy> Cluster<L> {
@@ -52,14 +70,18 @@ impl<L: Toy> Cluster<L> {
         };
         let (wire, side) = (&mut self.wires[end / 2], end % 2);
         let Some(ends) = &mut wire.ends else { return };
-        let (node, (link, incoming)) = (&mut self.hosts[wire.hosts[side]].node, &mut ends[side]);
+        let (node, End { link, incoming, due }) =
+            (&mut self.hosts[wire.hosts[side]].node, &mut ends[side]);
         let outcome = if random.bool() {
             let length =
                 if random.bool() { incoming.len() } else { random.usize(..=incoming.len()) };
             node.handle_bytes(*link, &Vec::from_iter(incoming.drain(..length)))
+        } else if due.0.swap(false, Relaxed) {
+            let bytes = node.poll_transmit(*link);
+            due.0.fetch_or(matches!(bytes, Ok(Some(_))), Relaxed);
+            bytes.map(|bytes| ends[1 - side].incoming.extend(bytes.unwrap_or_default()))
         } else {
-            node.poll_transmit(*link)
-                .map(|bytes| ends[1 - side].1.extend(bytes.unwrap_or_default()))
+            Ok(())
         };
         if let Err(error) = outcome {
             // An end that dangles can win over a link that was dialled the other way.
@@ -72,20 +94,20 @@ impl<L: Toy> Cluster<L> {
     pub fn toggle_link(&mut self, random: &mut Rng) {
         if let Some(wire) = random.choice(0..self.wires.len()) {
             if self.wires[wire].ends.is_some() {
-                self.cut(wire, random)
+                self.cut(wire, random);
             } else {
-                self.join(wire, random)
+                self.join(wire, random);
             }
         }
     }
 
     fn cut(&mut self, wire: usize, random: &mut Rng) {
         let Wire { hosts, ends } = &mut self.wires[wire];
-        for (&host, (link, _)) in hosts.iter().zip(ends.take().into_iter().flatten()) {
+        for (&host, End { link, .. }) in hosts.iter().zip(ends.take().into_iter().flatten()) {
             if random.bool() {
-                self.hosts[host].node.disconnect(link)
+                self.hosts[host].node.disconnect(link);
             } else {
-                self.dangling.push((host, link))
+                self.dangling.push((host, link));
             }
         }
     }
@@ -95,10 +117,9 @@ impl<L: Toy> Cluster<L> {
         random.shuffle(hosts);
         *ends = Some([(0, Role::Dialler), (1, Role::Answerer)].map(|(side, role)| {
             let peer = format!("h{}", hosts[1 - side]);
-            (
-                self.hosts[hosts[side]].node.connect(&peer, role, Waker::noop().clone()),
-                VecDeque::new(),
-            )
+            let due = Arc::new(Due::default());
+            let link = self.hosts[hosts[side]].node.connect(&peer, role, Arc::clone(&due).into());
+            End { link, incoming: VecDeque::new(), due }
         }));
     }
 
@@ -135,7 +156,7 @@ impl<L: Toy> Cluster<L> {
             "a propagator is due"
         );
         for Wire { hosts, ends } in &self.wires {
-            for (&host, (link, incoming)) in hosts.iter().zip(ends.iter().flatten()) {
+            for (&host, End { link, incoming, .. }) in hosts.iter().zip(ends.iter().flatten()) {
                 assert!(incoming.is_empty(), "bytes are in flight");
                 assert_eq!(self.hosts[host].node.poll_transmit(*link), Ok(None));
             }

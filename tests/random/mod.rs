@@ -34,10 +34,13 @@ pub fn for_each_seed(count: u64, property: impl Fn(&mut Rng)) {
 /// Calls a generic property with one of the toy lattices, chosen at random.
 macro_rules! with_any_toy {
     ($property:ident) => {
-        |random: &mut fastrand::Rng| match random.u8(..6) {
+        |random: &mut fastrand::Rng| match random.u8(..7) {
             0 | 1 => $property::<propnet::lattice::Min<u8>>(random),
             2 | 3 => $property::<propnet::lattice::Set<u8>>(random),
             4 => $property::<propnet::lattice::Interval>(random),
+            5 => {
+                $property::<propnet::lattice::Lexicographic<u8, propnet::lattice::Set<u8>>>(random)
+            }
             _ => $property::<propnet::lattice::Once<u8>>(random),
         }
     };

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use propnet::Lattice;
-use propnet::lattice::{Interval, Min, Once, Set};
+use propnet::lattice::{Interval, Lexicographic, Min, Once, Set};
 
 /// Values are few, so equal ones with different derivations are common.
 pub trait Toy: Lattice {
@@ -140,5 +140,34 @@ impl Toy for Once<u8> {
 
     fn parse(shown: &str) -> Self {
         numbers(shown).first().map_or(Self::Contradiction, |&value| Self::Value(value))
+    }
+}
+
+impl Toy for Lexicographic<u8, Set<u8>> {
+    fn random(random: &mut Rng) -> Self {
+        Self { rank: random.u8(..3), value: Set::random(random) }
+    }
+
+    fn shift(&self, f: u8) -> Self {
+        Self { rank: self.rank, value: self.value.shift(f) }
+    }
+
+    fn passes(&self, f: u8) -> bool {
+        self.rank > f % 2
+    }
+
+    fn combine(&self, other: &Self, _: u8) -> Self {
+        let mut both = self.clone();
+        both.merge(other);
+        both
+    }
+
+    fn weight(&self) -> i64 {
+        self.value.weight()
+    }
+
+    fn parse(shown: &str) -> Self {
+        let numbers = numbers(shown);
+        Self { rank: numbers[0], value: numbers[1..].iter().copied().collect() }
     }
 }

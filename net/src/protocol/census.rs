@@ -12,6 +12,7 @@ use super::message::Serial;
 pub(super) struct Report {
     pub host: String,
     pub incarnation: u64,
+    pub epoch: Option<u64>,
     /// `None` if it has nothing to fire.
     pub busy: Option<Vec<String>>,
     pub links: Vec<Tally>,
@@ -39,6 +40,14 @@ impl Census {
     /// Every host that some host has heard of.
     pub fn known(&self) -> BTreeSet<&String> {
         self.0.values().flat_map(|report| &report.known).collect()
+    }
+
+    /// The hosts that have an epoch, and another than `host`'s.
+    pub fn out_of_step_with(&self, host: &str) -> impl Iterator<Item = &String> {
+        let own = self.0.get(host).and_then(|report| report.epoch);
+        let differs =
+            move |report: &&Report| own.zip(report.epoch).is_some_and(|(own, other)| own != other);
+        self.0.values().filter(differs).map(|report| &report.host)
     }
 
     pub fn outstanding(&self) -> Outstanding {

@@ -86,7 +86,10 @@ impl Mirrors {
             |parcel: &Parcel| parcel.elements.len() + parcel.enclosure.len() + parcel.wanted.len();
         Some(match parcel {
             Ok(parcel) if size(&parcel) <= MAX_PARCEL => Message::Parcel(ours, parcel),
-            Ok(_) => self.stop(ours, format!("an element takes over {} MiB", MAX_MESSAGE >> 20)),
+            Ok(_) => self.stop(
+                ours,
+                format!("an element and its enclosure take over {} MiB", MAX_MESSAGE >> 20),
+            ),
             Err(error) => self.stop(ours, error.to_string()),
         })
     }

@@ -21,6 +21,7 @@ pub struct LinkId(u64);
 
 /// Which end of a link a node is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Role {
     /// It made the connection.
     Dialler,

@@ -29,6 +29,7 @@ pub struct Settlement {
 
 /// How far a [`Settlement`] has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Progress {
     /// A round is under way. The waker is woken when it is done.
     Asking,
@@ -73,6 +74,12 @@ impl Settlement {
     /// What the last round found, or else the hosts that have not answered the current one.
     pub fn outstanding(&self) -> &Outstanding {
         &self.outstanding
+    }
+
+    /// Once it is [quiet](Progress::Quiet), the hosts that have settled at another epoch. Links lead
+    /// to them, but only through hosts that have none.
+    pub fn out_of_step(&self, node: &Node) -> Vec<String> {
+        self.quiet.iter().flat_map(|census| census.out_of_step_with(&node.name)).cloned().collect()
     }
 
     fn keep_waiting(&mut self, node: &mut Node, id: Serial, latest: &Waker) {

@@ -92,6 +92,7 @@ impl Node {
         Report {
             host: self.name.clone(),
             incarnation: self.serial.incarnation,
+            epoch: hooks::epoch(&self.network),
             busy,
             links: self.links.values().filter_map(|link| link.tally()).collect(),
             known: self.known.iter().cloned().collect(),

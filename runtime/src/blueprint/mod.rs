@@ -80,7 +80,7 @@ impl Guard {
 }
 
 impl Blueprint {
-    /// An empty blueprint. The name is for drawings and threads.
+    /// An empty blueprint. The name is for drawings and messages.
     pub fn new(name: impl AsRef<str>) -> Self {
         Self {
             name: name.as_ref().into(),

@@ -34,7 +34,7 @@ impl<K: Key, V: Lattice> Store<K, V> {
         }
         again.extend(stamped.contributors.of(slot));
         let closures = self.writers.lock();
-        again.extend(closures.iter().map(|&by| Contributor { by, rows: Default::default() }));
+        again.extend(closures.iter().copied().map(Contributor::closure));
 
         writer.wake(slot);
         for inbox in writer.inboxes(slot) {

@@ -27,6 +27,6 @@ pub(crate) use self::erased::{AnyLattice, AnyStore, Stored};
 pub(crate) use self::inbox::{Pending, Subscription};
 pub(crate) use self::offers::Offers;
 pub(crate) use self::port::Port;
-pub(crate) use self::shard::Shard;
+pub(crate) use self::shard::{Contributor, Shard};
 pub(crate) use self::store::{Layout, Member, Store, shard_of};
 pub(crate) use self::tell::Told;

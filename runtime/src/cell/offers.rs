@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::buckets::Buckets;
 use super::shard::Contributor;
 use super::store::{Store, shard_of};
-use crate::hooks::Stamp;
-use crate::id::Row;
+use crate::hooks::{Pen, Stamp};
+use crate::id::{Place, PropagatorId, Row};
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
@@ -82,8 +82,9 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
             }
             // The lookups are done and most losers are out, so the stamper is held only briefly.
             let Some(stamper) = stamper.filter(|_| !winners.is_empty()) else { return };
-            let shared = firing.used.len();
             stamper.with_pen(&mut |pen| {
+                gather(pen, table.place(writer.row(winners[0].0)), by, &mut firing.used);
+                let shared = firing.used.len();
                 for (slot, value, used) in winners.drain(..) {
                     let place = table.place(writer.row(slot));
                     firing.used.extend(&self.used[used.start as usize..used.end as usize]);
@@ -106,10 +107,21 @@ impl<K: Key, V: Lattice> Store<K, V> {
             let mut stamp = None;
             firing.core.stamper().into_iter().for_each(|stamper| {
                 stamper.with_pen(&mut |pen| {
+                    if std::mem::replace(&mut firing.has_written, true) {
+                        gather(pen, self.place(row), firing.by, &mut firing.used);
+                    }
                     stamp = Some(pen.derived(self.place(row), firing.by, &firing.used));
                 });
             });
             stamp.expect("a network with a stamped cell has a stamper, which lends its pen")
         });
+    }
+}
+
+/// Replaces a firing's stamps by one, if they are too many to repeat for each of its writes.
+fn gather(pen: &mut dyn Pen, first: Place, by: PropagatorId, used: &mut Vec<Stamp>) {
+    const FEW: usize = 16;
+    if used.len() > FEW {
+        *used = vec![pen.gathered(first, by, used)];
     }
 }

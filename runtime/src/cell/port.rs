@@ -4,6 +4,7 @@
 //! in our inbox or on its way, or the peer is about to ask for the element. A host asks for an
 //! element when it has lost a write to it, and when it cannot take one that arrives.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -18,7 +19,7 @@ use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
-/// A parcel is closed once its elements, or its wanted keys, take this many bytes.
+/// A parcel is closed once its elements with their enclosure, or its wanted keys, take this many bytes.
 const PARCEL_BYTES: usize = 64 << 10;
 
 /// How deep a value from a peer may nest.
@@ -100,7 +101,7 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
         inspector: Inspector,
     ) -> Result<Option<Parcel>, ParcelError> {
         let mut parcel = Parcel { epoch: inspector.epoch(), ..Parcel::default() };
-        let mut stamps = Vec::new();
+        let (mut stamps, mut counted, mut enclosed) = (Vec::new(), BTreeSet::new(), 0);
         while parcel.elements.is_empty() && parcel.wanted.is_empty() {
             if self.changes.sleep(waker) {
                 return Ok(None);
@@ -110,10 +111,14 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
             {
                 encode(&mut parcel.wanted, self.changes.store.lock(row.shard()).key(row.slot()))?;
             }
-            while parcel.elements.len() < PARCEL_BYTES
+            while parcel.elements.len() + enclosed < PARCEL_BYTES
                 && let Some(change) = self.changes.pop()
             {
+                let before = stamps.len();
                 self.encode(change, &mut parcel.elements, &mut stamps)?;
+                if let Some(courier) = &courier {
+                    enclosed += courier.weigh(&stamps[before..], &mut counted);
+                }
             }
         }
         parcel.afresh = std::mem::take(&mut self.lacking);

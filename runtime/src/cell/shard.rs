@@ -50,6 +50,12 @@ pub(crate) struct Contributor {
     pub rows: [Row; 2],
 }
 
+impl Contributor {
+    pub fn closure(by: PropagatorId) -> Self {
+        Self { by, rows: Default::default() }
+    }
+}
+
 impl<K: Key, V> Shard<K, V> {
     pub(super) fn new(number: usize, stamped: bool, keys: impl IntoIterator<Item = K>) -> Self {
         let elements: Vec<_> = keys.into_iter().map(|key| (key, None)).collect();

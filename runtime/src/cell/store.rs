@@ -109,10 +109,7 @@ impl<K: Key, V: Shown> Store<K, V> {
     pub(crate) fn written_by(&self, row: Option<Row>, by: PropagatorId) {
         match row {
             _ if !self.layout.stamped => {}
-            Some(row) => {
-                let contributor = Contributor { by, rows: Default::default() };
-                self.lock(row.shard()).contributed(row.slot(), contributor);
-            }
+            Some(row) => self.lock(row.shard()).contributed(row.slot(), Contributor::closure(by)),
             None => self.writers.lock().push(by),
         }
     }

@@ -18,9 +18,14 @@ pub trait Rewrite: Send + Sync + 'static {
 /// A method that takes a cell panics if it is not one of [`cells`](Self::cells), unless it says
 /// otherwise.
 #[derive(Debug)]
-pub struct Editor<'a>(pub &'a mut Blueprint);
+pub struct Editor<'a>(&'a mut Blueprint);
 
-impl Editor<'_> {
+impl<'a> Editor<'a> {
+    /// An editor of `plan`.
+    pub fn new(plan: &'a mut Blueprint) -> Self {
+        Self(plan)
+    }
+
     /// Applies a rewrite now, and keeps it for what is added to the running network.
     pub fn install(&mut self, rewrite: impl Rewrite) {
         rewrite.apply(self.0);

@@ -23,7 +23,7 @@ pub use self::inspector::{Inspector, ViewReads, inspect};
 pub use self::paused::{Paused, pause};
 pub use self::stamp::{Courier, Pen, Stamp, Stamper, WriterKey};
 pub use self::surroundings::{
-    Reach, Surroundings, busy, idle, name_host, settle_reachable, surround,
+    Reach, Surroundings, busy, epoch, idle, name_host, settle_reachable, surround,
 };
 pub use crate::id::{CellId, Place, PropagatorId};
 use crate::network::{Network, Worker};

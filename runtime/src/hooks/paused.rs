@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering;
 
 use super::{Inspector, Stamp, WriterKey};
+use crate::cell::Contributor;
 use crate::id::Place;
 use crate::network::Network;
 use crate::propagator::Firing;
@@ -35,7 +36,9 @@ impl<'b> Paused<'_, 'b> {
         gone: &dyn Fn(Stamp) -> bool,
     ) {
         let Firing { core, woken, .. } = &mut *self.firing;
-        let mut again = Vec::new();
+        // A closure that failed on one part of a delta has lost the rest of that delta too.
+        let failed = std::mem::take(&mut core.faults.lock().failed);
+        let mut again = Vec::from_iter(failed.into_iter().map(Contributor::closure));
         for Place { cell, row } in places {
             core.any_lattice(cell)
                 .into_iter()

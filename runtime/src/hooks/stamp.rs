@@ -1,5 +1,6 @@
 //! Names for accepted writes.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
 use super::{Inspector, Paused};
@@ -12,7 +13,8 @@ use crate::id::{Place, PropagatorId};
 pub struct Stamp(pub NonZeroU32);
 
 /// Equal for the stamps of told values that may be folded into one.
-pub type WriterKey = (u32, Option<u64>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WriterKey(pub u128);
 
 /// Gives a stamp to each write that a stamped cell accepts. See [`Editor::stamp_with`](super::Editor::stamp_with).
 pub trait Stamper: Send + Sync + 'static {
@@ -34,6 +36,10 @@ pub trait Pen {
     /// Stamps a write by a propagator, which read the writes in `used` for it.
     fn derived(&mut self, place: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
 
+    /// Gives one stamp that stands for the many which a firing has read. The firing's further writes
+    /// use that, so that `n` writes from `m` cost `n + m`. `first` is the next of those writes.
+    fn gathered(&mut self, first: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
+
     /// Stamps a write from outside. The cell keeps it even if it changes nothing.
     fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp;
 
@@ -43,6 +49,10 @@ pub trait Pen {
 
 /// Carries stamps over one link, in the [enclosure](super::Parcel::enclosure) of each parcel.
 pub trait Courier: Send {
+    /// About how many bytes writes with these stamps would add to an enclosure. `counted` is the
+    /// courier's to fill, and is empty for each new parcel.
+    fn weigh(&self, stamps: &[Stamp], counted: &mut BTreeSet<Stamp>) -> usize;
+
     /// The enclosure for writes with these stamps.
     fn pack(&mut self, stamps: &[Stamp], network: Inspector) -> Vec<u8>;
 

@@ -8,10 +8,11 @@ use crate::network::Network;
 
 /// Which hosts to wait for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reach {
     /// Every host that is known, until it is within reach and has settled.
     All,
-    /// Those that are within reach now.
+    /// Those that are within reach now. One that has settled at another epoch counts as out of reach.
     Reachable,
 }
 
@@ -24,6 +25,11 @@ pub trait Surroundings: Send + Sync + 'static {
         reach: Reach,
         outstanding: &'a mut Outstanding,
     ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
+}
+
+/// The [epoch](super::Paused::set_epoch) of a network that has a stamper.
+pub fn epoch(network: &Network) -> Option<u64> {
+    network.core.stamper().map(|_| network.core.inspector().epoch())
 }
 
 /// Sets the name by which other hosts know this one.

@@ -11,17 +11,31 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess
 /// How far to follow a type, which may be recursive.
 const MAX_PARTS: usize = 32;
 
-/// The name of `T`, such as `u64`, `(string, f64)` or `[Reading]`.
+/// What to answer when a type asks for text. It must accept one for the probe to get past it.
+const TEXTS: [&str; 6] =
+    ["1", "2000-01-01", "2000-01-01T00:00:00", "2000-01-01T00:00:00Z", "00:00:00", "PT1S"];
+
+/// The name of `T`, such as `u64`, `(string, f64)` or `[Reading(u32, bool)]`. The parts after one
+/// that refuses every made-up value are each `_`.
 pub(crate) fn shape<T: DeserializeOwned>() -> String {
-    let mut probe = Probe { name: String::new(), parts: 0 };
-    // A type that refuses the made-up value has already said what it asked for.
-    let _ = T::deserialize(&mut probe);
-    probe.name
+    let mut answers = Vec::new();
+    loop {
+        let mut probe = Probe { name: String::new(), parts: 0, answers, asked: 0 };
+        let refused = T::deserialize(&mut probe).is_err();
+        answers = probe.answers;
+        match answers[..probe.asked].last_mut() {
+            Some(answer) if refused && *answer + 1 < TEXTS.len() => *answer += 1,
+            _ => return probe.name,
+        }
+    }
 }
 
 struct Probe {
     name: String,
     parts: usize,
+    /// Which text to give for each request for one, and how many there have been.
+    answers: Vec<usize>,
+    asked: usize,
 }
 
 impl Probe {
@@ -74,15 +88,24 @@ impl<'de> Deserializer<'de> for &mut Probe {
         deserialize_f32 => "f32", visit_f32(1.0);
         deserialize_f64 => "f64", visit_f64(1.0);
         deserialize_char => "char", visit_char('a');
-        deserialize_str => "string", visit_str("a");
-        deserialize_string => "string", visit_str("a");
-        deserialize_bytes => "bytes", visit_bytes(&[]);
-        deserialize_byte_buf => "bytes", visit_bytes(&[]);
+        deserialize_bytes => "bytes", visit_bytes(&[0; 16]);
+        deserialize_byte_buf => "bytes", visit_bytes(&[0; 16]);
         deserialize_unit => "()", visit_unit();
         deserialize_any => "any", visit_unit();
     }
 
     serde::forward_to_deserialize_any!(identifier ignored_any);
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.name.push_str("string");
+        self.asked += 1;
+        self.answers.resize(self.answers.len().max(self.asked), 0);
+        visitor.visit_str(TEXTS[self.answers[self.asked - 1]])
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_str(visitor)
+    }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         self.within(["", "?"], |probe| visitor.visit_some(probe))
@@ -167,7 +190,8 @@ impl<'de> SeqAccess<'de> for Items<'_> {
     ) -> Result<Option<S::Value>, Error> {
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
-        let item = seed.deserialize(&mut *self.probe)?;
+        let item = seed.deserialize(&mut *self.probe);
+        let item = item.inspect_err(|_| self.probe.name.push_str(&", _".repeat(left)))?;
         if left > 0 {
             self.probe.name.push_str(", ");
         }
@@ -192,6 +216,15 @@ mod tests {
         assert_eq!(shape::<u64>(), "u64");
         assert_eq!(shape::<std::sync::Arc<str>>(), shape::<String>());
         assert_eq!(shape::<(String, Vec<Renamed>)>(), "(string, [Reading(u32, f64?)])");
+    }
+
+    #[test]
+    fn what_follows_a_date_or_a_uuid_is_named_too() {
+        assert_eq!(
+            shape::<(jiff::civil::Date, jiff::Timestamp, uuid::Uuid, f64)>(),
+            "(string, string, bytes, f64)"
+        );
+        assert_eq!(shape::<(Result<u8, u8>, u64, f64)>(), "(Result, _, _)");
     }
 
     #[test]

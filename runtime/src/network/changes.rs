@@ -15,6 +15,7 @@ use crate::view::Shown;
 
 /// How an element has changed since its reader last looked.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Change<V> {
     /// It gained this, which merged with what the reader had gives its value.
     Grew(V),
@@ -40,7 +41,7 @@ impl Network {
 
     /// Waits until a cell, or one key of a table, holds at least `threshold`.
     ///
-    /// Unlike a read, this does not depend on timing: it ends in every run or in none.
+    /// So long as nothing is taken back, it ends in every run or in none, whatever the timing.
     pub async fn threshold<T: Target + Clone>(&self, target: T, threshold: T::Value) {
         let mut changes = self.changes(target.clone());
         let (cell, key) = target.address();

@@ -7,18 +7,25 @@ use indexmap::IndexSet;
 use super::Core;
 use crate::fault::{Fault, FaultKind};
 use crate::id::PropagatorId;
+use crate::propagator::Kind;
 
 #[derive(Default)]
 pub(crate) struct Faults {
     /// The first fault of each propagator since the last report.
     new: BTreeMap<PropagatorId, FaultKind>,
+    /// The closures that have had a fault since writes were last forgotten.
+    pub failed: BTreeSet<PropagatorId>,
     /// The propagators that are over their budget. They are reported for as long as they are.
     pub halted: BTreeSet<PropagatorId>,
 }
 
 impl Core {
     pub fn report(&self, by: PropagatorId, kind: FaultKind) {
-        self.faults.lock().new.entry(by).or_insert_with(|| {
+        let mut faults = self.faults.lock();
+        if self.propagator(by).kind == Kind::Closure {
+            faults.failed.insert(by);
+        }
+        faults.new.entry(by).or_insert_with(|| {
             tracing::error!(propagator = &*self.propagator(by).spec.name, "a propagator {kind}");
             kind
         });

@@ -22,7 +22,8 @@ impl Options {
     }
 
     /// How often one propagator may fire with no new write from outside. Past that, its cycle is
-    /// taken not to converge, and it is halted until the next such write. The default is 2,000,000.
+    /// taken not to converge, and it is halted until it is woken after the next such write. The
+    /// default is 2,000,000.
     pub fn firing_budget(self, firing_budget: u32) -> Self {
         Self { firing_budget: firing_budget.clamp(1, u32::MAX - 1), ..self }
     }

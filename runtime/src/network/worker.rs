@@ -57,7 +57,7 @@ impl Runner for Worker<'_> {
         }
         // Tickets change only under the gate, so in a pause they show all the work that is due.
         propagator.ticket.lower(task.lane());
-        if self.spend(task, propagator) {
+        if propagator.kind == Kind::Upkeep || self.spend(task, propagator) {
             propagator.running.store(true, Relaxed);
             self.firing.fire(task, propagator);
             propagator.running.store(false, Relaxed);
@@ -75,6 +75,7 @@ impl Firing<'_> {
     pub(crate) fn fire(&mut self, task: TaskId, propagator: &LivePropagator) {
         (self.by, self.lane) = (task.propagator(), task.lane());
         self.used.clear();
+        self.has_written = false;
         // A view is replaced, so it needs no guard to keep it true.
         let guard = propagator.spec.guard.filter(|_| propagator.kind != Kind::View);
         if let Some(body) = propagator.body.get()

@@ -13,7 +13,8 @@ impl Blueprint {
     /// Adds a propagator: whenever an input grows, `function`'s result is merged into the outputs.
     ///
     /// The function must be stateless and monotone: more in its inputs must never give less in its
-    /// outputs. It may run any number of times, and should not block. See [`Input`] and [`Output`]
+    /// outputs. It may run any number of times, should not block, and must not call the network.
+    /// See [`Input`] and [`Output`]
     /// for what it takes and gives.
     ///
     /// ```

@@ -15,12 +15,21 @@ pub struct Firing<'a> {
     pub(crate) lane: usize,
     /// The stamps that every offer of this firing rests on.
     pub(crate) used: Vec<Stamp>,
+    /// Whether a single cell has taken a stamped write from it yet.
+    pub(crate) has_written: bool,
     pub(crate) woken: Vec<TaskId>,
 }
 
 impl<'a> Firing<'a> {
     pub(crate) fn new(core: &'a Core) -> Self {
-        Self { core, by: PropagatorId(0), lane: 0, used: Vec::new(), woken: Vec::new() }
+        Self {
+            core,
+            by: PropagatorId(0),
+            lane: 0,
+            used: Vec::new(),
+            has_written: false,
+            woken: Vec::new(),
+        }
     }
 
     /// Runs the user's code. A panic in it becomes a fault of this propagator.
