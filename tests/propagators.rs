@@ -215,3 +215,11 @@ fn a_dropped_network_ends_its_threads_and_frees_its_propagators() {
         Err(mpsc::RecvTimeoutError::Disconnected)
     );
 }
+
+#[test]
+#[should_panic(expected = "a handle from another blueprint was used with network \"second\"")]
+fn a_handle_does_not_reach_another_blueprints_cell_of_the_same_type() {
+    let (mut first, mut second) = (Blueprint::new("first"), Blueprint::new("second"));
+    let (x, _) = (first.cell::<Flag>("x"), second.cell::<Flag>("y"));
+    second.start().unwrap().read(x);
+}

@@ -1,7 +1,7 @@
 //! Typed, copyable names for the cells of a network.
 //!
 //! A handle belongs to the blueprint that made it, and to any that the same code built. Using it
-//! with another is a bug, and panics if the types show it.
+//! with another is a bug, and panics.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -36,7 +36,7 @@ macro_rules! handle {
 
         impl<$($parameter),*> fmt::Debug for $name<$($parameter),*> {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.debug_tuple(stringify!($name)).field(&self.id.0)$(.field(&self.$field))*.finish()
+                f.debug_tuple(stringify!($name)).field(&self.id.index())$(.field(&self.$field))*.finish()
             }
         }
 

@@ -1,5 +1,8 @@
 //! The numbers by which one host knows the parts of its network.
 
+use std::hash::BuildHasher;
+use std::num::NonZeroU32;
+
 /// How many partitions a large cell has, each with its own lock. A `u64` holds a bit for each.
 pub(crate) const SHARDS: usize = 64;
 
@@ -10,11 +13,20 @@ pub(crate) const MAX_INDEX: usize = 1 << (u32::BITS - LOW_BITS);
 
 /// A cell, family, table or view of one network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CellId(pub(crate) u32);
+pub struct CellId {
+    index: u32,
+    /// A hash of its name, which gives away an id that is used with an unlike network.
+    check: NonZeroU32,
+}
 
 impl CellId {
+    pub(crate) fn new(index: usize, name: &str) -> Self {
+        let hash = foldhash::quality::FixedState::default().hash_one(name);
+        Self { index: index as u32, check: NonZeroU32::new(hash as u32).unwrap_or(NonZeroU32::MIN) }
+    }
+
     pub(crate) fn index(self) -> usize {
-        self.0 as usize
+        self.index as usize
     }
 }
 

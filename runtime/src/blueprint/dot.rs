@@ -39,12 +39,12 @@ impl Drawing<'_> {
                 Contents::View { .. } => ", style=dashed",
                 Contents::Companion { .. } => ", color=gray45, fontcolor=gray45",
             };
-            let outlines = if shared.contains(&CellId(id as u32)) { 2 } else { 1 };
+            let outlines = if shared.contains(&CellId::new(id, &cell.name)) { 2 } else { 1 };
             let (name, signature) = (Escaped(&cell.name), cell.signature());
             let label = format!("{name}\\n{}", Escaped(&signature));
             writeln!(f, "  c{id} [label=\"{label}\", peripheries={outlines}{look}];")?;
             for follower in cell.travelling() {
-                writeln!(f, "  c{id} -> c{} [style=dotted, dir=none];", follower.0)?;
+                writeln!(f, "  c{id} -> c{} [style=dotted, dir=none];", follower.index())?;
             }
         }
         Ok(())
@@ -62,8 +62,8 @@ impl Drawing<'_> {
         for (id, ((name, inputs, outputs), count)) in alike.into_iter().enumerate() {
             let times = if count > 1 { format!(" × {count}") } else { String::new() };
             writeln!(f, "  p{id} [label=\"{}{times}\", shape=box];", Escaped(name))?;
-            inputs.iter().try_for_each(|input| writeln!(f, "  c{} -> p{id};", input.0))?;
-            outputs.iter().try_for_each(|output| writeln!(f, "  p{id} -> c{};", output.0))?;
+            inputs.iter().try_for_each(|input| writeln!(f, "  c{} -> p{id};", input.index()))?;
+            outputs.iter().try_for_each(|output| writeln!(f, "  p{id} -> c{};", output.index()))?;
             for (input, output) in inputs.iter().flat_map(|i| outputs.iter().map(move |o| (*i, *o)))
             {
                 self.junction(f, id, input, output)?;
@@ -86,10 +86,10 @@ impl Drawing<'_> {
         else {
             return Ok(());
         };
-        let node = format!("p{by}_{}_{}", input.0, output.0);
+        let node = format!("p{by}_{}_{}", input.index(), output.index());
         let look = "color=gray45, fontcolor=gray45";
         writeln!(f, "  {node} [label=\"{}\", shape=diamond, {look}];", Escaped(junction))?;
-        writeln!(f, "  c{} -> {node} -> c{} [{look}];", from.0, to.0)?;
+        writeln!(f, "  c{} -> {node} -> c{} [{look}];", from.index(), to.index())?;
         writeln!(f, "  p{by} -> {node} [style=dotted, {look}];")
     }
 }

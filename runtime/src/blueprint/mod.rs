@@ -18,6 +18,9 @@ use crate::propagator::{Recipe, Socket};
 /// added to one that is.
 ///
 /// Each cell, family, table and view needs a name of its own. Propagators may share one.
+///
+/// Its handles also work with any other blueprint that adds the same cells in the same order. Using
+/// one with an unlike network panics.
 pub struct Blueprint {
     pub(crate) name: Arc<str>,
     /// The id of the first of `cells`. Those before it are running already.
@@ -143,7 +146,7 @@ impl Blueprint {
         keyed: bool,
         contents: Contents,
     ) -> CellId {
-        let id = CellId((self.first_cell + self.cells.len()) as u32);
+        let id = CellId::new(self.first_cell + self.cells.len(), name);
         let (name, followers) = (name.into(), Vec::new());
         self.cells.push(CellSpec { name, members, keyed, contents, companion: None, followers });
         id

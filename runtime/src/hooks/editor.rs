@@ -34,8 +34,10 @@ impl<'a> Editor<'a> {
 
     /// The cells, families, tables and views that the blueprint adds, with their names.
     pub fn cells(&self) -> Vec<(CellId, Arc<str>)> {
-        let ids = (self.0.first_cell..).map(|id| CellId(id as u32));
-        ids.zip(&self.0.cells).map(|(id, cell)| (id, Arc::clone(&cell.name))).collect()
+        let cells = (self.0.first_cell..).zip(&self.0.cells);
+        cells
+            .map(|(index, cell)| (CellId::new(index, &cell.name), Arc::clone(&cell.name)))
+            .collect()
     }
 
     /// Lets a cell, which may be running already, be mirrored through an [`Exchange`](super::Exchange).

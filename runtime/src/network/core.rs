@@ -53,6 +53,7 @@ pub(crate) struct Core {
 }
 
 pub(crate) struct LiveCell {
+    pub id: CellId,
     pub spec: CellSpec,
     /// A companion has none.
     pub store: Option<Stored>,
@@ -103,7 +104,7 @@ impl Core {
     }
 
     pub fn cell(&self, id: CellId) -> &LiveCell {
-        self.cells.get(id.index()).unwrap_or_else(|| self.foreign())
+        self.cells.get(id.index()).filter(|cell| cell.id == id).unwrap_or_else(|| self.foreign())
     }
 
     pub fn propagator(&self, id: PropagatorId) -> &LivePropagator {

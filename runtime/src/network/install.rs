@@ -73,7 +73,7 @@ impl Core {
     }
 
     fn add_cell(&self, spec: CellSpec) {
-        let id = CellId(self.cells.count() as u32);
+        let id = CellId::new(self.cells.count(), &spec.name);
         let layout = |stamped| Layout { id, members: spec.members, stamped };
         let store = match spec.contents {
             Contents::Lattice { store, .. } => Some(store(layout(spec.companion.is_some()))),
@@ -82,6 +82,7 @@ impl Core {
         };
         self.cell_names.insert(Arc::clone(&spec.name));
         self.cells.push(LiveCell {
+            id,
             spec,
             store,
             shared: AtomicBool::new(false),
