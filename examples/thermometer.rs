@@ -1,5 +1,7 @@
 //! One temperature on three scales. Tell any of them, and the others follow.
 
+use std::io::{ErrorKind, Write, stdout};
+
 use propnet::lattice::Interval;
 use propnet::{Blueprint, Wait, provenance};
 
@@ -14,18 +16,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     plan.propagator("K to °C", k, c, |k| k - 273.15);
 
     let network = provenance::rewrite(plan).start()?;
-    let show = |when: &str| {
+    let show = || {
         let [f, c, k] = [f, c, k].map(|scale| network.read(scale).unwrap_or(Interval::ANY));
-        println!("{when}: {f:.2} °F, {c:.2} °C, {k:.2} K");
+        format!("{f:.2} °F, {c:.2} °C, {k:.2} K")
     };
 
     network.source("window").tell(c, Interval::new(20.0, 30.0))?;
     network.source("noaa/boston").tell(f, Interval::point(77.0))?;
     network.settle().wait()?;
-    show("With both sources");
-    println!("\n{}\n", network.why(k));
+    let (before, why) = (show(), network.why(k));
 
     network.retract("noaa").wait()?;
-    show("Without noaa");
-    Ok(())
+    match writeln!(stdout(), "With both sources: {before}\n\n{why}\n\nWithout noaa: {}", show()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
 }

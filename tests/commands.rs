@@ -120,10 +120,12 @@ fn the_thermometer_converts_and_forgets() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let output = example("routes").stdout(writer).output().unwrap();
-    assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+    for name in ["routes", "thermometer", "weather"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = example(name).stdout(writer).output().unwrap();
+        assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
+    }
 }
 
 #[cfg(target_os = "linux")]

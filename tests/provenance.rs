@@ -242,3 +242,30 @@ fn a_retraction_that_is_stuck_behind_a_firing_is_pending_at_its_deadline() {
     network.settle().within(Duration::from_secs(60)).wait().unwrap();
     assert_eq!(network.rulings().len(), 1);
 }
+
+/// An inbox keeps the delta from `early` after the cell itself has replaced that write.
+#[test]
+fn a_waiting_delta_keeps_its_derivation_through_a_collection_and_loses_it_to_a_retraction() {
+    for retracted in [false, true] {
+        let mut plan = Blueprint::new("inbox");
+        let [raw, input, output] =
+            ["raw", "input", "output"].map(|name| plan.cell::<Set<u8>>(name));
+        let ballast = plan.table::<(), Max<u32>>("ballast");
+        plan.on_delta("first", raw, input, |new| new);
+        plan.on_delta("second", input, output, |new| new);
+        let network = rewrite(plan).start_with(Options::default().threads(0)).unwrap();
+        network.source("base").tell(input, Set::of(1)).unwrap();
+        network.settle().wait().unwrap();
+
+        network.source("early").tell(raw, Set::of(2)).unwrap();
+        assert!(propnet::hooks::step(&network, 0));
+        network.source("late").tell(input, Set::from([1, 2, 3])).unwrap();
+        if retracted {
+            network.retract("early").detach().unwrap();
+        }
+        network.source("ballast").tell_all(ballast, (0..5000).map(|n| ((), Max(n)))).unwrap();
+        network.settle().wait().unwrap();
+        let expected = if retracted { &["late"][..] } else { &["base", "early", "late"] };
+        assert_eq!(network.why(output).sources(), expected);
+    }
+}

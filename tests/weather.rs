@@ -42,8 +42,7 @@ fn new_york_in_2013_has_its_known_lows_and_highs() {
 
 #[test]
 fn a_day_is_a_utc_day_and_any_name_can_be_a_station() {
-    let rows =
-        "72503,2013-05-09T23:30:00-04:00,50\nSão Paulo,2013-05-10 01:00,59\n72503,2013-05-10,NA\n";
+    let rows = "72503,2013-05-09T23:30:00-04:00,50\nSão Paulo,2013-05-10 01:00,59\n72503,,NA\n";
     let output = on_file("weather", &format!("{HEADER}{rows}"), &["--why", "2013-05-10", "--json"]);
     let expected = json!({"hosts": 2, "agree": true, "readings": 2, "skipped": 1,
         "days": {"2013-05-10": {"low": 10.0, "high": 15.0}},

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::command::AS_HOST;
 use super::{Order, Program, Result, Why};
 
-/// Hosts that are all linked to each other. They end when this is dropped.
+/// Hosts that each dial the first and the one before. They end when this is dropped.
 pub struct Cluster<P> {
     hosts: Vec<Process>,
     retractions: Vec<String>,
@@ -62,7 +62,10 @@ impl<P: Program> Cluster<P> {
         let mut earlier = Vec::<(String, SocketAddr)>::new();
         for host in &mut hosts {
             let address = host.receive()?;
-            host.ask::<()>(&Order::<P>::Dial(earlier.clone()))?;
+            let mut peers =
+                Vec::from_iter(earlier.first().into_iter().chain(earlier.last()).cloned());
+            peers.dedup();
+            host.ask::<()>(&Order::<P>::Dial(peers))?;
             earlier.push((host.name.clone(), address));
         }
         // Each host waits for those that it has dialled, so all links are up after this.
@@ -146,8 +149,11 @@ impl Process {
         serde_json::from_str(&line).map_err(|_| self.gone())
     }
 
-    fn gone(&self) -> Box<dyn std::error::Error> {
-        format!("host {} has ended unexpectedly", self.name).into()
+    fn gone(&mut self) -> Box<dyn std::error::Error> {
+        // Waiting closes its standard input, which ends it if it is still there.
+        let status =
+            self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        format!("host {} has ended unexpectedly ({status})", self.name).into()
     }
 }
 

@@ -33,8 +33,7 @@ impl Readings {
         hosts::warn_of_lookalikes(csv.rows().map(|[origin, ..]| origin));
         let mut all = Self::default();
         for [origin, time, temp] in csv.rows() {
-            let (name, day) =
-                (hosts::segment(origin)?, Offset::UTC.to_datetime(time.time()?).date());
+            let name = hosts::segment(origin)?;
             let known = all.stations.iter().position(|station| station.name == name);
             let station = known.unwrap_or(all.stations.len());
             if station == MAX_STATIONS {
@@ -49,6 +48,7 @@ impl Readings {
                     return Err(temp.error("is beyond a million degrees").into());
                 }
                 Some(degrees) => {
+                    let day = Offset::UTC.to_datetime(time.time()?).date();
                     all.stations[station].readings.push((temp.line(), day, degrees));
                     all.readings += 1;
                 }

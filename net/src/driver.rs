@@ -12,7 +12,7 @@ use quinn::{Connection, Endpoint, Incoming, RecvStream, SendStream};
 use rustls::pki_types::CertificateDer;
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinSet, yield_now};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::identity::name_in;
 use crate::notice::{Board, Notice, Notices};
@@ -58,6 +58,17 @@ impl Driver {
         self.board.send_modify(|board| board.post(notice));
     }
 
+    /// A link that another has taken over from is no news.
+    fn post_unlinked(&self, peer: String, reason: String) {
+        if !self.is_linked(&peer) {
+            self.post(Notice::Unlinked { peer, reason });
+        }
+    }
+
+    fn is_linked(&self, peer: &str) -> bool {
+        self.with_node(|node| node.peers().any(|linked| linked == peer))
+    }
+
     pub async fn accept(self: Arc<Self>) {
         let mut links = JoinSet::new();
         while let Some(incoming) = self.endpoint.accept().await {
@@ -82,7 +93,7 @@ impl Driver {
             Ok(link) => {
                 let (peer, Ended { reason, .. }) =
                     (link.peer.clone(), self.run(link, Role::Answerer).await);
-                self.post(Notice::Unlinked { peer, reason });
+                self.post_unlinked(peer, reason);
             }
             Err(reason) => self.post(Notice::Refused { address, reason }),
         }
@@ -92,18 +103,20 @@ impl Driver {
         let (mut pause, mut last_reason) = (REDIAL.0, String::new());
         loop {
             // The peer may have dialled this host first.
-            if !self.with_node(|node| node.peers().any(|linked| linked == peer)) {
+            if !self.is_linked(&peer) {
+                let started = Instant::now();
                 let Ended { reason, was_up } = match self.call(&peer, address).await {
                     Ok(link) => self.run(link, Role::Dialler).await,
                     Err(reason) => {
                         Ended { reason: format!("at {address}, {reason}"), was_up: false }
                     }
                 };
-                if was_up {
+                // A link that fails as soon as it is up is dialled ever less often too.
+                if was_up && started.elapsed() > REDIAL.1 {
                     pause = REDIAL.0;
                 }
                 if was_up || reason != last_reason {
-                    self.post(Notice::Unlinked { peer: peer.clone(), reason: reason.clone() });
+                    self.post_unlinked(peer.clone(), reason.clone());
                 }
                 last_reason = reason;
             }

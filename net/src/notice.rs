@@ -27,7 +27,7 @@ pub enum Notice {
         /// The cause.
         reason: String,
     },
-    /// A host that dialled this one did not prove who it is.
+    /// A host dialled this one, and one of the two did not prove who it is. Repeats are left out.
     #[non_exhaustive]
     Refused {
         /// Where it dialled from.
@@ -52,7 +52,9 @@ impl fmt::Display for Notice {
         match self {
             Self::Linked { peer } => write!(f, "linked to {peer}"),
             Self::Unlinked { peer, reason } => write!(f, "no link to {peer}: {reason}"),
-            Self::Refused { address, reason } => write!(f, "refused a host at {address}: {reason}"),
+            Self::Refused { address, reason } => {
+                write!(f, "no link to a host that dialled from {address}: {reason}")
+            }
             Self::CellStopped { peer, cell, reason } => {
                 write!(f, "cell {cell:?} is not mirrored with {peer}: {reason}")
             }
@@ -69,6 +71,11 @@ pub(crate) struct Board {
 
 impl Board {
     pub fn post(&mut self, notice: Notice) {
+        let mut recent =
+            self.notices.iter().rev().take_while(|old| !matches!(old, Notice::Linked { .. }));
+        if matches!(notice, Notice::Refused { .. }) && recent.any(|old| *old == notice) {
+            return;
+        }
         match notice {
             Notice::Linked { .. } => tracing::info!("{notice}"),
             _ => tracing::warn!("{notice}"),

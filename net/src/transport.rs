@@ -91,7 +91,7 @@ fn endpoint(identity: &Identity) -> EndpointConfig {
 pub(crate) fn explain(error: &ConnectionError) -> String {
     match error {
         ConnectionError::TransportError(error) => match certificate_fault(error.code.into()) {
-            Some(fault) => format!("its certificate is not valid here: {fault} ({})", error.reason),
+            Some(fault) => format!("its certificate is refused: {fault} ({})", error.reason),
             None => error.to_string(),
         },
         ConnectionError::ConnectionClosed(close) => {

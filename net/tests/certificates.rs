@@ -45,7 +45,7 @@ async fn a_host_of_another_authority_is_refused_and_both_are_told_why() {
     b.tell(2);
     b.host.connect("a", a.host.address());
 
-    let refusal = a.notice("its certificate is not valid here: it is from another authority").await;
+    let refusal = a.notice("its certificate is refused: it is from another authority").await;
     assert!(matches!(refusal, Notice::Refused { address, .. } if address == b.host.address()));
     b.notice("it refused this host's certificate: it is from another authority").await;
     assert_eq!((a.seen(), b.seen(), a.host.peers().len()), (vec![1], vec![2], 0));
@@ -56,7 +56,7 @@ async fn a_host_with_no_certificate_is_refused() {
     let identity = Authority::generate().unwrap().issue("a").unwrap();
     let (a, ()) = Peer::with(&identity, ANY_PORT, |_| ());
     dial(&a, &identity, None).await.closed().await;
-    a.notice("its certificate is not valid here: none was shown").await;
+    a.notice("its certificate is refused: none was shown").await;
 }
 
 #[tokio::test]
@@ -64,7 +64,7 @@ async fn a_host_that_is_not_the_one_dialled_is_refused() {
     let authority = Authority::generate().unwrap();
     let [a, b] = ["a", "b"].map(|name| Peer::new(&authority, name));
     a.host.connect("c", b.host.address());
-    a.notice("its certificate is not valid here: it is for another name").await;
+    a.notice("its certificate is refused: it is for another name").await;
 }
 
 #[tokio::test]

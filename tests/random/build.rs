@@ -92,7 +92,13 @@ impl<L: Toy> Handles<L> {
             Kind::Map => plan.map(name, left, into, move |_, value| value.shift(f)),
             Kind::Filter => plan.filter(name, left, into, move |_, value| value.passes(f)),
             Kind::Group => {
-                plan.group(name, left, into, move |&key| rule.rekey(key, 0), move |_, v| v.shift(f));
+                plan.group(
+                    name,
+                    left,
+                    into,
+                    move |&key| rule.rekey(key, 0),
+                    move |_, v| v.shift(f),
+                );
             }
             Kind::Join => plan
                 .join(name, left, right)

@@ -1,7 +1,6 @@
 //! Finding out that all hosts have settled.
 //!
-//! One round in which every host is idle proves nothing, since the hosts report at different
-//! moments: one may get a message after its report, and pass work to another before that one's.
+//! The hosts of one round report at different moments, between which links may come and go.
 //! But all reports of one round come before all of the next. If two rounds are equal, no host sent
 //! or received anything between its two reports, so at the moment between the rounds all were idle
 //! and nothing was in flight.
