@@ -39,6 +39,7 @@
 //! | grow a running network | [`Network::grow`], [`Blueprint::when`] |
 //! | write a lattice | [`Lattice`](trait@Lattice), and the `laws` feature to test it |
 //! | explain and retract | [`provenance::TracedNetwork`] |
+//! | solve for unknowns | [`constraints`], [`provenance::TracedNetwork::search`] |
 //! | run on several hosts | [`net`] |
 //! | read CSV | [`files`] |
 
@@ -55,4 +56,7 @@ mod manual {
 
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
+
+    #[doc = include_str!("../docs/constraints.md")]
+    struct Constraints;
 }

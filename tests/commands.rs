@@ -58,11 +58,15 @@ pub fn assert_fails(Output { status, stdout, stderr }: Output, message: &str) {
     assert!(text(&stderr).starts_with(message), "{}", text(&stderr));
 }
 
-/// A public data set that is not in the repository. Without it the test is skipped, except in CI.
+/// A public data set that is not in the repository.
 pub fn public_data(name: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("PROPNET_DATA")
         .map_or_else(|| Path::new(ROOT).join("../shared/data"), PathBuf::from);
-    let path = folder.join(name);
+    present(folder.join(name))
+}
+
+/// The path of something that a test needs, if it is there. In CI it must be.
+pub fn present(path: PathBuf) -> Option<PathBuf> {
     if path.exists() {
         return Some(path);
     }
@@ -120,7 +124,7 @@ fn the_thermometer_converts_and_forgets() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    for name in ["routes", "thermometer", "weather"] {
+    for name in ["barometer", "routes", "sudoku", "thermometer", "weather"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = example(name).stdout(writer).output().unwrap();

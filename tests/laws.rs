@@ -78,6 +78,7 @@ lawful! {
     option_is_lawful: option::of(sets());
     once_is_lawful: onces();
     interval_is_lawful: intervals();
+    domain_is_lawful: btree_set(0..5_u8, 0..5).prop_map(Domain::from_iter);
     set_is_lawful: sets();
     map_is_lawful: vec((0..3_u8, intervals()), 0..4).prop_map(Map::from_iter);
     counter_is_lawful: replicas(|counter: &mut Counter, by, n| counter.add(by, i64::from(n) - 4));
@@ -103,6 +104,8 @@ fn a_derived_struct_is_named_by_its_declaration_and_its_fields() {
 fn interval_arithmetic_is_monotone() {
     let operations: [fn(Interval, Interval) -> Interval; 4] =
         [|a, b| a + b, |a, b| a - b, |a, b| a * b, |a, b| a / b];
+    check_monotone(intervals(), Interval::square).unwrap();
+    check_monotone(intervals(), Interval::sqrt).unwrap();
     for operation in operations {
         let operands = (intervals(), intervals()).prop_map(|(a, b)| Pair(a, b));
         check_monotone(operands, |Pair(a, b)| operation(a, b)).unwrap();

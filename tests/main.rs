@@ -1,7 +1,10 @@
 //! Merge laws and whole-network tests, through the public API.
 
 mod commands;
+mod constraints;
+mod cost;
 mod drawing;
+mod exports;
 mod lattices;
 mod laws;
 mod operators;

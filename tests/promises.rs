@@ -113,6 +113,40 @@ fn explanations_are_sufficient_tight_and_well_founded_also_once_the_other_hosts_
     for_each_seed(1000, with_any_toy!(property));
 }
 
+#[test]
+fn a_shrunk_explanation_gives_the_value_and_has_no_spare_source() {
+    fn property<L: Toy>(random: &mut Rng) {
+        let (design, tells) = (Design::random(random, 1), tells::<L>(random, 1));
+        let (plan, handles) = design.blueprint(0);
+        let network = provenance::rewrite(plan).start_with(Options::default().threads(0)).unwrap();
+        for tell in &tells {
+            handles.tell(&network, tell);
+            network.settle().wait().unwrap();
+        }
+        let state = handles.state(&network);
+        assert_eq!(network.contradictions().is_empty(), !state.values().any(L::is_contradiction));
+        for (spot, value) in state {
+            let suffice = |sources: &[&str]| {
+                let state = &design
+                    .settled(tells.iter().filter(|tell| sources.contains(&&*tell.source)))[0];
+                if value.is_contradiction() {
+                    state.values().any(L::is_contradiction)
+                } else {
+                    state.get(&spot) == Some(&value)
+                }
+            };
+            let why = handles.why(&network, spot);
+            let needed = network.shrink(&why).unwrap();
+            assert!(suffice(&needed), "{needed:?} of\n{why}");
+            assert!(
+                (0..needed.len()).all(|at| !suffice(&[&needed[..at], &needed[at + 1..]].concat())),
+                "{needed:?}"
+            );
+        }
+    }
+    for_each_seed(300, with_any_toy!(property));
+}
+
 fn assert_tight<L: Toy>(why: &Explanation, value: &L) {
     let writes =
         why.roots.iter().map(|&root| L::parse(why.steps[root].written.value.as_ref().unwrap()));

@@ -138,7 +138,7 @@ fn derivations_that_nothing_rests_on_are_dropped() {
     let network = rewrite(plan).start().unwrap();
     network.source("first").tell(x, Max(0)).unwrap();
     let sensor = network.source("sensor");
-    for value in 1..=200_000 {
+    for value in 1..=1_000_000 {
         sensor.tell(x, Max(value)).unwrap();
         if value % 1000 == 0 {
             network.settle().wait().unwrap();

@@ -6,12 +6,27 @@ use crate::random::{Cluster, Design, Spot, Tell, Toy, believed, for_each_seed, w
 
 #[test]
 fn every_schedule_ends_as_a_fresh_run_on_the_sources_believed() {
-    for_each_seed(5000, with_any_toy!(schedule));
+    fn property<L: Toy>(random: &mut Rng) {
+        let hosts = random.usize(1..=4);
+        schedule::<L>(Design::random(random, hosts), random);
+    }
+    for_each_seed(5000, with_any_toy!(property));
 }
 
-fn schedule<L: Toy>(random: &mut Rng) {
-    let hosts = random.usize(1..=4);
-    let design = Design::random(random, hosts);
+#[test]
+fn so_does_every_schedule_with_random_grants_and_untraced_cells() {
+    fn property<L: Toy>(random: &mut Rng) {
+        let design = match random.usize(..=4) {
+            0 => Design::with_a_blind_middle(random),
+            hosts => Design::random(random, hosts).restricted(random),
+        };
+        schedule::<L>(design, random);
+    }
+    for_each_seed(5000, with_any_toy!(property));
+}
+
+fn schedule<L: Toy>(design: Design, random: &mut Rng) {
+    let hosts = design.hosts;
     let mut run = Run { cluster: Cluster::<L>::new(&design), design, tells: Vec::new() };
     // How much happens between two events, and whether derivations are ever collected.
     let (pace, collects) = ([3, 15, 80][random.usize(..3)], random.u8(..5) == 0);

@@ -1,7 +1,5 @@
 //! A CSV file's wanted columns.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,9 +7,7 @@ use crate::encoding::{Text, decode};
 use crate::error::{Error, Problem};
 use crate::field::{Column, Field};
 use crate::header::Header;
-
-/// A file is read whole.
-const MAX_BYTES: u64 = 1 << 30;
+use crate::text::read_bounded;
 
 /// `N` columns of a CSV file.
 #[derive(Debug)]
@@ -73,14 +69,4 @@ impl<const N: usize> Csv<N> {
         self.guessed_encoding
             .then_some("it is neither UTF-8 nor UTF-16, so it was read as Windows-1252")
     }
-}
-
-fn read_bounded(path: &Path) -> Result<Vec<u8>, Problem> {
-    let unreadable = |error| Problem::of_file(format!("it cannot be read: {error}"));
-    let file = File::open(path).map_err(unreadable)?;
-    let mut bytes = Vec::new();
-    // A pipe has no length to ask for.
-    let too_large = file.metadata().map_err(unreadable)?.len() > MAX_BYTES
-        || file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_BYTES;
-    if too_large { Err(Problem::of_file("it is larger than 1 GiB; split it")) } else { Ok(bytes) }
 }

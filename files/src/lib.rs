@@ -25,9 +25,11 @@ mod header;
 mod lookalike;
 mod number;
 mod records;
+mod text;
 mod time;
 
 pub use self::csv::Csv;
 pub use self::error::Error;
 pub use self::field::Field;
 pub use self::lookalike::lookalikes;
+pub use self::text::read_text;

@@ -1,23 +1,30 @@
 //! Making certificates.
 
 use std::fmt;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
 };
-use rustls::pki_types::DnsName;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, DnsName};
 use uuid::Uuid;
 
-use crate::identity::{Identity, IdentityError, Pem};
+use crate::identity::{AUTHORITY_FILE, Identity, IdentityError, Pem, read_file, write_file};
+
+const KEY_FILE: &str = "authority-key.pem";
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const AUTHORITY_DAYS: u32 = 3650;
 const HOST_DAYS: u32 = 730;
 
 /// A certificate authority. The hosts that it has issued identities to trust each other.
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority {
+    issuer: Issuer<'static, KeyPair>,
+    certificate: String,
+}
 
 impl Authority {
     /// A new authority, valid for ten years. Its key exists only in this value.
@@ -26,12 +33,38 @@ impl Authority {
     ///
     /// If the system gives no random numbers.
     pub fn generate() -> Result<Self, IdentityError> {
-        let name = format!("propnet authority {}", Uuid::new_v4());
-        let mut params = params(&name, AUTHORITY_DAYS, CertificateParams::default());
-        params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let issuer = KeyPair::generate().and_then(|key| CertifiedIssuer::self_signed(params, key));
-        issuer.map(Self).map_err(IdentityError::unusable("authority"))
+        let key = KeyPair::generate().map_err(IdentityError::unusable("authority"))?;
+        let params = authority_params(&key);
+        let certificate =
+            params.self_signed(&key).map_err(IdentityError::unusable("authority"))?.pem();
+        Ok(Self { issuer: Issuer::new(params, key), certificate })
+    }
+
+    /// The authority that is kept in a folder, as `authority.pem` and `authority-key.pem`. If there
+    /// is none, one is made there. Keep its key away from the hosts.
+    ///
+    /// # Errors
+    ///
+    /// If those cannot be read or written, or are of an authority that was not made this way.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, IdentityError> {
+        let folder = folder.as_ref();
+        if !folder.join(AUTHORITY_FILE).exists() {
+            let authority = Self::generate()?;
+            write_file(folder, KEY_FILE, &authority.issuer.key().serialize_pem())?;
+            write_file(folder, AUTHORITY_FILE, &authority.certificate)?;
+            return Ok(authority);
+        }
+        let key = KeyPair::from_pem(&read_file(folder, KEY_FILE)?)
+            .map_err(IdentityError::unusable("authority"))?;
+        let (name, certificate) = (name_of(&key), read_file(folder, AUTHORITY_FILE)?);
+        let is_named =
+            |der: CertificateDer| der.windows(name.len()).any(|bytes| bytes == name.as_bytes());
+        if !CertificateDer::from_pem_slice(certificate.as_bytes()).is_ok_and(is_named) {
+            return Err(IdentityError::unusable("authority")(
+                "propnet did not make it for that key; issue with your own tools",
+            ));
+        }
+        Ok(Self { issuer: Issuer::new(authority_params(&key), key), certificate })
     }
 
     /// A new identity for the host with this name, valid for two years.
@@ -50,8 +83,8 @@ impl Authority {
                 vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
             params.use_authority_key_identifier_extension = true;
             let key = KeyPair::generate()?;
-            let certificate = params.signed_by(&key, &self.0)?.pem();
-            Ok(Pem { authority: self.0.pem(), certificate, key: key.serialize_pem() })
+            let certificate = params.signed_by(&key, &self.issuer)?.pem();
+            Ok(Pem { authority: self.certificate.clone(), certificate, key: key.serialize_pem() })
         };
         Identity::from_pem(issue().map_err(IdentityError::unusable::<rcgen::Error>("certificate"))?)
     }
@@ -61,6 +94,18 @@ impl fmt::Debug for Authority {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Authority").finish_non_exhaustive()
     }
+}
+
+/// It follows from the key, so that the certificate need not be parsed to issue under it.
+fn name_of(key: &KeyPair) -> String {
+    format!("propnet authority {}", Uuid::new_v5(&Uuid::NAMESPACE_X500, key.der_bytes()))
+}
+
+fn authority_params(key: &KeyPair) -> CertificateParams {
+    let mut params = params(&name_of(key), AUTHORITY_DAYS, CertificateParams::default());
+    params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    params
 }
 
 fn params(name: &str, days: u32, mut params: CertificateParams) -> CertificateParams {

@@ -17,10 +17,11 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::identity::name_in;
 use crate::notice::{Board, Notice, Notices};
 use crate::protocol::{LinkId, Node, Role};
-use crate::transport::explain;
+use crate::transport::{explain, is_inspecting};
+use crate::{Grants, inspect};
 
 /// How long a peer may take over the handshake, and again over its greeting.
-const HANDSHAKE: Duration = Duration::from_secs(5);
+pub(crate) const HANDSHAKE: Duration = Duration::from_secs(5);
 
 /// The first and the longest pause before dialling again.
 const REDIAL: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(1));
@@ -33,14 +34,15 @@ const READ_BYTES: usize = 64 << 10;
 pub(crate) struct Driver {
     pub network: Network,
     pub endpoint: Endpoint,
+    grants: Grants,
     node: Mutex<Node>,
     board: watch::Sender<Board>,
 }
 
 impl Driver {
-    pub fn new(network: &Network, name: &str, endpoint: Endpoint) -> Self {
-        let node = Mutex::new(Node::new(network, name));
-        Self { network: network.clone(), endpoint, node, board: watch::Sender::default() }
+    pub fn new(network: &Network, name: &str, grants: Grants, endpoint: Endpoint) -> Self {
+        let node = Mutex::new(Node::new(network, name, grants.clone()));
+        Self { network: network.clone(), endpoint, grants, node, board: watch::Sender::default() }
     }
 
     pub fn with_node<T>(&self, action: impl FnOnce(&mut Node) -> T) -> T {
@@ -90,6 +92,12 @@ impl Driver {
             connection.accept_bi().await.map(|streams| (connection, streams))
         };
         match Established::within_time(handshake).await {
+            Ok(Established { peer, connection, streams }) if is_inspecting(&connection) => {
+                tokio::select! {
+                    () = inspect::server::serve(self.network.clone(), self.grants.of(&peer), streams) => {}
+                    _ = connection.closed() => {}
+                }
+            }
             Ok(link) => {
                 let (peer, Ended { reason, .. }) =
                     (link.peer.clone(), self.run(link, Role::Answerer).await);

@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
 use crate::driver::Driver;
+use crate::grants::Grants;
 use crate::identity::{Identity, IdentityError};
 use crate::notice::Notices;
 use crate::settle::Hosts;
@@ -56,7 +57,8 @@ pub enum BindError {
 }
 
 impl Host {
-    /// Listens on a UDP address, on the current tokio runtime. Port 0 picks a free one.
+    /// Listens on a UDP address, on the current tokio runtime. Port 0 picks a free one. Every host and
+    /// caller of the identity's authority may do everything.
     ///
     /// # Errors
     ///
@@ -65,6 +67,21 @@ impl Host {
         network: &Network,
         identity: &Identity,
         address: SocketAddr,
+    ) -> Result<Self, BindError> {
+        Self::bind_with(network, identity, address, Grants::all())
+    }
+
+    /// As [`bind`](Self::bind), with grants. They hold for what this host sends and takes, for its
+    /// callers, and from now on for what the network itself tells and retracts.
+    ///
+    /// # Errors
+    ///
+    /// See [`BindError`].
+    pub fn bind_with(
+        network: &Network,
+        identity: &Identity,
+        address: SocketAddr,
+        grants: Grants,
     ) -> Result<Self, BindError> {
         let runtime = Handle::try_current().map_err(|_| BindError::NoRuntime)?;
         let Configs { endpoint, server, client } = Configs::new(identity)?;
@@ -78,7 +95,7 @@ impl Host {
         endpoint.set_default_client_config(client);
 
         let hosts = hooks::surround(network, || {
-            Hosts(Arc::new(Driver::new(network, identity.name(), endpoint)))
+            Hosts(Arc::new(Driver::new(network, identity.name(), grants, endpoint)))
         });
         let hosts = hosts.ok_or(BindError::Taken)?;
         let driver = Arc::clone(&hosts.0);

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde::{Deserialize, Serialize};
 
-const AUTHORITY_FILE: &str = "authority.pem";
+pub(crate) const AUTHORITY_FILE: &str = "authority.pem";
 const CERTIFICATE_FILE: &str = "certificate.pem";
 const KEY_FILE: &str = "key.pem";
 
@@ -104,10 +104,7 @@ impl Identity {
     ///
     /// If a file cannot be read, or as for [`from_pem`](Self::from_pem).
     pub fn load(folder: impl AsRef<Path>) -> Result<Self, IdentityError> {
-        let read = |file| {
-            let path = folder.as_ref().join(file);
-            fs::read_to_string(&path).map_err(|error| IdentityError::File { path, error })
-        };
+        let read = |file| read_file(folder.as_ref(), file);
         let (authority, certificate) = (read(AUTHORITY_FILE)?, read(CERTIFICATE_FILE)?);
         Self::from_pem(Pem { authority, certificate, key: read(KEY_FILE)? })
     }
@@ -120,19 +117,8 @@ impl Identity {
     /// If a file cannot be written, or is there already.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<(), IdentityError> {
         let Pem { authority, certificate, key } = &self.pem;
-        let mut options = fs::OpenOptions::new();
-        options.write(true).create_new(true);
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        for (file, text) in
-            [(KEY_FILE, key), (CERTIFICATE_FILE, certificate), (AUTHORITY_FILE, authority)]
-        {
-            let path = folder.as_ref().join(file);
-            fs::create_dir_all(&folder)
-                .and_then(|()| options.open(&path)?.write_all(text.as_bytes()))
-                .map_err(|error| IdentityError::File { path, error })?;
-        }
-        Ok(())
+        let files = [(KEY_FILE, key), (CERTIFICATE_FILE, certificate), (AUTHORITY_FILE, authority)];
+        files.into_iter().try_for_each(|(file, text)| write_file(folder.as_ref(), file, text))
     }
 
     /// The host's name.
@@ -167,4 +153,20 @@ pub(crate) fn name_in(certificate: &CertificateDer) -> Result<String, String> {
     let parsed = webpki::EndEntityCert::try_from(certificate).map_err(|error| error.to_string())?;
     let name = parsed.valid_dns_names().find(|name| !name.starts_with('*'));
     name.map(str::to_owned).ok_or_else(|| "it has no DNS name to call its host by".to_owned())
+}
+
+pub(crate) fn read_file(folder: &Path, file: &str) -> Result<String, IdentityError> {
+    let path = folder.join(file);
+    fs::read_to_string(&path).map_err(|error| IdentityError::File { path, error })
+}
+
+/// Writes a file that must be new, for its owner alone.
+pub(crate) fn write_file(folder: &Path, file: &str, text: &str) -> Result<(), IdentityError> {
+    let (path, mut options) = (folder.join(file), fs::OpenOptions::new());
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    fs::create_dir_all(folder)
+        .and_then(|()| options.open(&path)?.write_all(text.as_bytes()))
+        .map_err(|error| IdentityError::File { path, error })
 }

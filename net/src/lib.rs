@@ -27,10 +27,13 @@
 //! # }
 //! ```
 
+mod any_host;
 mod authority;
 mod driver;
+mod grants;
 mod host;
 mod identity;
+pub mod inspect;
 mod mirror;
 mod notice;
 pub mod protocol;
@@ -38,7 +41,9 @@ mod settle;
 mod transport;
 
 pub use self::authority::Authority;
+pub use self::grants::Grants;
 pub use self::host::{BindError, Host};
 pub use self::identity::{Identity, IdentityError, Pem};
 pub use self::mirror::Mirror;
 pub use self::notice::{Notice, Notices};
+pub use propnet_runtime::hooks::Right;

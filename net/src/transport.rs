@@ -1,18 +1,28 @@
 //! How QUIC and TLS are set up, and what their errors mean.
 
+use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
-use quinn::{ClientConfig, ConnectionError, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+use quinn::crypto::rustls::{HandshakeData, QuicClientConfig, QuicServerConfig};
+use quinn::{
+    ClientConfig, Connection, ConnectionError, EndpointConfig, ServerConfig, TransportConfig,
+    VarInt,
+};
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
 use rustls::AlertDescription;
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::crypto::CryptoProvider;
 use rustls::server::WebPkiClientVerifier;
 
+use crate::any_host::AnyHost;
 use crate::identity::{Identity, IdentityError};
 
-const ALPN: &[u8] = b"propnet";
+/// The ALPN of a link between hosts, and that of a client's request.
+const LINK: &[u8] = b"propnet";
+const INSPECT: &[u8] = b"propnet-inspect";
 
 /// QUIC sends these itself, so they never wait behind data.
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
@@ -29,34 +39,61 @@ pub(crate) struct Configs {
 
 impl Configs {
     pub fn new(identity: &Identity) -> Result<Self, IdentityError> {
-        let (mut server, mut client) = tls(identity).map_err(IdentityError::unusable("key"))?;
-        server.transport_config(transport(1));
-        client.transport_config(transport(0));
+        let server = server(identity).map_err(IdentityError::unusable("key"))?;
+        let client =
+            client(identity, LINK, |verifier| verifier).map_err(IdentityError::unusable("key"))?;
         Ok(Self { endpoint: endpoint(identity), server, client })
     }
 }
 
-fn tls(identity: &Identity) -> Result<(ServerConfig, ClientConfig), Box<dyn std::error::Error>> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let roots = || Arc::clone(&identity.roots);
+/// For a client, which knows a host's address and not its name.
+pub(crate) fn inspecting(identity: &Identity) -> Result<ClientConfig, IdentityError> {
+    client(identity, INSPECT, |verifier| Arc::new(AnyHost(verifier)))
+        .map_err(IdentityError::unusable("key"))
+}
+
+pub(crate) fn is_inspecting(connection: &Connection) -> bool {
+    let handshake =
+        connection.handshake_data().and_then(|data| data.downcast::<HandshakeData>().ok());
+    handshake.is_some_and(|handshake| handshake.protocol.as_deref() == Some(INSPECT))
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but it builds in seconds")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn server(identity: &Identity) -> Result<ServerConfig, Box<dyn Error>> {
     let verifier =
-        WebPkiClientVerifier::builder_with_provider(roots(), Arc::clone(&provider)).build()?;
-    let mut server = rustls::ServerConfig::builder_with_provider(Arc::clone(&provider))
+        WebPkiClientVerifier::builder_with_provider(Arc::clone(&identity.roots), provider());
+    let mut tls = rustls::ServerConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_client_cert_verifier(verifier)
+        .with_client_cert_verifier(verifier.build()?)
         .with_single_cert(identity.chain.clone(), identity.key.clone_key())?;
-    let mut client = rustls::ClientConfig::builder_with_provider(provider)
-        .with_protocol_versions(&[&rustls::version::TLS13])?
-        .with_root_certificates(roots())
-        .with_client_auth_cert(identity.chain.clone(), identity.key.clone_key())?;
-    (server.alpn_protocols, client.alpn_protocols) = (vec![ALPN.to_vec()], vec![ALPN.to_vec()]);
+    tls.alpn_protocols = vec![LINK.to_vec(), INSPECT.to_vec()];
     // A resumed session would skip the check of a certificate that has expired since.
-    server.send_tls13_tickets = 0;
-    Ok((
-        ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(server)?)),
-        ClientConfig::new(Arc::new(QuicClientConfig::try_from(client)?)),
-    ))
+    tls.send_tls13_tickets = 0;
+    let mut config = ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls)?));
+    config.transport_config(transport(1));
+    Ok(config)
+}
+
+fn client(
+    identity: &Identity,
+    protocol: &[u8],
+    verifier: fn(Arc<WebPkiServerVerifier>) -> Arc<dyn ServerCertVerifier>,
+) -> Result<ClientConfig, Box<dyn Error>> {
+    let usual =
+        WebPkiServerVerifier::builder_with_provider(Arc::clone(&identity.roots), provider());
+    let mut tls = rustls::ClientConfig::builder_with_provider(provider())
+        .with_protocol_versions(&[&rustls::version::TLS13])?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier(usual.build()?))
+        .with_client_auth_cert(identity.chain.clone(), identity.key.clone_key())?;
+    tls.alpn_protocols = vec![protocol.to_vec()];
+    let mut config = ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls)?));
+    config.transport_config(transport(0));
+    Ok(config)
 }
 
 /// A link is one stream, which the host that dials opens.

@@ -2,8 +2,8 @@
 
 use std::task::Waker;
 
-use propnet_net::Mirror;
 use propnet_net::protocol::{Node, Role};
+use propnet_net::{Grants, Mirror};
 use propnet_provenance::rewrite;
 use propnet_runtime::lattice::Max;
 use propnet_runtime::{Blueprint, Options, Wait};
@@ -22,7 +22,7 @@ fn a_write_in_version_1_is_taken_with_its_derivations() {
     let high = plan.table::<String, Max<u8>>("high");
     plan.mirror(high);
     let network = rewrite(plan).start().unwrap();
-    let mut node = Node::new(&network, "b");
+    let mut node = Node::new(&network, "b", Grants::all());
     let link = node.connect("a", Role::Answerer, Waker::noop().clone());
     node.poll_transmit(link).unwrap();
 
@@ -38,8 +38,14 @@ fn a_write_in_version_1_is_taken_with_its_derivations() {
         frame(b"\x81\xa5Hello\x92\x07\x01"),
         frame(b"\x81\xa7Declare\x91\x92\xa4high\xd9\x29table<string, max<u8>> with provenance v1"),
         frame(
-            &[&b"\x81\xa6Parcel\x92\x00\x95\x00"[..], &elements, &enclosure, &binary(b""), b"\xc2"]
-                .concat(),
+            &[
+                &b"\x81\xa6Parcel\x92\x00\x96\x00"[..],
+                &elements,
+                &enclosure,
+                &binary(b""),
+                b"\xc2\xc2",
+            ]
+            .concat(),
         ),
     ];
     node.handle_bytes(link, &stream.concat()).unwrap();
@@ -58,7 +64,7 @@ fn long_derivations_are_spread_over_parcels() {
     network.source("start").tell_all(counts, (0..1000).map(|key| (key, Max(0)))).unwrap();
     network.settle().wait().unwrap();
 
-    let mut node = Node::new(&network, "b");
+    let mut node = Node::new(&network, "b", Grants::all());
     let link = node.connect("a", Role::Answerer, Waker::noop().clone());
     let declare =
         b"\x81\xa7Declare\x91\x92\xa6counts\xd9\x27table<u32, max<u32>> with provenance v1";

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod format;
+mod grants;
 mod hosts;
 mod malformed;
 mod mirroring;

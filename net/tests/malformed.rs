@@ -3,7 +3,7 @@
 use std::task::Waker;
 
 use propnet_net::protocol::{Node, Role, Settlement};
-use propnet_net::{Authority, Mirror};
+use propnet_net::{Authority, Grants, Mirror};
 use propnet_runtime::lattice::{Interval, Set};
 use propnet_runtime::{Blueprint, Options, Wait};
 
@@ -62,7 +62,7 @@ fn node(name: &str, tells: bool) -> (propnet_provenance::TracedNetwork, Node) {
         (1..3).for_each(|n| network.source("b").tell(words.at("word".into()), Set::of(n)).unwrap());
     }
     network.settle().wait().unwrap();
-    let node = Node::new(&network, name);
+    let node = Node::new(&network, name, Grants::all());
     (network, node)
 }
 

@@ -22,11 +22,16 @@ impl Ledger {
     }
 
     pub fn collect(&mut self, network: &Paused) {
-        let writer_of = |stamp: Stamp| match self[stamp].basis {
-            Basis::Told(source) => source.key(),
-            Basis::Derived { .. } => unreachable!("only told values are folded"),
+        let folded = self.fold_old_inputs();
+        let writer_of = |stamp: Stamp| {
+            let stamp = folded.get(&stamp).copied().unwrap_or(stamp);
+            let Basis::Told(source) = self[stamp].basis else {
+                unreachable!("only told values are folded")
+            };
+            (source.key(), stamp)
         };
-        let (mut needed, mut stack) = (vec![false; self.derivations.len()], Vec::new());
+        let (mut needed, mut stack) =
+            (vec![self.tracing.history; self.derivations.len()], Vec::new());
         let elements = network.compact(&writer_of, &mut |held| {
             stack.push(held);
             while let Some(stamp) = stack.pop() {
@@ -52,13 +57,20 @@ impl Ledger {
         for (index, &needed) in needed.iter().enumerate().rev() {
             let stamp = stamp_at(index);
             match self[stamp].basis {
-                _ if !needed => self.free.push(stamp),
-                Basis::Told(_) => {}
+                _ if !needed => {
+                    self[stamp].place = None;
+                    self.free.push(stamp);
+                }
+                Basis::Told(_) | Basis::Unknown => {}
                 basis => self.link(stamp, basis.within(&uses).iter().map(|used| used.parent)),
             }
         }
         self.sources.retain(|stamp| needed[index_of(stamp)]);
         self.names.retain(|stamp| needed[index_of(stamp)]);
+        self.stand_ins.retain(|stamp| needed[index_of(stamp)]);
+        self.ageing
+            .values_mut()
+            .for_each(|told| told.retain(|&(_, stamp)| needed[index_of(stamp)]));
         self.collections += 1;
     }
 }

@@ -33,10 +33,13 @@ enum SentBasis {
     Told { stem: usize, record: Option<u64> },
     #[serde(rename = "d")]
     Derived(Vec<Name>),
+    #[serde(rename = "u")]
+    Unknown,
 }
 
 pub(crate) struct LinkCourier {
     tracer: Tracer,
+    host: Arc<str>,
     peer: Peer,
 }
 
@@ -49,8 +52,8 @@ struct Peer {
 }
 
 impl LinkCourier {
-    pub fn new(tracer: Tracer) -> Self {
-        Self { tracer, peer: Peer::default() }
+    pub fn new(tracer: Tracer, host: &str) -> Self {
+        Self { tracer, host: host.into(), peer: Peer::default() }
     }
 }
 
@@ -71,6 +74,10 @@ impl Courier for LinkCourier {
     fn unpack(&mut self, enclosure: &[u8], places: &[Place]) -> Result<Vec<Option<Stamp>>, String> {
         let enclosure = rmp_serde::from_slice(enclosure).map_err(|error| error.to_string())?;
         self.tracer.record(|ledger| self.peer.import(ledger, enclosure, places))
+    }
+
+    fn stand_in(&mut self, place: Place) -> Stamp {
+        self.tracer.record(|ledger| ledger.stand_in(place, Some(&self.host)))
     }
 
     fn start_afresh(&mut self) {
@@ -105,6 +112,7 @@ impl Peer {
                     let stem = stems.insert_full(Arc::clone(ledger.sources.stem(source))).0;
                     SentBasis::Told { stem, record: source.record() }
                 }
+                Basis::Unknown => SentBasis::Unknown,
                 Basis::Derived { .. } => {
                     let parents = ledger.parents(stamp).map(|parent| ledger.names.of(parent));
                     SentBasis::Derived(
@@ -142,7 +150,8 @@ impl Peer {
                     stems.get(stem).ok_or("a source is missing")?,
                     record,
                 ),
-                SentBasis::Derived(_) if standing(ledger, name).is_some() => continue,
+                _ if standing(ledger, name).is_some() => continue,
+                SentBasis::Unknown => ledger.add_stand_in(None, origin),
                 SentBasis::Derived(parents) => {
                     let parents = parents.iter().map(|&parent| standing(ledger, parent));
                     let Some(parents) = parents.collect::<Option<Vec<_>>>() else { continue };
@@ -152,10 +161,11 @@ impl Peer {
             ledger.names.set(stamp, name);
         }
         let adopt = |(name, &place)| match standing(ledger, name) {
-            Some(stamp) if *ledger[stamp].place.get_or_insert(place) != place => {
-                Err("one derivation is given for two elements".to_owned())
-            }
-            stamp => Ok(stamp),
+            None => Ok(None),
+            Some(stamp) => match ledger[stamp].is_at(place) {
+                true => Ok(Some(stamp)),
+                false => Err("one derivation is given for two elements".to_owned()),
+            },
         };
         writes.into_iter().zip(places).map(adopt).collect()
     }

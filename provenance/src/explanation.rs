@@ -15,6 +15,8 @@ pub struct Explanation {
     pub roots: Vec<usize>,
     /// Those steps and all that they rest on. Each comes after those that it rests on.
     pub steps: Vec<Step>,
+    /// Where the subject is, if it is one element.
+    pub(crate) place: Option<Place>,
 }
 
 impl Explanation {
@@ -22,11 +24,14 @@ impl Explanation {
     ///
     /// These alone would give the value again, though one of them may be spare.
     pub fn sources(&self) -> Vec<&str> {
-        let sources = self.steps.iter().filter_map(|step| match &step.cause {
-            Cause::Told { source } => Some(source.as_str()),
-            _ => None,
-        });
-        Vec::from_iter(IndexSet::<_>::from_iter(sources))
+        Vec::from_iter(IndexSet::<_>::from_iter(
+            self.steps.iter().filter_map(|step| step.cause.source()),
+        ))
+    }
+
+    /// Whether it leads all the way to real sources. If not, some of those are stand-ins.
+    pub fn is_whole(&self) -> bool {
+        !self.steps.iter().any(|step| matches!(step.cause, Cause::Unknown { .. }))
     }
 }
 
@@ -62,6 +67,8 @@ pub struct Step {
     pub host: Option<Arc<str>>,
     /// What it follows from.
     pub cause: Cause,
+    /// Whether it rests on a source that was then retracted. Only a history has such steps.
+    pub retracted: bool,
 }
 
 /// What a [`Step`] follows from. `from` has positions in [`Explanation::steps`].
@@ -72,6 +79,12 @@ pub enum Cause {
     #[non_exhaustive]
     Told {
         /// By whom.
+        source: String,
+    },
+    /// Its derivation is not known here: it is in an untraced cell, or came without one.
+    #[non_exhaustive]
+    Unknown {
+        /// The stand-in, `via/HOST`.
         source: String,
     },
     /// A propagator wrote it.
@@ -93,10 +106,18 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The source that told it, or the stand-in for one.
+    pub fn source(&self) -> Option<&str> {
+        match self {
+            Self::Told { source } | Self::Unknown { source } => Some(source),
+            _ => None,
+        }
+    }
+
     /// The steps that it rests on directly.
     pub fn from(&self) -> &[usize] {
         match self {
-            Self::Told { .. } => &[],
+            Self::Told { .. } | Self::Unknown { .. } => &[],
             Self::Derived { from, .. } | Self::Viewed { from, .. } => from,
         }
     }

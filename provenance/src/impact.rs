@@ -1,6 +1,6 @@
 //! What rests on a source.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use propnet_runtime::{SourceError, hooks};
@@ -11,7 +11,8 @@ impl TracedNetwork {
     /// The elements of this host's cells and views that rest on a source, or on any under a prefix.
     ///
     /// It is the preview of [`retract`](Self::retract): these lose a write, and the others stay as
-    /// they are. One of them may get the same value back from another derivation.
+    /// they are. One of them may get the same value back from another derivation. What rests on a
+    /// stand-in is always among them, since it might rest on anything.
     ///
     /// # Errors
     ///
@@ -20,11 +21,12 @@ impl TracedNetwork {
         SourceError::check(source)?;
         Ok(hooks::inspect(self, |network| {
             let ledger = self.trace.tracer.ledger();
-            let reached = ledger.resting_on(ledger.sources.stamps_under(source));
-            let mut places =
-                BTreeSet::from_iter(reached.iter().filter_map(|&stamp| ledger[stamp].place));
+            let reached = ledger
+                .resting_on(ledger.sources.stamps_under(source).chain(ledger.stand_ins.all()));
+            let sites = ledger.sites(&reached);
             drop(ledger);
 
+            let mut places = sites.places(network);
             // Some of those writes have been replaced since, or were never taken.
             places.retain(|&place| network.stamps(place).iter().any(|held| reached.contains(held)));
             network.add_views_over(&mut places);

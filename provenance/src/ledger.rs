@@ -9,9 +9,12 @@ use std::ops::{Index, IndexMut};
 
 use propnet_runtime::hooks::{Place, PropagatorId, Stamp};
 
+use crate::Tracing;
+use crate::fold::Ageing;
 use crate::names::{LabelId, Names};
 use crate::ruling::Rulings;
 use crate::sources::{SourceRef, Sources};
+use crate::stand_in::StandIns;
 
 pub(crate) struct Ledger {
     pub derivations: Vec<Derivation>,
@@ -25,6 +28,9 @@ pub(crate) struct Ledger {
     pub sources: Sources,
     pub rulings: Rulings,
     pub names: Names,
+    pub tracing: Tracing,
+    pub stand_ins: StandIns,
+    pub ageing: Ageing,
 }
 
 pub(crate) struct Derivation {
@@ -46,11 +52,15 @@ pub(crate) enum Origin {
     /// It is no write, but what many writes of one firing share. Its place is that of the first.
     Firing(PropagatorId),
     Elsewhere(LabelId),
+    /// On or beyond a peer, of whose label only the host counts.
+    Peer(LabelId),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) enum Basis {
     Told(SourceRef),
+    /// It is a [stand-in](crate::stand_in) for writes anywhere in its place's cell.
+    Unknown,
     /// A range of [`Ledger::uses`].
     Derived {
         start: u32,
@@ -70,7 +80,7 @@ pub(crate) struct Use {
 }
 
 impl Ledger {
-    pub fn new() -> Self {
+    pub fn new(tracing: Tracing) -> Self {
         Self {
             derivations: Vec::new(),
             uses: Vec::new(),
@@ -80,6 +90,9 @@ impl Ledger {
             sources: Sources::default(),
             rulings: Rulings::default(),
             names: Names::new(),
+            tracing,
+            stand_ins: StandIns::default(),
+            ageing: Ageing::default(),
         }
     }
 
@@ -119,7 +132,7 @@ impl Ledger {
         stamp
     }
 
-    fn add(&mut self, derivation: Derivation) -> Stamp {
+    pub fn add(&mut self, derivation: Derivation) -> Stamp {
         if let Some(stamp) = self.free.pop() {
             self[stamp] = derivation;
             return stamp;
@@ -145,6 +158,20 @@ impl Ledger {
 
     pub fn parents(&self, stamp: Stamp) -> impl DoubleEndedIterator<Item = Stamp> {
         self[stamp].basis.within(&self.uses).iter().map(|used| used.parent)
+    }
+
+    /// The writes that were read for one, also where its firing has gathered them.
+    pub fn reads(&self, write: Stamp) -> StampSet {
+        let gathered =
+            self.parents(write).filter(|&parent| matches!(self[parent].origin, Origin::Firing(_)));
+        gathered.flat_map(|firing| self.parents(firing)).chain(self.parents(write)).collect()
+    }
+
+    pub fn writes_to(&self, place: Place) -> Vec<Stamp> {
+        let stamps = (0..self.derivations.len()).map(stamp_at);
+        stamps
+            .filter(|&stamp| self[stamp].place == Some(place) && self[stamp].is_one_write())
+            .collect()
     }
 
     pub fn children(&self, stamp: Stamp) -> impl Iterator<Item = Stamp> {
@@ -190,7 +217,7 @@ pub(crate) type StampSet = indexmap::IndexSet<Stamp, foldhash::fast::FixedState>
 impl Basis {
     pub fn within(self, uses: &[Use]) -> &[Use] {
         match self {
-            Self::Told(_) => &[],
+            Self::Told(_) | Self::Unknown => &[],
             Self::Derived { start, len } => &uses[start as usize..][..len as usize],
         }
     }
@@ -220,5 +247,18 @@ impl Index<Stamp> for Ledger {
 impl IndexMut<Stamp> for Ledger {
     fn index_mut(&mut self, stamp: Stamp) -> &mut Derivation {
         &mut self.derivations[index_of(stamp)]
+    }
+}
+
+impl Derivation {
+    /// Whether it is that of a single write, and so has a key and a value.
+    pub fn is_one_write(&self) -> bool {
+        !matches!(self.origin, Origin::Firing(_)) && !matches!(self.basis, Basis::Unknown)
+    }
+
+    /// Whether it can be that of a write to `place`, which becomes its place if it has none.
+    pub fn is_at(&mut self, place: Place) -> bool {
+        let own = *self.place.get_or_insert(place);
+        own == place || matches!(self.basis, Basis::Unknown) && own.cell() == place.cell()
     }
 }

@@ -25,24 +25,36 @@
 //! ```
 
 mod collect;
+mod contradiction;
 mod courier;
 mod explanation;
+mod export;
+mod fold;
 mod identity;
 mod impact;
 mod ledger;
 mod names;
+pub mod remote;
 mod retract;
 mod rewrite;
 mod ruling;
+mod search;
+mod shrink;
 mod sources;
+mod stand_in;
 mod switch;
 mod tracer;
+mod tracing;
 mod tree;
 mod why;
 
 pub use self::explanation::{Cause, Explanation, Finding, Step};
 pub use self::identity::CellIdentity;
 pub use self::impact::Impact;
-pub use self::retract::{Outcome, Retract};
+pub use self::retract::{Outcome, Retract, RetractError};
 pub use self::rewrite::{TracedBlueprint, TracedNetwork, rewrite};
 pub use self::ruling::Ruling;
+pub use self::search::{Search, SearchError};
+pub use self::shrink::ShrinkError;
+pub use self::sources::split_record;
+pub use self::tracing::Tracing;

@@ -71,6 +71,10 @@ impl Names {
         LabelId(self.labels.insert_full(label).0 as u32)
     }
 
+    pub fn intern_host(&mut self, host: &Arc<str>) -> LabelId {
+        self.intern(Label { host: Some(Arc::clone(host)), cell: Arc::default(), propagator: None })
+    }
+
     pub fn retain(&mut self, keep: impl Fn(Stamp) -> bool) {
         self.by_stamp.retain(|stamp, _| keep(*stamp));
         self.by_name.retain(|_, stamp| keep(*stamp));
@@ -85,13 +89,13 @@ impl Ledger {
             Origin::Propagator(id) | Origin::Firing(id) => {
                 Some(Arc::clone(network.propagator_name(id)))
             }
-            Origin::Outside => None,
+            Origin::Outside | Origin::Peer(_) => None,
+        };
+        let host = match derivation.origin {
+            Origin::Peer(LabelId(id)) => self.names.labels[id as usize].host.clone(),
+            _ => network.host(),
         };
         let place = derivation.place.expect("a write that was made here has its place");
-        Label {
-            host: network.host(),
-            cell: Arc::clone(network.cell_name(place.cell())),
-            propagator,
-        }
+        Label { host, cell: Arc::clone(network.cell_name(place.cell())), propagator }
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::pin::Pin;
 
-use propnet_runtime::hooks::{self, Paused, Stamp};
+use propnet_runtime::hooks::{self, Paused, Right, Stamp};
 use propnet_runtime::lattice::Once;
-use propnet_runtime::{Outstanding, SourceError};
+use propnet_runtime::{Denied, Outstanding, SourceError};
 
 use crate::TracedNetwork;
 use crate::ledger::{Basis, Ledger};
@@ -18,13 +18,23 @@ impl TracedNetwork {
     /// Whatever rests on the source is dropped, and what the other sources give is worked
     /// out again. What the source tells later is kept but not believed.
     pub fn retract(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract { network: self, source: source.into(), retracts: true, reason: None }
+        Retract { network: self, source: source.into(), retracts: true, reason: None, caller: None }
     }
 
     /// Believes a source, or all the sources under a prefix, again. It is used as
     /// [`retract`](Self::retract) is.
     pub fn restore(&self, source: impl Into<String>) -> Retract<'_> {
         Retract { retracts: false, ..self.retract(source) }
+    }
+
+    pub(crate) fn rule_for<'a>(
+        &'a self,
+        caller: &'a str,
+        source: &str,
+        retracts: bool,
+        reason: Option<String>,
+    ) -> Retract<'a> {
+        Retract { retracts, reason, caller: Some(caller), ..self.retract(source) }
     }
 
     /// The retractions and restores that this host has applied, oldest first.
@@ -44,6 +54,20 @@ pub struct Retract<'a> {
     source: String,
     retracts: bool,
     reason: Option<String>,
+    /// Who it is made for, if not this host. That one's grant has been checked.
+    caller: Option<&'a str>,
+}
+
+/// A retraction or a restore was not made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RetractError {
+    /// The source's name is no path.
+    #[error(transparent)]
+    Source(#[from] SourceError),
+    /// This host has no grant for the source.
+    #[error(transparent)]
+    Denied(#[from] Denied),
 }
 
 impl Retract<'_> {
@@ -57,8 +81,8 @@ impl Retract<'_> {
     ///
     /// # Errors
     ///
-    /// If the source is no path.
-    pub fn detach(self) -> Result<Ruling, SourceError> {
+    /// See [`RetractError`].
+    pub fn detach(self) -> Result<Ruling, RetractError> {
         let network = self.network;
         self.make(|ruling| {
             hooks::pause(network, |paused| network.trace.tracer.ledger().apply(&[ruling], paused));
@@ -66,13 +90,19 @@ impl Retract<'_> {
     }
 
     /// Makes the ruling, hands it to `apply`, and publishes it.
-    fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, SourceError> {
-        let Self { network, source, retracts, reason } = self;
+    fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, RetractError> {
+        let Self { network, source, retracts, reason, caller } = self;
         SourceError::check(&source)?;
-        let host = hooks::inspect(network, |network| network.host().map(|host| host.to_string()));
+        let host = match caller {
+            Some(caller) => Some(caller.to_owned()),
+            None => {
+                hooks::check_right(network, Right::Retract, &source)?;
+                hooks::inspect(network, |network| network.host().map(|host| host.to_string()))
+            }
+        };
         let ruling = network.trace.tracer.ledger().rulings.draft(source, retracts, host, reason);
         apply(ruling.clone());
-        let entry = network.trace.rulings.at(ruling.id());
+        let entry = network.trace.rulings.at(ruling.key());
         let told = network.source("rulings").tell(entry, Once::Value(ruling.clone()));
         told.expect("the source is a path, and every ruling is a valid value");
         Ok(ruling)
@@ -80,7 +110,7 @@ impl Retract<'_> {
 }
 
 impl<'a> IntoFuture for Retract<'a> {
-    type Output = Result<Outcome, SourceError>;
+    type Output = Result<Outcome, RetractError>;
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
 
     fn into_future(self) -> Self::IntoFuture {
@@ -88,7 +118,7 @@ impl<'a> IntoFuture for Retract<'a> {
         Box::pin(async move {
             let ruling = self.make(|ruling| network.trace.tracer.queue(ruling))?;
             let pending = hooks::settle_reachable(network).await;
-            let seen = network.read(network.trace.sightings.at(ruling.id())).is_some();
+            let seen = network.read(network.trace.sightings.at(ruling.key())).is_some();
             let overruled = network.trace.tracer.ledger().rulings.overrule(&ruling);
             Ok(Outcome { ruling, seen, overruled, pending })
         })
@@ -118,16 +148,19 @@ impl Ledger {
         if rulings.is_empty() {
             return;
         }
+        let retracts =
+            rulings.iter().any(|ruling| ruling.is_retraction() && !self.rulings.has(ruling));
+        let stand_ins = if retracts { self.stand_ins.take() } else { Vec::new() };
         rulings.iter().for_each(|ruling| self.rulings.add(ruling));
         let concerned =
             rulings.iter().flat_map(|ruling| self.sources.stamps_under(ruling.source()));
         let turned = concerned.filter(|&stamp| match self[stamp].basis {
             Basis::Told(source) => self.source_stands(source) != self[stamp].stands,
-            Basis::Derived { .. } => false,
+            _ => false,
         });
         let (retracted, restored): (Vec<_>, Vec<_>) = turned.partition(|&stamp| self[stamp].stands);
 
-        let fallen = self.resting_on(retracted);
+        let fallen = self.resting_on(retracted.into_iter().chain(stand_ins));
         for &stamp in &fallen {
             (self[stamp].stands, self[stamp].last_use) = (false, None);
         }
@@ -135,7 +168,7 @@ impl Ledger {
 
         let gone = |stamp: Stamp| !self[stamp].stands;
         let place = |stamp: Stamp| self[stamp].place;
-        network.forget(BTreeSet::from_iter(fallen.into_iter().filter_map(place)), &gone);
+        network.forget(self.sites(&fallen).places(network.inspector()), &gone);
         network.tell_again(BTreeSet::from_iter(restored.into_iter().filter_map(place)), &gone);
         network.refresh_views();
         network.set_epoch(self.rulings.epoch());

@@ -8,7 +8,9 @@ use propnet_runtime::hooks::{Editor, Rewrite};
 use propnet_runtime::lattice::Once;
 use propnet_runtime::{Blueprint, BuildError, Network, Options, Table};
 
+use crate::Tracing;
 use crate::identity::CellIdentity;
+use crate::remote::provenance_of;
 use crate::ruling::{Ruling, RulingId};
 use crate::tracer::Tracer;
 
@@ -20,20 +22,31 @@ const SIGNATURE: &str = "provenance v1";
 /// Each cell `x` gains `x#identity` and `x#provenance`, which are mirrored wherever `x` is. Each
 /// propagator gains a switch from every input's provenance to every output's. The blueprint's
 /// handles stay valid.
-pub fn rewrite(mut plan: Blueprint) -> TracedBlueprint {
-    Editor::new(&mut plan).install(Triple);
+///
+/// [`Tracing`] offers less provenance, or more.
+pub fn rewrite(plan: Blueprint) -> TracedBlueprint {
+    Tracing::default().rewrite(plan)
+}
 
-    // These come after the rewrite, since a retraction cannot itself be retracted.
-    let tracer = Tracer::new();
-    let (rulings, sightings) = (plan.table("#rulings"), plan.table("#sightings"));
-    let hearing = tracer.clone();
-    plan.on_delta("hear rulings", rulings, sightings, move |new| hearing.hear(new));
+impl Tracing {
+    /// As [`rewrite`], with these choices.
+    pub fn rewrite(self, mut plan: Blueprint) -> TracedBlueprint {
+        Editor::new(&mut plan).install(Triple);
 
-    let mut editor = Editor::new(&mut plan);
-    editor.share(rulings.into());
-    editor.share(sightings.into());
-    editor.stamp_with(Arc::new(tracer.clone()), "apply rulings");
-    TracedBlueprint { plan, trace: Trace { tracer, rulings, sightings } }
+        // These come after the rewrite, since a retraction cannot itself be retracted.
+        let tracer = Tracer::new(self);
+        let (rulings, sightings) = (plan.table("#rulings"), plan.table("#sightings"));
+        let hearing = tracer.clone();
+        plan.on_delta("hear rulings", rulings, sightings, move |new| hearing.hear(new));
+
+        let mut editor = Editor::new(&mut plan);
+        editor.share(rulings.into());
+        editor.share(sightings.into());
+        editor.stamp_with(Arc::new(tracer.clone()), "apply rulings");
+        let trace = Trace { tracer, rulings, sightings };
+        editor.serve(Arc::new(trace.clone()));
+        TracedBlueprint { plan, trace }
+    }
 }
 
 /// Makes each cell three: identity, data and provenance.
@@ -42,7 +55,7 @@ struct Triple;
 impl Rewrite for Triple {
     fn apply(&self, plan: &mut Blueprint) {
         for (data, name) in Editor::new(plan).cells() {
-            let provenance = format!("{name}#provenance");
+            let provenance = provenance_of(&name);
             let identity = plan.cell(format!("{name}#identity"));
             let known = CellIdentity::new(&name, &provenance);
             plan.propagator("identify", (), identity, move |()| known.clone());
@@ -100,7 +113,7 @@ impl fmt::Debug for TracedBlueprint {
 /// A [`Network`], with all its methods, that also knows where its values came from.
 #[derive(Clone)]
 pub struct TracedNetwork {
-    network: Network,
+    pub(crate) network: Network,
     pub(crate) trace: Trace,
 }
 

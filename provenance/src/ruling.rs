@@ -36,7 +36,7 @@ impl Ruling {
         self.retracts
     }
 
-    /// The host that made it, if that had a name.
+    /// The host or caller that made it, if that had a name.
     pub fn host(&self) -> Option<&str> {
         self.host.as_deref()
     }
@@ -51,7 +51,12 @@ impl Ruling {
         self.reason.as_deref()
     }
 
-    pub(crate) fn id(&self) -> RulingId {
+    /// Its name on every host: sixteen hexadecimal digits.
+    pub fn id(&self) -> String {
+        format!("{:016x}", self.id)
+    }
+
+    pub(crate) fn key(&self) -> RulingId {
         self.id
     }
 

@@ -104,6 +104,15 @@ impl Sources {
             .chain(record.into_iter().flat_map(move |(id, record)| path(id).stamps(record, record)))
     }
 
+    /// The stamps of all that was told by exactly this source.
+    pub fn stamps_of(&self, source: &str) -> impl Iterator<Item = Stamp> {
+        let (stem, record) = split_record(source).unwrap_or((source, UNNUMBERED));
+        self.by_name
+            .get(stem)
+            .into_iter()
+            .flat_map(move |&id| self.paths[id as usize].stamps(record, record))
+    }
+
     pub fn retain(&mut self, keep: impl Fn(Stamp) -> bool) {
         for path in &mut self.paths {
             path.in_order.retain(|&(_, stamp)| keep(stamp));
@@ -112,8 +121,8 @@ impl Sources {
     }
 }
 
-/// A path's stem and last segment, if that is a number as a number would be printed.
-fn split_record(path: &str) -> Option<(&str, u64)> {
+/// A source's path without its last segment, and that segment, if it is a record's number.
+pub fn split_record(path: &str) -> Option<(&str, u64)> {
     let (stem, last) = path.rsplit_once('/')?;
     let record = last.parse().ok().filter(|&record| record != UNNUMBERED)?;
     (last == "0" || !last.starts_with(['0', '+'])).then_some((stem, record))

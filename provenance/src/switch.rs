@@ -13,15 +13,21 @@ use crate::ledger::{Ledger, Origin};
 
 impl Pen for Ledger {
     fn derived(&mut self, place: Place, by: PropagatorId, used: &[Stamp]) -> Stamp {
-        self.add_derived(Some(place), Origin::Propagator(by), used)
+        match self.tracing.traces(place.cell()) {
+            true => self.add_derived(Some(place), Origin::Propagator(by), used),
+            false => self.stand_in(place, None),
+        }
     }
 
     fn gathered(&mut self, first: Place, by: PropagatorId, used: &[Stamp]) -> Stamp {
+        // A firing that writes to an untraced cell may go on to write to a traced one.
         self.add_derived(Some(first), Origin::Firing(by), used)
     }
 
     fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp {
-        self.add_told(Some(place), Origin::Outside, source, record)
+        let stamp = self.add_told(Some(place), Origin::Outside, source, record);
+        self.note_age(place, stamp);
+        stamp
     }
 
     fn stands(&self, stamp: Stamp) -> bool {

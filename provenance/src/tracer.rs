@@ -7,6 +7,7 @@ use parking_lot::{Mutex, MutexGuard};
 use propnet_runtime::hooks::{Courier, Paused, Pen, Stamper};
 use propnet_runtime::lattice::Once;
 
+use crate::Tracing;
 use crate::courier::LinkCourier;
 use crate::ledger::Ledger;
 use crate::ruling::{Ruling, RulingId};
@@ -23,8 +24,8 @@ struct Shared {
 }
 
 impl Tracer {
-    pub fn new() -> Self {
-        let ledger = Mutex::new(Ledger::new());
+    pub fn new(tracing: Tracing) -> Self {
+        let ledger = Mutex::new(Ledger::new(tracing));
         Self(Arc::new(Shared {
             ledger,
             heard: Mutex::default(),
@@ -57,7 +58,7 @@ impl Tracer {
         let (ledger, mut seen) = (self.ledger(), Vec::new());
         for ruling in rulings.iter().filter_map(|(_, ruling)| ruling.get()) {
             if ledger.sources.stamps_under(ruling.source()).next().is_some() {
-                seen.push((ruling.id(), ()));
+                seen.push((ruling.key(), ()));
             }
             if !ledger.rulings.has(ruling) {
                 self.queue(ruling.clone());
@@ -72,8 +73,8 @@ impl Stamper for Tracer {
         self.record(|ledger| write(ledger));
     }
 
-    fn courier(&self) -> Box<dyn Courier> {
-        Box::new(LinkCourier::new(self.clone()))
+    fn courier(&self, peer: &str) -> Box<dyn Courier> {
+        Box::new(LinkCourier::new(self.clone(), peer))
     }
 
     fn wants_upkeep(&self) -> bool {

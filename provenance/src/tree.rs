@@ -86,13 +86,15 @@ impl fmt::Display for Step {
         write!(f, "{}, ", self.written)?;
         match &self.cause {
             Cause::Told { source } => write!(f, "told by {}", Plain(source))?,
+            Cause::Unknown { source } => return write!(f, "untraced, {}", Plain(source)),
             Cause::Derived { propagator, .. } => write!(f, "by \"{}\"", Plain(propagator))?,
             Cause::Viewed { searched, .. } if searched.is_empty() => f.write_str("a view")?,
             Cause::Viewed { searched, .. } => {
                 write!(f, "a view that searched {}", Plain(&searched.join(", ")))?;
             }
         }
-        self.host.iter().try_for_each(|host| write!(f, " on {}", Plain(host)))
+        self.host.iter().try_for_each(|host| write!(f, " on {}", Plain(host)))?;
+        f.write_str(if self.retracted { " (retracted)" } else { "" })
     }
 }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
-use propnet_runtime::Element;
 use propnet_runtime::hooks::{self, Inspector, Place, Stamp, ViewReads};
+use propnet_runtime::{Element, Target};
 
-use crate::ledger::{Basis, Origin, StampSet};
+use crate::ledger::{Basis, StampSet};
 use crate::names::Label;
 use crate::tracer::Tracer;
 use crate::{Cause, Explanation, Finding, Step, TracedNetwork};
@@ -18,19 +18,47 @@ impl TracedNetwork {
     /// Keyed operators are traced to the record, and closures to all that they read. A view is
     /// explained by its inputs as they are now, so settle first.
     pub fn why(&self, element: impl Element) -> Explanation {
+        hooks::inspect(self, |network| self.explain(network.locate(element), network))
+    }
+
+    /// Explains every write that an element has had on this host. The roots are those writes, oldest
+    /// first. Without [`Tracing::with_history`](crate::Tracing::with_history), it has only those that
+    /// have not been dropped yet, in no order. It looks at every derivation.
+    pub fn history(&self, element: impl Target) -> Explanation {
         hooks::inspect(self, |network| {
-            let subject = network.locate(element);
-            let mut inquiry = Inquiry {
-                network,
-                tracer: &self.trace.tracer,
-                steps: Vec::new(),
-                of_stamp: HashMap::default(),
-                of_place: HashMap::default(),
-                places: Vec::new(),
-            };
-            let roots = inquiry.explain(subject);
-            Explanation { subject: Finding::at(subject, network), roots, steps: inquiry.finish() }
+            let (place, mut inquiry) = (network.locate(element), self.inquiry(network));
+            let writes = self.trace.tracer.ledger().writes_to(place);
+            let roots = inquiry.add_writes(&writes);
+            inquiry.finish(Finding::at(place, network), None, roots)
         })
+    }
+
+    pub(crate) fn explain(&self, place: Place, network: Inspector) -> Explanation {
+        let mut inquiry = self.inquiry(network);
+        let roots = inquiry.explain(place);
+        inquiry.finish(Finding::at(place, network), Some(place), roots)
+    }
+
+    pub(crate) fn explain_all(
+        &self,
+        cell: Arc<str>,
+        places: &[Place],
+        network: Inspector,
+    ) -> Explanation {
+        let mut inquiry = self.inquiry(network);
+        let roots = distinct(places.iter().flat_map(|&place| inquiry.explain(place)));
+        inquiry.finish(Finding { cell, key: None, value: None }, None, roots)
+    }
+
+    fn inquiry<'a>(&'a self, network: Inspector<'a>) -> Inquiry<'a> {
+        Inquiry {
+            network,
+            tracer: &self.trace.tracer,
+            steps: Vec::new(),
+            of_stamp: HashMap::default(),
+            of_place: HashMap::default(),
+            places: Vec::new(),
+        }
     }
 }
 
@@ -74,7 +102,12 @@ impl Inquiry<'_> {
         let searched =
             reads.searched.iter().map(|&cell| Arc::clone(network.cell_name(cell))).collect();
         let cause = Cause::Viewed { from, searched };
-        self.steps.push(Step { written: Finding::at(place, network), host: network.host(), cause });
+        self.steps.push(Step {
+            written: Finding::at(place, network),
+            host: network.host(),
+            cause,
+            retracted: false,
+        });
         self.steps.len() - 1
     }
 
@@ -88,12 +121,15 @@ impl Inquiry<'_> {
             let Label { host, cell, propagator } = ledger.label(stamp, self.network);
             let cause = match ledger[stamp].basis {
                 Basis::Told(source) => Cause::Told { source: ledger.sources.path(source) },
+                Basis::Unknown => {
+                    Cause::Unknown { source: format!("via/{}", host.as_deref().unwrap_or("local")) }
+                }
                 Basis::Derived { .. } => Cause::Derived {
                     propagator: propagator.unwrap_or_default(),
                     from: distinct(ledger.parents(stamp).map(|parent| self.of_stamp[&parent])),
                 },
             };
-            if !matches!(ledger[stamp].origin, Origin::Firing(_)) {
+            if ledger[stamp].is_one_write() {
                 self.places.extend(ledger[stamp].place.map(|place| (place, stamp)));
             }
             self.of_stamp.insert(stamp, self.steps.len());
@@ -101,13 +137,14 @@ impl Inquiry<'_> {
                 written: Finding { cell, key: None, value: None },
                 host,
                 cause,
+                retracted: !ledger[stamp].stands,
             });
         }
         distinct(stamps.iter().map(|stamp| self.of_stamp[stamp]))
     }
 
     /// Fills in keys and values, which cannot be read while the ledger is locked.
-    fn finish(mut self) -> Vec<Step> {
+    fn finish(mut self, subject: Finding, place: Option<Place>, roots: Vec<usize>) -> Explanation {
         self.places.sort_unstable();
         for writes in self.places.chunk_by(|a, b| a.0 == b.0) {
             let place = writes[0].0;
@@ -118,7 +155,7 @@ impl Inquiry<'_> {
                 (written.key, written.value) = (key.clone(), values.remove(stamp));
             }
         }
-        self.steps
+        Explanation { subject, roots, steps: self.steps, place }
     }
 }
 

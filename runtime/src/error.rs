@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::fault::Fault;
+use crate::hooks::Denied;
 use crate::lattice::Invalid;
 
 /// A blueprint could not be started, or added to a running network. Nothing of it was.
@@ -49,6 +50,9 @@ pub enum TellError {
     /// The source's name is no path.
     #[error(transparent)]
     Source(#[from] SourceError),
+    /// This host may not speak for the source.
+    #[error(transparent)]
+    Denied(#[from] Denied),
     /// The lattice refused a value.
     #[error("{writer} cannot tell cell \"{cell}\" that value: {reason}")]
     #[non_exhaustive]

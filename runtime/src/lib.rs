@@ -21,6 +21,7 @@
 
 mod blueprint;
 mod cell;
+pub mod constraints;
 mod error;
 mod fault;
 mod handle;
@@ -40,6 +41,7 @@ pub use self::blueprint::Blueprint;
 pub use self::error::{BuildError, Outstanding, SettleError, SourceError, TellError};
 pub use self::fault::{Fault, FaultKind};
 pub use self::handle::{Cell, Element, Entry, Family, Keyed, KeyedView, Table, Target, View};
+pub use self::hooks::Denied;
 pub use self::lattice::Lattice;
 pub use self::network::{Change, Changes, KeyedChanges, Network, Options, Settle, Source};
 pub use self::operator::{Join, JoinOn};

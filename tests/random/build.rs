@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use propnet::hooks::CellId;
 use propnet::lattice::Max;
 use propnet::net::Mirror;
-use propnet::provenance::{Explanation, TracedNetwork};
+use propnet::provenance::{Explanation, TracedNetwork, Tracing};
 use propnet::{Blueprint, Cell, KeyedView, Network, Table, View};
 
 use super::design::{CELLS, Design, KEYS, Kind, Rule, Spot, TABLES, Tell};
@@ -22,6 +23,18 @@ pub struct Handles<L> {
 }
 
 impl Design {
+    pub fn tracing<L: Toy>(&self, host: usize, handles: &Handles<L>) -> Tracing {
+        let all =
+            handles.cells.map(CellId::from).into_iter().chain(handles.tables.map(CellId::from));
+        let traced = all.zip(self.traced).filter(|(_, hosts)| hosts >> host & 1 == 1);
+        match self.traced == [u8::MAX; _] {
+            true => Tracing::default(),
+            false => traced.fold(Tracing::default().only(handles.ballast), |tracing, (cell, _)| {
+                tracing.only(cell)
+            }),
+        }
+    }
+
     pub fn blueprint<L: Toy>(&self, host: usize) -> (Blueprint, Handles<L>) {
         let mut plan = Blueprint::new("random");
         let cells: [Cell<L>; _] = std::array::from_fn(|cell| plan.cell(format!("c{cell}")));

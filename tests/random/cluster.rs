@@ -7,7 +7,7 @@ use std::task::{Wake, Waker};
 
 use fastrand::Rng;
 use propnet::net::protocol::{LinkError, LinkId, Node, Progress, Role, Settlement};
-use propnet::provenance::{self, TracedNetwork};
+use propnet::provenance::TracedNetwork;
 use propnet::{Options, hooks};
 
 use super::{Design, Handles, Toy};
@@ -51,9 +51,12 @@ impl<L: Toy> Cluster<L> {
     pub fn new(design: &Design) -> Self {
         let host = |number| {
             let (plan, handles) = design.blueprint(number);
-            let network =
-                provenance::rewrite(plan).start_with(Options::default().threads(0)).unwrap();
-            let mut node = Node::new(&network, &format!("h{number}"));
+            let network = design
+                .tracing(number, &handles)
+                .rewrite(plan)
+                .start_with(Options::default().threads(0))
+                .unwrap();
+            let mut node = Node::new(&network, &format!("h{number}"), design.grants());
             (0..design.hosts).for_each(|other| node.expect(&format!("h{other}")));
             Host { network, handles, node }
         };

@@ -1,8 +1,16 @@
 //! A random network, as data.
 
 use fastrand::Rng;
+use propnet::net::{Grants, Right};
 
 use super::Toy;
+
+const GRANTS: [(Right, &str); 4] = [
+    (Right::Read, ""),
+    (Right::Write, ""),
+    (Right::Read, "#provenance"),
+    (Right::Write, "#provenance"),
+];
 
 pub const CELLS: usize = 5;
 pub const TABLES: usize = 3;
@@ -76,6 +84,9 @@ pub struct Design {
     pub rules: Vec<Rule>,
     /// The hosts that mirror each cell and then each table, a bit each.
     pub mirrored: [u8; CELLS + TABLES],
+    /// The hosts that trace each, and that have each of [`GRANTS`] for it.
+    pub traced: [u8; CELLS + TABLES],
+    pub granted: [[u8; CELLS + TABLES]; 4],
     /// They connect all the hosts.
     pub links: Vec<[usize; 2]>,
 }
@@ -123,9 +134,49 @@ impl Design {
         Self {
             hosts,
             rules,
+            traced: [u8::MAX; _],
+            granted: [[u8::MAX; _]; _],
             mirrored: [(); _].map(|()| some_hosts(random) | some_hosts(random)),
             links,
         }
+    }
+
+    /// Takes some grants away, and leaves some cells untraced.
+    pub fn restricted(mut self, random: &mut Rng) -> Self {
+        let mut most = |draws| (0..draws).fold(0, |hosts, _| hosts | random.u8(..));
+        self.traced = [(); _].map(|()| most(2));
+        self.granted = [3, 3, 1, 2].map(|draws| [(); _].map(|()| most(draws)));
+        self
+    }
+
+    /// Three hosts in a line, of which the middle one may not read provenance.
+    pub fn with_a_blind_middle(random: &mut Rng) -> Self {
+        let mut design = Self { links: vec![[0, 1], [1, 2]], ..Self::random(random, 3) };
+        design.granted[2] = [0b101; _];
+        design
+    }
+
+    pub fn grants(&self) -> Grants {
+        let mut grants = Grants::none().allow("*", [Right::Tell, Right::Retract], ["*"]);
+        for ((right, part), granted) in GRANTS.into_iter().zip(self.granted) {
+            for (container, hosts) in granted.into_iter().enumerate() {
+                let name = container
+                    .checked_sub(CELLS)
+                    .map_or(format!("c{container}{part}"), |table| format!("t{table}{part}"));
+                for host in (0..self.hosts).filter(|host| hosts >> host & 1 == 1) {
+                    grants = grants.allow(&format!("h{host}"), [right], [&*name]);
+                }
+            }
+        }
+        grants
+    }
+
+    /// Whether a cell's or table's values go over a link from one host to another.
+    pub fn flows(&self, from: usize, to: usize, container: usize) -> bool {
+        let [readers, writers, ..] = self.granted.map(|hosts| hosts[container]);
+        self.mirrors(from, container)
+            && self.mirrors(to, container)
+            && writers >> from & readers >> to & 1 == 1
     }
 
     pub fn rules_of(&self, host: usize) -> impl Iterator<Item = &Rule> {

@@ -33,9 +33,7 @@ impl Design {
                 writes.extend(derived.map(|(spot, value)| (host, spot, value)));
             }
             for (from, to) in self.links.iter().flat_map(|&[a, b]| [(a, b), (b, a)]) {
-                let shared = |spot: &Spot| {
-                    [from, to].iter().all(|&host| self.mirrors(host, spot.container()))
-                };
+                let shared = |spot: &Spot| self.flows(from, to, spot.container());
                 let copies = states[from].iter().filter(|(spot, _)| shared(spot));
                 writes.extend(copies.map(|(spot, value)| (to, *spot, value.clone())));
             }

@@ -1,25 +1,36 @@
 //! The project's own commands. Run them as `cargo xtask COMMAND`.
 
+mod python;
+
 use std::env;
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER]...      run the tests, with the code and commands in the manual
-  lint                  check formatting, run clippy and build the docs; any warning fails
+  lint                  check formatting, lints and types, and build the docs; any warning fails
   bench [WORKLOAD]...   time the runtime, in a release build";
 
 fn main() -> ExitCode {
     let mut arguments = env::args_os().skip(1);
     let (command, rest) = (arguments.next().unwrap_or_default(), Vec::from_iter(arguments));
     let passed = match command.to_str() {
-        Some("test") => cargo("test --workspace --no-fail-fast --", &rest),
+        Some("test") => {
+            python::prepare();
+            cargo("test --workspace --no-fail-fast --", &rest)
+        }
         Some("lint") => {
             cargo("fmt --all --check", &[])
                 && cargo("clippy --workspace --all-targets -- --deny warnings", &[])
                 && cargo("doc --workspace --no-deps --all-features", &[])
+                && python::prepare()
+                && python::run("ruff check --no-cache tests/python")
+                && python::run("ruff format --no-cache --check --line-length 100 tests/python")
+                && python::run("mypy --strict --cache-dir target/mypy tests/python")
         }
         Some("bench") => cargo("run --release --package propnet-benches --", &rest),
         _ => {
@@ -30,16 +41,21 @@ fn main() -> ExitCode {
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Runs cargo in the workspace's root, and says whether it succeeded.
 fn cargo(words: &str, rest: &[OsString]) -> bool {
     let mut command = Command::new(env!("CARGO"));
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     command
         .env("RUSTDOCFLAGS", "--deny warnings")
         .arg("--locked")
         .args(words.split(' '))
         .args(rest);
-    let status =
-        command.status().inspect_err(|error| eprintln!("error: cannot run cargo: {error}"));
+    succeeds(&mut command)
+}
+
+/// Runs a command in the workspace's root.
+fn succeeds(command: &mut Command) -> bool {
+    let status = command.current_dir(ROOT).status();
+    let status = status.inspect_err(|error| {
+        eprintln!("error: cannot run {}: {error}", command.get_program().display());
+    });
     status.is_ok_and(|status| status.success())
 }

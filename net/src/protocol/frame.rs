@@ -3,6 +3,8 @@
 //! A frame is the version in one byte; a byte that is 1 if the message goes on in the next frame
 //! and otherwise 0; the length in four bytes, big-endian; and that many bytes of the message.
 
+use serde::de::DeserializeOwned;
+
 use super::LinkError;
 
 pub(super) const VERSION: u8 = 1;
@@ -12,7 +14,7 @@ const MAX_FRAME: usize = 256 << 10;
 pub(super) const MAX_MESSAGE: usize = 64 << 20;
 
 /// Appends the frames of a message, which is not empty.
-pub(super) fn write(message: &[u8], into: &mut Vec<u8>) {
+pub(crate) fn write(message: &[u8], into: &mut Vec<u8>) {
     let mut pieces = message.chunks(MAX_FRAME).peekable();
     while let Some(piece) = pieces.next() {
         into.extend([VERSION, u8::from(pieces.peek().is_some())]);
@@ -21,9 +23,20 @@ pub(super) fn write(message: &[u8], into: &mut Vec<u8>) {
     }
 }
 
+/// Decodes a whole message.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, LinkError> {
+    let mut decoder = rmp_serde::Deserializer::new(bytes);
+    decoder.set_max_depth(16);
+    let message = T::deserialize(&mut decoder).map_err(LinkError::malformed)?;
+    match decoder.get_ref().is_empty() {
+        true => Ok(message),
+        false => Err(LinkError::malformed("it goes on after its message")),
+    }
+}
+
 /// It holds only what has arrived, whatever length a header claims.
 #[derive(Default)]
-pub(super) struct Reader {
+pub(crate) struct Reader {
     header: Vec<u8>,
     /// What is still to come of the current frame, and whether another frame follows it.
     frame: Option<(usize, bool)>,

@@ -3,7 +3,6 @@
 use propnet_runtime::hooks::Parcel;
 use serde::{Deserialize, Serialize};
 
-use super::LinkError;
 use super::census::Report;
 
 /// A number that is unique among all hosts: one's incarnation, and a counter.
@@ -33,16 +32,6 @@ pub(super) enum Message {
 impl Message {
     pub fn encode(&self) -> Vec<u8> {
         rmp_serde::to_vec(self).expect("numbers, strings and bytes can be encoded")
-    }
-
-    pub fn decode(bytes: &[u8]) -> Result<Self, LinkError> {
-        let mut decoder = rmp_serde::Deserializer::new(bytes);
-        decoder.set_max_depth(16);
-        let message = Self::deserialize(&mut decoder).map_err(LinkError::malformed)?;
-        match decoder.get_ref().is_empty() {
-            true => Ok(message),
-            false => Err(LinkError::malformed("it goes on after its message")),
-        }
     }
 
     /// Whether it is counted, to find out if any is in flight. Those that do the counting are not.

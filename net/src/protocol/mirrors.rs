@@ -8,6 +8,7 @@ use propnet_runtime::hooks::{CellId, Exchange, Parcel, ParcelError, SharedCell};
 use super::LinkError;
 use super::frame::MAX_MESSAGE;
 use super::message::Message;
+use crate::Grants;
 
 /// How many cells a peer may declare, and how many go in one message.
 const MAX_CELLS: usize = 1 << 20;
@@ -18,6 +19,9 @@ const MAX_PARCEL: usize = MAX_MESSAGE - 1024;
 
 pub(super) struct Mirrors {
     exchange: Exchange,
+    grants: Grants,
+    /// This host's name, and the peer's.
+    hosts: [String; 2],
     /// The cells that this end has declared, and their positions.
     ours: Vec<SharedCell>,
     our_names: HashMap<Arc<str>, usize>,
@@ -33,9 +37,11 @@ pub(super) struct Mirrors {
 }
 
 impl Mirrors {
-    pub fn new(exchange: Exchange) -> Self {
+    pub fn new(exchange: Exchange, grants: Grants, hosts: [&str; 2]) -> Self {
         Self {
             exchange,
+            grants,
+            hosts: hosts.map(str::to_owned),
             ours: Vec::new(),
             our_names: HashMap::new(),
             our_ids: HashMap::new(),
@@ -99,7 +105,9 @@ impl Mirrors {
         let cell = &self.ours[ours];
         if cell.signature == signature {
             self.theirs[theirs] = Some(ours);
-            self.exchange.open(cell.id);
+            let flow = |from, to| self.grants.flow(from, to, &cell.name, cell.companion.as_deref());
+            let [here, there] = &self.hosts;
+            self.exchange.open(cell.id, flow(here, there), flow(there, here));
         } else {
             // The peer finds the same, so it need not be told.
             let (here, there) = (&cell.signature, signature.escape_debug());

@@ -5,7 +5,7 @@
 //! it on QUIC; a test can put it on two `Vec`s and break them at will.
 
 mod census;
-mod frame;
+pub(crate) mod frame;
 mod link;
 mod message;
 mod mirrors;

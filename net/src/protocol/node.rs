@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
+use std::sync::Arc;
 use std::task::Waker;
 
 use propnet_runtime::Network;
 use propnet_runtime::hooks::{self, Exchange};
 use uuid::Uuid;
 
-use super::LinkError;
 use super::link::Link;
 use super::message::{Message, Serial};
 use super::mirrors::Mirrors;
 use super::wave::Wave;
-use crate::Notice;
+use super::{LinkError, frame};
+use crate::{Grants, Notice};
 
 /// One of a node's links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,12 +42,14 @@ pub struct Node {
     /// The hosts that `settle` waits for.
     pub(super) known: BTreeSet<String>,
     pub(super) waves: BTreeMap<Serial, Wave>,
+    grants: Grants,
     notices: VecDeque<Notice>,
 }
 
 impl Node {
-    /// A node with no links, for the host with this name.
-    pub fn new(network: &Network, name: &str) -> Self {
+    /// A node with no links, for the host with this name. The network is held to that host's grants.
+    pub fn new(network: &Network, name: &str, grants: Grants) -> Self {
+        hooks::restrict(network, Arc::new(grants.of(name)));
         hooks::name_host(network, name);
         let (high, low) = Uuid::new_v4().as_u64_pair();
         Self {
@@ -56,6 +59,7 @@ impl Node {
             links: BTreeMap::new(),
             known: BTreeSet::new(),
             waves: BTreeMap::new(),
+            grants,
             notices: VecDeque::new(),
         }
     }
@@ -73,8 +77,14 @@ impl Node {
     /// Adds a link to a peer that has proved its name. `waker` is woken, from any thread, when
     /// [`poll_transmit`](Self::poll_transmit) may have more for it, and must not block.
     pub fn connect(&mut self, peer: &str, role: Role, waker: Waker) -> LinkId {
-        let (hello, mirrors) =
-            (self.next_serial(), Mirrors::new(Exchange::new(&self.network, waker.clone())));
+        let (hello, mirrors) = (
+            self.next_serial(),
+            Mirrors::new(
+                Exchange::new(&self.network, peer, waker.clone()),
+                self.grants.clone(),
+                [&self.name, peer],
+            ),
+        );
         self.links.insert(LinkId(hello.number), Link::new(peer, role, hello, mirrors, waker));
         LinkId(hello.number)
     }
@@ -120,7 +130,7 @@ impl Node {
 
     fn read(&mut self, link: LinkId, mut bytes: &[u8]) -> Result<(), LinkError> {
         while let Some(message) = self.live(link)?.reader.read(&mut bytes)? {
-            self.handle(link, Message::decode(&message)?)?;
+            self.handle(link, frame::decode(&message)?)?;
         }
         self.link(link).check_backlog()
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::cell::{Layout, Member, Store, Stored};
 use crate::error::BuildError;
 use crate::handle::{Cell, Family, Table};
-use crate::hooks::{Rewrite, Stamper};
+use crate::hooks::{Rewrite, Service, Stamper};
 use crate::id::CellId;
 use crate::lattice::{Key, Lattice, shape, signature};
 use crate::network::{Network, Options};
@@ -18,6 +18,7 @@ use crate::propagator::{Recipe, Socket};
 /// added to one that is.
 ///
 /// Each cell, family, table and view needs a name of its own. Propagators may share one.
+/// Names with `#` in them are kept for what a rewrite adds.
 ///
 /// Its handles also work with any other blueprint that adds the same cells in the same order. Using
 /// one with an unlike network panics.
@@ -32,9 +33,11 @@ pub struct Blueprint {
     /// The condition on the propagators that are added now.
     pub(crate) guard: Option<Guard>,
     pub(crate) stamper: Option<Arc<dyn Stamper>>,
+    pub(crate) service: Option<Arc<dyn Service>>,
     pub(crate) rewrites: Vec<Arc<dyn Rewrite>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct CellSpec {
     pub name: Arc<str>,
     /// The size of a family. A table has none.
@@ -48,6 +51,7 @@ pub(crate) struct CellSpec {
     pub followers: Vec<CellId>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum Contents {
     Lattice {
         signature: fn() -> String,
@@ -63,6 +67,7 @@ pub(crate) enum Contents {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct PropagatorSpec {
     pub name: Arc<str>,
     pub recipe: Arc<dyn Recipe>,
@@ -93,6 +98,7 @@ impl Blueprint {
             shared: Vec::new(),
             guard: None,
             stamper: None,
+            service: None,
             rewrites: Vec::new(),
         }
     }

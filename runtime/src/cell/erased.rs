@@ -4,10 +4,11 @@ use std::any::Any;
 use std::fmt::{self, Debug, Write};
 use std::sync::Arc;
 
+use super::json::{self, Watch, Watcher};
 use super::port::{Mirror, Port};
 use super::shard::Contributor;
 use super::store::Store;
-use crate::hooks::{Stamp, WriterKey};
+use crate::hooks::{Flow, Stamp, WriterKey};
 use crate::id::{Row, TaskId};
 use crate::lattice::{Key, Lattice};
 use crate::view::Shown;
@@ -36,6 +37,13 @@ pub(crate) trait AnyStore: Any + Send + Sync {
 
     fn has_value(&self, row: Row) -> bool;
 
+    /// Whether a store of the same type has an equal value for the row's key.
+    fn is_same_in(&self, row: Row, other: &dyn AnyStore) -> bool;
+
+    fn json_key(&self, row: Row) -> serde_json::Value;
+
+    fn watch_shown(self: Arc<Self>, keyed: bool) -> Box<dyn Watch>;
+
     fn show_key(&self, row: Row) -> String;
 
     fn show_value(&self, row: Row) -> Option<String>;
@@ -55,6 +63,19 @@ impl<K: Key, V: Shown> AnyStore for Store<K, V> {
 
     fn has_value(&self, row: Row) -> bool {
         self.lock(row.shard()).value(row.slot()).is_some()
+    }
+
+    fn is_same_in(&self, row: Row, other: &dyn AnyStore) -> bool {
+        let (key, value) = self.lock(row.shard()).elements[row.slot()].clone();
+        (other as &dyn Any).downcast_ref::<Self>().is_some_and(|other| other.get(&key) == value)
+    }
+
+    fn json_key(&self, row: Row) -> serde_json::Value {
+        json::serialized(self.lock(row.shard()).key(row.slot()))
+    }
+
+    fn watch_shown(self: Arc<Self>, keyed: bool) -> Box<dyn Watch> {
+        Watcher::boxed(self, keyed, json::shown)
     }
 
     fn show_key(&self, row: Row) -> String {
@@ -92,7 +113,7 @@ fn show(value: &impl Debug) -> String {
     }
 }
 
-/// The methods are those of [`Store`] and [`Shard`](super::Shard) with the same names.
+/// Those with no comment are the methods of [`Store`] and [`Shard`](super::Shard) with the same names.
 pub(crate) trait AnyLattice: Send + Sync {
     fn cite(&self, row: Row, into: &mut Vec<Stamp>);
 
@@ -106,11 +127,27 @@ pub(crate) trait AnyLattice: Send + Sync {
 
     fn tell_again(&self, row: Row, gone: &dyn Fn(Stamp) -> bool, woken: &mut Vec<TaskId>);
 
-    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp))
-    -> usize;
+    fn compact(
+        &self,
+        writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
+        held: &mut dyn FnMut(Stamp),
+    ) -> usize;
+
+    fn contradictions(&self) -> Vec<Row>;
+
+    /// Merges into a store of the same type, which has no stamps, some of what an element was told.
+    fn copy_told(
+        &self,
+        row: Row,
+        chosen: &dyn Fn(Stamp) -> bool,
+        into: &dyn AnyStore,
+        woken: &mut Vec<TaskId>,
+    );
+
+    fn watch(self: Arc<Self>, keyed: bool) -> Box<dyn Watch>;
 
     /// A port for one more peer, to which everything in the cell is new.
-    fn port(self: Arc<Self>) -> Box<dyn Port>;
+    fn port(self: Arc<Self>, outward: Flow, inward: Flow) -> Box<dyn Port>;
 }
 
 impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
@@ -134,13 +171,42 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
 
     fn compact(
         &self,
-        writer_of: &dyn Fn(Stamp) -> WriterKey,
+        writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
         held: &mut dyn FnMut(Stamp),
     ) -> usize {
         self.compact(writer_of, held)
     }
 
-    fn port(self: Arc<Self>) -> Box<dyn Port> {
-        Box::new(Mirror::new(self))
+    fn contradictions(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for shard in self.each_shard() {
+            let found = shard.present().filter(|(.., value)| value.is_contradiction());
+            rows.extend(found.map(|(slot, ..)| shard.row(slot)));
+        }
+        rows
+    }
+
+    fn copy_told(
+        &self,
+        row: Row,
+        chosen: &dyn Fn(Stamp) -> bool,
+        into: &dyn AnyStore,
+        woken: &mut Vec<TaskId>,
+    ) {
+        let Some(into) = (into as &dyn Any).downcast_ref::<Self>() else { return };
+        let shard = self.lock(row.shard());
+        let mut writer = into.writer(row.shard(), woken);
+        let slot = writer.locate(shard.key(row.slot()).clone());
+        let told = shard.stamped.iter().flat_map(|stamped| stamped.told.of(row.slot()));
+        told.filter(|(stamp, _)| chosen(*stamp))
+            .for_each(|(_, value)| writer.merge_as(slot, value.clone(), None));
+    }
+
+    fn watch(self: Arc<Self>, keyed: bool) -> Box<dyn Watch> {
+        Watcher::boxed(self, keyed, json::serialized)
+    }
+
+    fn port(self: Arc<Self>, outward: Flow, inward: Flow) -> Box<dyn Port> {
+        Box::new(Mirror::new(self, outward, inward))
     }
 }

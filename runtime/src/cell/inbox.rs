@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
-use std::task::Waker;
+use std::task::{Context, Poll, Waker};
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
@@ -149,6 +149,17 @@ impl<K, V> Subscription<K, V> {
         let mut state = self.inbox.state.lock();
         let row = state.order.pop_front()?;
         state.pending.remove_entry(&row)
+    }
+
+    pub(crate) fn poll_pop(&self, context: &Context<'_>) -> Poll<(Row, Pending<V>)> {
+        loop {
+            if let Some(entry) = self.pop() {
+                return Poll::Ready(entry);
+            }
+            if self.sleep(context.waker()) {
+                return Poll::Pending;
+            }
+        }
     }
 
     pub(super) fn pop_wanted(&self) -> Option<Row> {

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::buckets::Buckets;
 use super::inbox::{Pending, Subscription};
 use super::store::Store;
-use crate::hooks::{Courier, Inspector, Parcel, ParcelError, Stamp};
+use crate::hooks::{Courier, Flow, Inspector, Parcel, ParcelError, Stamp};
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
@@ -46,11 +46,13 @@ pub(super) struct Mirror<K, V> {
     changes: Subscription<K, V>,
     /// Whether a write was refused because the courier lacked something that should go with it.
     lacking: bool,
+    outward: Flow,
+    inward: Flow,
 }
 
 impl<K: Key, V: Lattice> Mirror<K, V> {
-    pub fn new(store: Arc<Store<K, V>>) -> Self {
-        Self { changes: Subscription::for_mirror(store), lacking: false }
+    pub fn new(store: Arc<Store<K, V>>, outward: Flow, inward: Flow) -> Self {
+        Self { changes: Subscription::for_mirror(store), lacking: false, outward, inward }
     }
 
     /// Appends an element as its key and a list of values, one for each stamp if it has any.
@@ -102,9 +104,17 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
     ) -> Result<Option<Parcel>, ParcelError> {
         let mut parcel = Parcel { epoch: inspector.epoch(), ..Parcel::default() };
         let (mut stamps, mut counted, mut enclosed) = (Vec::new(), BTreeSet::new(), 0);
-        while parcel.elements.is_empty() && parcel.wanted.is_empty() {
+        let courier = courier.filter(|_| self.outward == Flow::WithStamps);
+        while parcel.elements.is_empty() && parcel.wanted.is_empty() && !parcel.wants_all {
             if self.changes.sleep(waker) {
                 return Ok(None);
+            }
+            if self.outward == Flow::Nothing {
+                // Even the keys that this host wants are not for the peer to see.
+                while self.changes.pop().is_some() {}
+                let wanted = std::iter::from_fn(|| self.changes.pop_wanted()).count();
+                parcel.wants_all = wanted > 0 && self.inward != Flow::Nothing;
+                continue;
             }
             while parcel.wanted.len() < PARCEL_BYTES
                 && let Some(row) = self.changes.pop_wanted()
@@ -140,15 +150,24 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
             store.find(&key).into_iter().for_each(|row| inbox.push_whole(row));
         }
 
-        let writes = self.decode(&parcel.elements)?;
+        if parcel.wants_all {
+            self.changes.rewind();
+        }
+
+        let writes =
+            self.decode(if self.inward == Flow::Nothing { &[] } else { &parcel.elements })?;
         let mut taken = Buckets::new();
         if let Some(courier) = courier {
             if parcel.afresh {
                 courier.start_afresh();
             }
             let places: Vec<_> = writes.iter().map(|(row, _)| store.place(*row)).collect();
-            let stamps =
-                courier.unpack(&parcel.enclosure, &places).map_err(ParcelError::Enclosure)?;
+            let stamps = match self.inward == Flow::WithStamps && !parcel.enclosure.is_empty() {
+                true => {
+                    courier.unpack(&parcel.enclosure, &places).map_err(ParcelError::Enclosure)?
+                }
+                false => places.iter().map(|&place| Some(courier.stand_in(place))).collect(),
+            };
             let current = parcel.epoch == firing.core.inspector().epoch();
             for ((row, value), stamp) in writes.into_iter().zip(stamps) {
                 if current && stamp.is_some() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Paused, Stamper};
+use super::{Paused, Service, Stamper};
 use crate::blueprint::{Blueprint, CellSpec, Contents};
 use crate::id::CellId;
 use crate::propagator::{Declared, Firing, Kind, Setup, Wiring};
@@ -82,6 +82,11 @@ impl<'a> Editor<'a> {
             name,
             Declared { kind: Kind::Upkeep, wiring: Wiring::default(), build },
         );
+    }
+
+    /// Sets what answers the network's callers.
+    pub fn serve(&mut self, service: Arc<dyn Service>) {
+        self.0.service = Some(service);
     }
 
     fn spec(&mut self, cell: CellId) -> &mut CellSpec {

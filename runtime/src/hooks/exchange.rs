@@ -34,6 +34,21 @@ pub struct Parcel {
     pub wanted: Vec<u8>,
     /// Whether the receiver's courier should [start afresh](Courier::start_afresh).
     pub afresh: bool,
+    /// Whether the receiver should offer every element again. It stands for `wanted` where the
+    /// receiver may see no keys.
+    pub wants_all: bool,
+}
+
+/// What of a cell may cross a link in one direction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Flow {
+    /// No value and no key.
+    Nothing,
+    /// Keys and values, with no enclosure.
+    Values,
+    /// Keys and values, with what the cell's companion has for them.
+    WithStamps,
 }
 
 /// A parcel that could not be made or used.
@@ -58,6 +73,8 @@ pub struct SharedCell {
     pub name: Arc<str>,
     /// What it and its companion hold. It must be the same at both ends.
     pub signature: String,
+    /// The name of its companion, if it has one.
+    pub companion: Option<Arc<str>>,
 }
 
 /// Turns the changes of shared cells into parcels for one peer, and that peer's parcels into writes.
@@ -97,7 +114,7 @@ impl Wake for Bell {
 
 impl Exchange {
     /// `waker` is woken when there may be a new parcel, shared cell or epoch. It must not block.
-    pub fn new(network: &Network, waker: Waker) -> Self {
+    pub fn new(network: &Network, peer: &str, waker: Waker) -> Self {
         let waker = Arc::new(waker);
         network.core.links.lock().push(Arc::downgrade(&waker));
         // That also drops the wakers of links that have ended.
@@ -108,7 +125,7 @@ impl Exchange {
             ports: HashMap::default(),
             ready: Arc::default(),
             held_back: Vec::new(),
-            courier: network.core.stamper().map(|stamper| stamper.courier()),
+            courier: network.core.stamper().map(|stamper| stamper.courier(peer)),
             waker,
         }
     }
@@ -128,16 +145,18 @@ impl Exchange {
             Some(with) => format!("{} with {}", spec.signature(), core.cell(with).spec.signature()),
             None => spec.signature(),
         };
-        Some(SharedCell { id, name: Arc::clone(&spec.name), signature })
+        let companion = spec.companion.map(|with| Arc::clone(&core.cell(with).spec.name));
+        Some(SharedCell { id, name: Arc::clone(&spec.name), signature, companion })
     }
 
     /// Starts to mirror a shared cell, from all that it holds.
-    pub fn open(&mut self, cell: CellId) {
+    pub fn open(&mut self, cell: CellId, outward: Flow, inward: Flow) {
         let core = &self.network.core;
         let Some(store) = core.any_lattice(cell) else { return };
         let bell = Bell { cell, ready: Arc::clone(&self.ready), link: Arc::clone(&self.waker) };
         let waker = Waker::from(Arc::new(bell));
-        let (port, stamped) = (Arc::clone(store).port(), core.cell(cell).spec.companion.is_some());
+        let (port, stamped) =
+            (Arc::clone(store).port(outward, inward), core.cell(cell).spec.companion.is_some());
         waker.wake_by_ref();
         self.ports.insert(cell, OpenPort { port, stamped, waker });
     }

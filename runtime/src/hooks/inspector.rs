@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 
 use super::Stamp;
 use crate::cell::{Member, Store};
-use crate::handle::Element;
+use crate::handle::{Cell, Element};
 use crate::id::{CellId, Place, PropagatorId, Row};
 use crate::lattice::Lattice;
 use crate::network::{Core, Network};
@@ -58,12 +58,18 @@ impl<'a> Inspector<'a> {
         &self.core.propagator(propagator).spec.name
     }
 
-    /// The values of the cells that [travel with](super::Editor::travel_with) `cell` and hold an `L`.
-    pub fn followers<L: Lattice>(self, cell: CellId) -> impl Iterator<Item = L> {
-        self.core.cell(cell).spec.followers.iter().filter_map(move |&follower| {
-            let store: &dyn Any = &**self.core.any_store(follower);
-            store.downcast_ref::<Store<_, L>>()?.get(&Member(0))
-        })
+    /// The single cell that [travels with](super::Editor::travel_with) `cell` and holds an `L`.
+    pub fn follower<L: Lattice>(self, cell: CellId) -> Option<Cell<L>> {
+        let holds_it = |follower: &&CellId| {
+            (&**self.core.any_store(**follower) as &dyn Any).is::<Store<Member, L>>()
+        };
+        self.core
+            .cell(cell)
+            .spec
+            .followers
+            .iter()
+            .find(holds_it)
+            .map(|&follower| Cell::new(follower, 0))
     }
 
     /// The place of an element, whether or not it has a value.

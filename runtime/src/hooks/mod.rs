@@ -8,23 +8,31 @@
 //! | take writes back | [`pause`], [`Paused`] |
 //! | mirror cells to a peer | [`Exchange`], [`Parcel`], [`Courier`] |
 //! | make `settle` cover other hosts | [`Surroundings`] |
+//! | limit a host, and answer callers | [`Permit`], [`Service`], [`watch`] |
 //! | drive a network one firing at a time | [`step`] |
 
 mod editor;
 mod exchange;
 mod inspector;
+mod listing;
 mod paused;
+mod permit;
+mod replay;
 mod stamp;
 mod surroundings;
 
 pub use self::editor::{Editor, Rewrite};
-pub use self::exchange::{Exchange, Parcel, ParcelError, SharedCell};
+pub use self::exchange::{Exchange, Flow, Parcel, ParcelError, SharedCell};
 pub use self::inspector::{Inspector, ViewReads, inspect};
+pub use self::listing::{Listed, watch};
 pub use self::paused::{Paused, pause};
+pub use self::permit::{Denied, Permit, Refusal, Right, Service, check_right, restrict, service};
+pub use self::replay::Replayed;
 pub use self::stamp::{Courier, Pen, Stamp, Stamper, WriterKey};
 pub use self::surroundings::{
     Reach, Surroundings, busy, epoch, idle, name_host, settle_reachable, surround,
 };
+pub use crate::cell::Watch;
 pub use crate::id::{CellId, Place, PropagatorId};
 use crate::network::{Network, Worker};
 

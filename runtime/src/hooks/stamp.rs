@@ -21,8 +21,8 @@ pub trait Stamper: Send + Sync + 'static {
     /// Calls `write` once. A cell is locked meanwhile, and shows no write before it has its stamp.
     fn with_pen(&self, write: &mut dyn FnMut(&mut dyn Pen));
 
-    /// A courier for one more link.
-    fn courier(&self) -> Box<dyn Courier>;
+    /// A courier for one more link, to the host with this name.
+    fn courier(&self, peer: &str) -> Box<dyn Courier>;
 
     /// Whether [`upkeep`](Self::upkeep) should run soon. It is asked often.
     fn wants_upkeep(&self) -> bool;
@@ -65,6 +65,9 @@ pub trait Courier: Send {
     ///
     /// The reason, if the enclosure is malformed or is not for that many writes.
     fn unpack(&mut self, enclosure: &[u8], places: &[Place]) -> Result<Vec<Option<Stamp>>, String>;
+
+    /// The stamp for a write that has come with no enclosure.
+    fn stand_in(&mut self, place: Place) -> Stamp;
 
     /// The peer no longer has all that it was sent, so enclosures must not rely on earlier ones.
     fn start_afresh(&mut self);

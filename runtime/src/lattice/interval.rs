@@ -5,7 +5,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
-use super::rounding::{add_down, div_down, mul_down};
+use super::rounding::{add_down, div_down, mul_down, sqrt_bounds};
 use super::{Invalid, Lattice, admit_datum};
 
 /// A real number that lies between two bounds, both included. A merge keeps the overlap.
@@ -63,6 +63,21 @@ impl Interval {
     /// Whether `value` is between the bounds.
     pub fn contains(self, value: f64) -> bool {
         (self.low..=self.high).contains(&value)
+    }
+
+    /// The squares of its numbers.
+    pub fn square(self) -> Self {
+        let (low, high) = (self.low.abs(), self.high.abs());
+        let size = Self::new(if self.contains(0.0) { 0.0 } else { low.min(high) }, low.max(high));
+        self.combine(self, || size * size)
+    }
+
+    /// The roots of its numbers that are not negative. If there are none, that is a contradiction.
+    pub fn sqrt(self) -> Self {
+        self.combine(self, || match self.high < 0.0 {
+            true => Self::CONTRADICTION,
+            false => Self::new(sqrt_bounds(self.low.max(0.0)).0, sqrt_bounds(self.high).1),
+        })
     }
 
     /// Applies an operation, unless an operand is a NaN or a contradiction, which is passed on.

@@ -6,6 +6,7 @@
 //! | [`Flag`], [`Flags`] | every flag that either has raised |
 //! | [`Once`] | the one value; two different ones are a contradiction |
 //! | [`Interval`] | the overlap; none is a contradiction |
+//! | [`Domain`] | the numbers that both allow; none is a contradiction |
 //! | [`Set`] | the union |
 //! | [`Map`] | every key, merging the values of those in both |
 //! | [`Counter`] | each contributor's latest part |
@@ -18,6 +19,7 @@
 
 mod clock;
 mod counter;
+mod domain;
 mod extreme;
 mod flag;
 mod interval;
@@ -42,6 +44,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::clock::{Clock, Timestamp};
 pub use self::counter::Counter;
+pub use self::domain::Domain;
 pub use self::extreme::{Max, Min};
 pub use self::flag::{Flag, Flags};
 pub use self::interval::Interval;

@@ -48,6 +48,13 @@ pub(super) fn div_down(a: f64, b: f64) -> f64 {
     step_down_if(remainder * b.signum() < 0.0, quotient)
 }
 
+/// The floats just below and above the root of a number that is not negative.
+pub(super) fn sqrt_bounds(square: f64) -> (f64, f64) {
+    let (root, scale) = (square.sqrt(), if square < TINY { 2f64.powi(200) } else { 1.0 });
+    let excess = (root * scale).mul_add(root * scale, -square * scale * scale);
+    (step_down_if(excess > 0.0, root), -step_down_if(excess < 0.0, -root))
+}
+
 /// A lower bound for a tiny result. That of a positive one is not negative, or a narrower operand
 /// could give a wider result.
 fn below_tiny(rounded: f64) -> f64 {

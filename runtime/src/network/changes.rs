@@ -10,6 +10,7 @@ use futures_core::Stream;
 use super::Network;
 use crate::cell::{Pending, Subscription};
 use crate::handle::{Element, Keyed, Target};
+use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::view::Shown;
 
@@ -95,28 +96,20 @@ impl<K: Key, V: Shown> KeyedChanges<K, V> {
 
     /// The next change, if one is waiting.
     pub fn try_next(&mut self) -> Option<(K, Change<V>)> {
-        self.pop()
+        self.inbox.pop().map(|entry| self.change(entry))
     }
 
-    fn pop(&self) -> Option<(K, Change<V>)> {
-        let (row, pending) = self.inbox.pop()?;
+    fn poll(&self, context: &Context<'_>) -> Poll<(K, Change<V>)> {
+        self.inbox.poll_pop(context).map(|entry| self.change(entry))
+    }
+
+    fn change(&self, (row, pending): (Row, Pending<V>)) -> (K, Change<V>) {
         let shard = self.inbox.store.lock(row.shard());
         let change = match pending {
             Pending::Delta(Some(delta), _) => Change::Grew(delta),
             _ => Change::Became(shard.value(row.slot()).cloned()),
         };
-        Some((shard.key(row.slot()).clone(), change))
-    }
-
-    fn poll(&self, context: &Context<'_>) -> Poll<(K, Change<V>)> {
-        loop {
-            if let Some(change) = self.pop() {
-                return Poll::Ready(change);
-            }
-            if self.inbox.sleep(context.waker()) {
-                return Poll::Pending;
-            }
-        }
+        (shard.key(row.slot()).clone(), change)
     }
 }
 

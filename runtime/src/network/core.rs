@@ -16,7 +16,7 @@ use super::faults::Faults;
 use super::install::Ranking;
 use crate::blueprint::{Blueprint, CellSpec, PropagatorSpec};
 use crate::cell::{AnyLattice, AnyStore, Store, Stored};
-use crate::hooks::{Inspector, Rewrite, Stamper, Surroundings};
+use crate::hooks::{Inspector, Permit, Rewrite, Service, Stamper, Surroundings};
 use crate::id::{CellId, PropagatorId, SHARDS, TaskId};
 use crate::lattice::Key;
 use crate::propagator::{Body, Firing, Kind};
@@ -43,6 +43,8 @@ pub(crate) struct Core {
     pub faults: Mutex<Faults>,
     pub rewrites: Vec<Arc<dyn Rewrite>>,
     stamper: Option<Arc<dyn Stamper>>,
+    pub service: Option<Arc<dyn Service>>,
+    pub permit: RwLock<Option<Arc<dyn Permit>>>,
     pub upkeep: OnceLock<PropagatorId>,
     pub epoch: AtomicU64,
     /// The cells that may be mirrored, and who must hear when they or the epoch change.
@@ -93,6 +95,8 @@ impl Core {
             faults: Mutex::default(),
             rewrites: std::mem::take(&mut plan.rewrites),
             stamper: plan.stamper.take(),
+            service: plan.service.take(),
+            permit: RwLock::default(),
             upkeep: OnceLock::new(),
             epoch: AtomicU64::default(),
             shared: boxcar::Vec::new(),

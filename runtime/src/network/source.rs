@@ -6,6 +6,7 @@ use super::Network;
 use crate::cell::Told;
 use crate::error::{SourceError, TellError};
 use crate::handle::{Table, Target};
+use crate::hooks::{self, Right};
 use crate::id::CellId;
 use crate::lattice::{Key, Lattice};
 
@@ -22,7 +23,7 @@ impl Network {
 /// A named writer. What it tells is in its cell when the call returns; what follows from that is
 /// there once the network has [settled](Network::settle).
 ///
-/// Each method fails, and then tells nothing, if the name is no path or if the lattice
+/// Each method fails, and then tells nothing, if the name is no path, if this host has no grant for it, or if the lattice
 /// refuses a value, as it does a NaN.
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -65,6 +66,10 @@ impl Source {
     ) -> Result<(), TellError> {
         let core = &self.network.core;
         SourceError::check(&self.path)?;
+        // What a rewrite tells to its own cells is no source's.
+        if !core.cell(cell).spec.name.contains('#') {
+            hooks::check_right(&self.network, Right::Tell, &self.path)?;
+        }
         for Told { record, value, .. } in &mut told {
             value.admit().map_err(|reason| TellError::Value {
                 writer: record.map_or_else(|| self.path.clone(), |n| format!("{}/{n}", self.path)),

@@ -1,0 +1,22 @@
+//! `propnet cert`
+
+use std::path::Path;
+
+use propnet::net::Authority;
+
+use crate::failure::Failure;
+use crate::output::{self, Format};
+
+pub fn run(folder: &Path, names: &[String], format: Format) -> Result<(), Failure> {
+    let authority = Authority::open(folder)?;
+    // A bad name is found before any identity is saved.
+    let identities =
+        names.iter().map(|name| authority.issue(name)).collect::<Result<Vec<_>, _>>()?;
+    let mut rows = Vec::new();
+    for identity in identities {
+        let folder = folder.join(identity.name());
+        identity.save(&folder)?;
+        rows.push([identity.name().into(), folder.display().to_string().into()]);
+    }
+    Ok(output::print(format, ["name", "identity"], rows)?)
+}

@@ -1,0 +1,115 @@
+//! The commands that ask a running network.
+
+use std::io::{self, Write};
+
+use propnet::net::Identity;
+use propnet::net::inspect::{CallError, Client};
+use propnet::provenance::remote::{self, Answer, Request};
+use serde_json::{Value, json};
+
+use crate::arguments::{Export, Host};
+use crate::failure::Failure;
+use crate::output::{self, Format, Rows, printable};
+
+type Outcome = Result<(), Failure>;
+
+pub async fn cells(host: &Host, format: Format) -> Outcome {
+    let cells = client(host).await?.cells().await?.into_iter();
+    let rows = cells.map(|cell| {
+        [
+            json!(cell.name),
+            json!(cell.lattice),
+            json!(cell.mirrored),
+            json!(cell.elements),
+            json!(cell.contradictions),
+        ]
+    });
+    Ok(output::print(format, ["cell", "lattice", "mirrored", "elements", "contradictions"], rows)?)
+}
+
+pub async fn watch(host: &Host, cell: &str, follow: bool, format: Format) -> Outcome {
+    let mut elements = client(host).await?.watch(cell, follow).await?;
+    // A refusal comes before the header.
+    let mut next = elements.next().await?;
+    let mut rows = Rows::new(format, ["key", "value"])?;
+    while let Some((key, value)) = next {
+        rows.push(
+            [key, value].map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text))),
+        )?;
+        if follow {
+            rows.flush()?;
+        }
+        next = elements.next().await?;
+    }
+    Ok(rows.flush()?)
+}
+
+pub async fn why(
+    host: &Host,
+    cell: String,
+    key: Option<String>,
+    export: Option<Export>,
+    format: Format,
+) -> Outcome {
+    let export = export.map(|export| match export {
+        Export::Tree => remote::Export::Tree,
+        Export::Dot => remote::Export::Dot,
+        Export::ProvJson => remote::Export::ProvJson,
+    });
+    let answer = ask(host, &Request::Why { cell, key, export }).await?;
+    if let Some(text) = answer.export {
+        return Ok(io::stdout().write_all(text.as_bytes())?);
+    }
+    let rows = answer.sources.iter().map(|path| match propnet::provenance::split_record(path) {
+        Some((source, record)) => [json!(source), json!(record)],
+        None => [json!(path), Value::Null],
+    });
+    Ok(output::print(format, ["source", "record"], rows)?)
+}
+
+pub async fn impact(host: &Host, source: String, format: Format) -> Outcome {
+    let reached = ask(host, &Request::Impact(source)).await?.reached.into_iter();
+    Ok(output::print(
+        format,
+        ["table", "rows"],
+        reached.map(|(cell, count)| [json!(cell), json!(count)]),
+    )?)
+}
+
+pub async fn retract(
+    host: &Host,
+    source: String,
+    reason: Option<String>,
+    dry_run: bool,
+    format: Format,
+) -> Outcome {
+    rule(host, &Request::Retract { source, reason, dry_run }, format).await
+}
+
+pub async fn restore(host: &Host, id: String, format: Format) -> Outcome {
+    rule(host, &Request::Restore(id), format).await
+}
+
+/// Prints a row for each cell that a ruling has changed, or one for its id alone.
+async fn rule(host: &Host, request: &Request, format: Format) -> Outcome {
+    let Answer { id, reached, .. } = ask(host, request).await?;
+    let alone = (reached.is_empty() && id.is_some()).then(|| [json!(id), Value::Null, Value::Null]);
+    let rows = reached.into_iter().map(|(cell, count)| [json!(id), json!(cell), json!(count)]);
+    Ok(output::print(format, ["id", "table", "rows"], rows.chain(alone))?)
+}
+
+async fn ask(host: &Host, request: &Request) -> Result<Answer, Failure> {
+    let answer = client(host).await?.call(remote::encode(request)).await?;
+    let answer: Answer = remote::decode(&answer).map_err(CallError::from)?;
+    answer.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
+    Ok(answer)
+}
+
+async fn client(Host { connect, identity }: &Host) -> Result<Client, Failure> {
+    let addresses = tokio::net::lookup_host(connect).await.into_iter().flatten();
+    // `localhost` often resolves to both, and hosts more often listen on IPv4.
+    let address = addresses
+        .min_by_key(|address| address.is_ipv6())
+        .ok_or_else(|| Failure::Address(connect.clone()))?;
+    Ok(Client::new(&Identity::load(identity)?, address)?)
+}

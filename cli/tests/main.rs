@@ -1,0 +1,254 @@
+//! The program, against hosts in this process.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use propnet::lattice::Min;
+use propnet::net::{Grants, Host, Identity, Mirror, Right};
+use propnet::provenance::{TracedNetwork, rewrite};
+use propnet::{Blueprint, Table, Wait};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Two linked hosts with the readings of `docs/cli.md`, and a folder with everyone's identity.
+struct Deployment {
+    folder: TempDir,
+    hosts: [(TracedNetwork, Host); 2],
+    readings: Table<(String, u32), Min<f64>>,
+    low: Table<String, Min<f64>>,
+    _runtime: tokio::runtime::Runtime,
+}
+
+impl Deployment {
+    fn start() -> Self {
+        let (folder, runtime) =
+            (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
+        assert_eq!(
+            propnet(&folder, "cert oslo bergen admin user auditor").output().unwrap().status.code(),
+            Some(0)
+        );
+        let mut grants = Grants::none().allow("user", [Right::Read], ["low"]).allow(
+            "auditor",
+            [Right::Read],
+            ["*#provenance"],
+        );
+        for name in ["oslo", "bergen", "admin"] {
+            grants =
+                grants.allow(name, [Right::Read, Right::Write, Right::Tell], ["*", "*#provenance"]);
+        }
+        grants = grants.allow("admin", [Right::Retract], ["noaa"]);
+
+        let (mut tables, entered) = (None, runtime.enter());
+        let hosts = ["oslo", "bergen"].map(|name| {
+            let mut plan = Blueprint::new("weather");
+            let (readings, low) = *tables.insert((plan.table("readings"), plan.table("low")));
+            plan.group(
+                "daily low",
+                readings,
+                low,
+                |(day, _): &(String, u32)| day.clone(),
+                |_, value: &Min<f64>| *value,
+            );
+            plan.mean("mean low", low, |_| "all".to_owned(), |_, low| low.0);
+            plan.mirror(low);
+            let network = rewrite(plan).start().unwrap();
+            let identity = Identity::load(folder.path().join(".propnet/certs").join(name)).unwrap();
+            let host = Host::bind_with(
+                &network,
+                &identity,
+                "127.0.0.1:0".parse().unwrap(),
+                grants.clone(),
+            )
+            .unwrap();
+            (network, host)
+        });
+        drop(entered);
+        let (readings, low) = tables.unwrap();
+        hosts[0].1.connect("bergen", hosts[1].1.address());
+        let records = [(1, 12.5), (2, -10.5)]
+            .map(|(hour, degrees)| (hour.into(), ("may-9".to_owned(), hour), Min(degrees)));
+        hosts[1].0.source("noaa/bergen").tell_records(readings, records).unwrap();
+        hosts[0].0.settle().wait().unwrap();
+        Self { folder, hosts, readings, low, _runtime: runtime }
+    }
+
+    fn command(&self, who: &str, words: &str) -> Command {
+        propnet(
+            &self.folder,
+            &format!(
+                "{words} --connect {} --identity .propnet/certs/{who}",
+                self.hosts[0].1.address()
+            ),
+        )
+    }
+
+    fn run(&self, who: &str, words: &str) -> (i32, String, String) {
+        outcome(self.command(who, words))
+    }
+
+    fn printed(&self, who: &str, words: &str) -> String {
+        let (status, printed, errors) = self.run(who, words);
+        assert_eq!((status, &*errors), (0, ""), "{words}");
+        printed
+    }
+
+    fn lows(&self) -> [Option<Min<f64>>; 2] {
+        self.hosts.each_ref().map(|(network, _)| network.read(self.low.at("may-9".into())))
+    }
+}
+
+fn propnet(folder: &TempDir, words: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_propnet"));
+    command.current_dir(folder).env_remove("PROPNET_HOME").args(words.split_whitespace());
+    command
+}
+
+fn outcome(mut command: Command) -> (i32, String, String) {
+    let output = command.output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
+}
+
+/// Each `$ propnet` line is followed by what it prints.
+#[test]
+fn the_session_in_the_manual_is_real() {
+    let (deployment, page) = (Deployment::start(), include_str!("../../docs/cli.md"));
+    let sessions = page.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let commands = Vec::from_iter(sessions.flat_map(|session| session.split("$ propnet ").skip(1)));
+    assert!(commands.len() >= 6);
+    for (line, shown) in commands.into_iter().map(|command| command.split_once('\n').unwrap()) {
+        let mut command = propnet(
+            &deployment.folder,
+            &line.replace("$HOST", &deployment.hosts[0].1.address().to_string()),
+        );
+        command.env("PROPNET_IDENTITY", ".propnet/certs/admin");
+        let (status, printed, _) = outcome(command);
+        assert_eq!(
+            (status, Vec::from_iter(printed.lines().map(str::trim_end))),
+            (0, Vec::from_iter(shown.lines())),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn a_retraction_corrects_every_host_is_on_record_and_can_be_undone() {
+    let deployment = Deployment::start();
+    deployment.printed("admin", "retract noaa/bergen/2 --dry-run");
+    assert_eq!(deployment.lows(), [Some(Min(-10.5)); 2]);
+
+    let printed = deployment.printed("admin", "--format json retract noaa/bergen/2 --reason icing");
+    let row: Value = serde_json::from_str(printed.lines().next().unwrap()).unwrap();
+    assert_eq!(
+        (&row["table"], &row["rows"], deployment.lows()),
+        (&"low".into(), &1.into(), [Some(Min(12.5)); 2])
+    );
+    let ruling = &deployment.hosts[1].0.rulings()[0];
+    assert_eq!(
+        (ruling.host(), ruling.reason(), &row["id"]),
+        (Some("admin"), Some("icing"), &ruling.id().into())
+    );
+
+    deployment.printed("admin", &format!("restore {}", ruling.id()));
+    assert_eq!(deployment.lows(), [Some(Min(-10.5)); 2]);
+}
+
+#[test]
+fn retracting_an_unseen_source_says_so_and_holds_when_it_turns_up() {
+    let deployment = Deployment::start();
+    let (status, _, warning) = deployment.run("admin", "retract noaa/late");
+    assert!(
+        status == 0 && warning.starts_with("warning: no host has seen the source \"noaa/late\""),
+        "{warning}"
+    );
+    let bergen = &deployment.hosts[1].0;
+    bergen
+        .source("noaa/late/1")
+        .tell(deployment.readings.at(("may-9".into(), 3)), Min(-99.0))
+        .unwrap();
+    bergen.settle().wait().unwrap();
+    assert_eq!(deployment.lows(), [Some(Min(-10.5)); 2]);
+}
+
+#[test]
+fn what_is_not_granted_is_refused_with_status_3() {
+    let deployment = Deployment::start();
+    for (who, words) in [
+        ("admin", "retract other"),
+        ("user", "retract noaa --dry-run"),
+        ("user", "why low"),
+        ("user", "impact noaa"),
+        ("user", "watch readings"),
+        ("auditor", "watch low"),
+        ("auditor", "why low --key may-9"),
+    ] {
+        let (status, printed, error) = deployment.run(who, words);
+        assert!(
+            (status, &*printed) == (3, "")
+                && error.starts_with(&format!("error: {who} has no grant to")),
+            "{words}: {error}"
+        );
+    }
+    assert_eq!(deployment.hosts[0].0.rulings(), []);
+}
+
+#[test]
+fn an_auditor_follows_derivations_and_gets_no_key_or_value() {
+    let deployment = Deployment::start();
+    for words in [
+        "cells",
+        "impact noaa",
+        "why low",
+        "why low --export tree",
+        "why low --export dot",
+        "why low --export prov-json",
+    ] {
+        let printed = deployment.printed("auditor", words);
+        assert!(printed.contains("low") || printed.contains("noaa/bergen"), "{words}: {printed}");
+        assert!(!printed.contains("may-9") && !printed.contains("10.5"), "{words}: {printed}");
+    }
+}
+
+#[test]
+fn watch_follows_changes_and_text_stays_text() {
+    let deployment = Deployment::start();
+    let mut watch = deployment
+        .command("user", "--format csv watch low")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!([lines.next().unwrap(), lines.next().unwrap()], ["key,value", "may-9,-10.5"]);
+    deployment.hosts[1]
+        .0
+        .source("noaa")
+        .tell(deployment.readings.at(("=1,2".into(), 0)), Min(3.0))
+        .unwrap();
+    assert_eq!(lines.next().unwrap(), "\"'=1,2\",3.0");
+    deployment.printed("admin", "retract noaa/bergen");
+    assert_eq!(lines.next().unwrap(), "may-9,");
+    watch.kill().unwrap();
+    watch.wait().unwrap();
+}
+
+#[test]
+fn mistakes_are_named() {
+    let deployment = Deployment::start();
+    outcome(propnet(&deployment.folder, "cert stranger --dir elsewhere"));
+    for (who, words, status, message) in [
+        ("admin", "watch nothing", 1, "no cell is named \"nothing\""),
+        ("admin", "why low --key never", 1, "\"low\" has no value for that key"),
+        ("admin", "restore 00", 1, "no retraction has the id"),
+        ("admin", "impact a//b", 2, "is not a source"),
+        ("nobody", "cells", 1, "authority.pem"),
+        ("../../elsewhere/stranger", "cells", 1, "it is from another authority"),
+    ] {
+        let (found, _, error) = deployment.run(who, words);
+        assert!(found == status && error.contains(message), "{words}: {found}, {error}");
+    }
+    let (status, _, error) = outcome(propnet(&deployment.folder, "cert oslo"));
+    assert!(status == 1 && error.contains("key.pem"), "{error}");
+}

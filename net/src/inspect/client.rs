@@ -1,0 +1,137 @@
+//! The asking side.
+
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use propnet_runtime::hooks::Refusal;
+use quinn::{ClientConfig, Connection, Endpoint};
+use tokio::time::timeout;
+
+use super::{CellInfo, Channel, Reply, Request};
+use crate::driver::HANDSHAKE;
+use crate::identity::{Identity, IdentityError};
+use crate::transport::{self, explain};
+
+/// Asks whichever host of its identity's authority is at an address. It needs a tokio runtime.
+#[derive(Debug)]
+pub struct Client {
+    config: ClientConfig,
+    address: SocketAddr,
+}
+
+/// A client got no answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CallError {
+    /// The host would not or could not give one.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The host was not reached, or the connection was lost.
+    #[error("no link to a host at {address}: {reason}")]
+    #[non_exhaustive]
+    Link {
+        /// Where it was looked for.
+        address: SocketAddr,
+        /// The cause.
+        reason: String,
+    },
+}
+
+impl Client {
+    /// A client that connects anew for each request.
+    ///
+    /// # Errors
+    ///
+    /// If the identity's key does not suit its certificate.
+    pub fn new(identity: &Identity, address: SocketAddr) -> Result<Self, IdentityError> {
+        Ok(Self { config: transport::inspecting(identity)?, address })
+    }
+
+    /// The cells that this identity has a grant for.
+    pub async fn cells(&self) -> Result<Vec<CellInfo>, CallError> {
+        let (mut call, mut cells) = (self.ask(&Request::Cells).await?, Vec::new());
+        while let Some(Reply::Cell(cell)) = call.next().await? {
+            cells.push(cell);
+        }
+        Ok(cells)
+    }
+
+    /// The elements of a cell and then, with `follow`, each that changes.
+    pub async fn watch(&self, cell: &str, follow: bool) -> Result<Elements, CallError> {
+        self.ask(&Request::Watch { cell: cell.to_owned(), follow }).await.map(Elements)
+    }
+
+    /// Puts a request to the network's [service](propnet_runtime::hooks::Service).
+    pub async fn call(&self, request: Vec<u8>) -> Result<Vec<u8>, CallError> {
+        let mut call = self.ask(&Request::Call(request.into())).await?;
+        match call.next().await? {
+            Some(Reply::Answer(answer)) => Ok(answer.into_vec()),
+            _ => Err(call.lost("it gave no answer".to_owned())),
+        }
+    }
+
+    async fn ask(&self, request: &Request) -> Result<Call, CallError> {
+        let address = self.address;
+        let connect = async {
+            let local = match address {
+                _ if address.ip().is_loopback() => address.ip(),
+                SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+                SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+            };
+            let endpoint =
+                Endpoint::client((local, 0).into()).map_err(|error| error.to_string())?;
+            let connecting = endpoint
+                .connect_with(self.config.clone(), address, "any")
+                .map_err(|error| error.to_string())?;
+            let connection =
+                timeout(HANDSHAKE, connecting).await.map_err(|_| "it does not answer")?;
+            let connection = connection.map_err(|error| explain(&error))?;
+            let channel =
+                Channel::new(connection.open_bi().await.map_err(|error| explain(&error))?);
+            Ok(Call { connection, channel })
+        };
+        let mut call = connect.await.map_err(|reason| CallError::Link { address, reason })?;
+        call.channel.send(request).await.map_err(|reason| call.lost(reason))?;
+        Ok(call)
+    }
+}
+
+struct Call {
+    connection: Connection,
+    channel: Channel,
+}
+
+impl Call {
+    async fn next(&mut self) -> Result<Option<Reply>, CallError> {
+        match self.channel.receive().await.map_err(|reason| self.lost(reason))? {
+            Reply::Refused(refusal) => Err(refusal.into()),
+            Reply::Done => Ok(None),
+            reply => Ok(Some(reply)),
+        }
+    }
+
+    fn lost(&self, reason: String) -> CallError {
+        let reason = self.connection.close_reason().map_or(reason, |error| explain(&error));
+        CallError::Link { address: self.connection.remote_address(), reason }
+    }
+}
+
+/// See [`Client::watch`].
+pub struct Elements(Call);
+
+impl Elements {
+    /// The next element's key and whole value, each as JSON. A single cell's key is `null`, as is the
+    /// value of an element that has lost it.
+    pub async fn next(&mut self) -> Result<Option<(String, String)>, CallError> {
+        Ok(match self.0.next().await? {
+            Some(Reply::Element(key, value)) => Some((key, value)),
+            _ => None,
+        })
+    }
+}
+
+impl fmt::Debug for Elements {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Elements").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,35 @@
+//! Where sources conflict.
+
+use foldhash::HashMap;
+use propnet_runtime::hooks;
+
+use crate::{Explanation, TracedNetwork};
+
+impl TracedNetwork {
+    /// Explains each contradiction on this host where it arose, leaving out those that only follow
+    /// from another. The subject is the cell, and the sources conflict: retracting one that is not
+    /// spare clears it, and all that follows from it, on every host.
+    ///
+    /// It looks at every element. [`shrink`](Self::shrink) drops the spare sources.
+    pub fn contradictions(&self) -> Vec<Explanation> {
+        hooks::inspect(self, |network| {
+            let places = network.contradictions();
+            let writes =
+                HashMap::from_iter(places.iter().map(|&place| (place, network.stamps(place))));
+            let ledger = self.trace.tracer.ledger();
+            // A write follows from a contradiction if its propagator read all the writes of one.
+            let follows = |&write| {
+                let read = ledger.reads(write);
+                let mut elements =
+                    read.iter().filter_map(|&parent| writes.get(&ledger[parent].place?));
+                elements.any(|crossing| crossing.iter().all(|stamp| read.contains(stamp)))
+            };
+            let (later, first): (Vec<_>, Vec<_>) =
+                places.iter().partition(|place| writes[place].iter().any(follows));
+            drop(ledger);
+            // Stand-ins can hide which of a cycle's contradictions came first.
+            let shown = if first.is_empty() { later } else { first };
+            shown.into_iter().map(|place| self.explain(place, network)).collect()
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! Asking a traced network about provenance without having its types.
+//!
+//! A [`Request`] and its [`Answer`] travel as MessagePack, each after the byte [`VERSION`].
+
+use std::sync::Arc;
+
+use propnet_runtime::hooks::{self, Inspector, Permit, Place, Refusal, Right, Service};
+use propnet_runtime::{Network, Wait};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::rewrite::Trace;
+use crate::{Finding, RetractError, TracedNetwork};
+
+/// The version of requests and answers.
+pub const VERSION: u8 = 1;
+
+/// What a caller can ask.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Request {
+    /// Explain one key of a cell or, with none, all its elements. A key is JSON, or bare text.
+    #[expect(missing_docs, reason = "the variant says it")]
+    Why { cell: String, key: Option<String>, export: Option<Export> },
+    /// Count what rests on this source.
+    Impact(String),
+    /// Retract a source or, for a dry run, only check the grant and count what rests on it.
+    #[expect(missing_docs, reason = "the variant says it")]
+    Retract { source: String, reason: Option<String>, dry_run: bool },
+    /// Restore the source of the retraction with this id.
+    Restore(String),
+}
+
+/// A form of a whole explanation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Export {
+    /// As it displays.
+    Tree,
+    /// See [`Explanation::to_dot`](crate::Explanation::to_dot).
+    Dot,
+    /// See [`Explanation::to_prov_json`](crate::Explanation::to_prov_json).
+    ProvJson,
+}
+
+/// What a caller gets. It has keys and values only of cells whose data the caller may read, and
+/// counts only of those whose provenance it may.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Answer {
+    /// An explanation's sources.
+    pub sources: Vec<String>,
+    /// The explanation, in the form that was asked for.
+    pub export: Option<String>,
+    /// How many elements of each cell rest, or rested, on the source.
+    pub reached: Vec<(String, usize)>,
+    /// The id of the ruling that was made.
+    pub id: Option<String>,
+    /// What the caller should know of it.
+    pub warnings: Vec<String>,
+}
+
+/// The bytes of a request or an answer.
+pub fn encode(message: &impl Serialize) -> Vec<u8> {
+    let mut bytes = vec![VERSION];
+    rmp_serde::encode::write_named(&mut bytes, message)
+        .expect("numbers and strings can be encoded");
+    bytes
+}
+
+/// A request or an answer, from its bytes.
+///
+/// # Errors
+///
+/// If they are of another version, or malformed.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
+    match bytes {
+        [VERSION, message @ ..] => rmp_serde::from_slice(message).map_err(failed),
+        _ => Err(failed(format!("only version {VERSION} of provenance requests is spoken"))),
+    }
+}
+
+fn failed(reason: impl ToString) -> Refusal {
+    Refusal::Failed(reason.to_string())
+}
+
+impl Service for Trace {
+    fn call(
+        &self,
+        network: &Network,
+        caller: &dyn Permit,
+        request: &[u8],
+    ) -> Result<Vec<u8>, Refusal> {
+        let call = Call {
+            network: TracedNetwork { network: network.clone(), trace: self.clone() },
+            caller,
+        };
+        let answer = match decode(request)? {
+            Request::Why { cell, key, export } => call.why(&cell, key.as_deref(), export),
+            Request::Impact(source) => call.impact(&source),
+            Request::Retract { source, reason, dry_run } => {
+                call.rule(&source, true, reason, dry_run)
+            }
+            Request::Restore(id) => {
+                let ruling = call
+                    .network
+                    .rulings()
+                    .into_iter()
+                    .find(|ruling| ruling.id() == id && ruling.is_retraction());
+                let ruling =
+                    ruling.ok_or_else(|| failed(format!("no retraction has the id {id:?}")))?;
+                call.rule(ruling.source(), false, None, false)
+            }
+        };
+        Ok(encode(&answer?))
+    }
+}
+
+struct Call<'a> {
+    network: TracedNetwork,
+    caller: &'a dyn Permit,
+}
+
+impl Call<'_> {
+    fn why(
+        &self,
+        cell: &str,
+        key: Option<&str>,
+        export: Option<Export>,
+    ) -> Result<Answer, Refusal> {
+        self.caller.check(Right::Read, &provenance_of(cell))?;
+        if key.is_some() {
+            // The answer would tell whether the cell has that key.
+            self.caller.check(Right::Read, cell)?;
+        }
+        let mut why = hooks::inspect(&self.network, |network| {
+            let found =
+                network.cells().find(|listed| *listed.name == *cell && listed.companion.is_some());
+            let mut places = network.places(
+                found.ok_or_else(|| failed(format!("no traced cell is named {cell:?}")))?.id,
+            );
+            places.retain(|&place| key.is_none_or(|key| has_key(network, place, key)));
+            match places[..] {
+                [] => Err(failed(format!(
+                    "{cell:?} has no value{}",
+                    if key.is_some() { " for that key" } else { "" }
+                ))),
+                [place] => Ok(self.network.explain(place, network)),
+                _ => Ok(self.network.explain_all(Arc::from(cell), &places, network)),
+            }
+        })?;
+        for Finding { cell, key, value } in
+            why.steps.iter_mut().map(|step| &mut step.written).chain([&mut why.subject])
+        {
+            if !self.caller.allows(Right::Read, cell) {
+                (*key, *value) = (None, None);
+            }
+        }
+        let export = export.map(|export| match export {
+            Export::Tree => format!("{why}\n"),
+            Export::Dot => why.to_dot(),
+            Export::ProvJson => why.to_prov_json() + "\n",
+        });
+        Ok(Answer {
+            sources: why.sources().into_iter().map(str::to_owned).collect(),
+            export,
+            ..Answer::default()
+        })
+    }
+
+    fn impact(&self, source: &str) -> Result<Answer, Refusal> {
+        let names = hooks::inspect(&self.network, |network| {
+            Vec::from_iter(network.cells().filter_map(|cell| cell.companion))
+        });
+        if !names.iter().any(|name| self.caller.allows(Right::Read, name)) {
+            self.caller.check(Right::Read, &provenance_of("*"))?;
+        }
+        Ok(Answer { reached: self.reached(source)?, ..Answer::default() })
+    }
+
+    fn reached(&self, source: &str) -> Result<Vec<(String, usize)>, Refusal> {
+        let impact = self.network.impact(source).map_err(failed)?;
+        let cells = impact
+            .cells()
+            .into_iter()
+            .filter(|(cell, _)| self.caller.allows(Right::Read, &provenance_of(cell)));
+        Ok(cells.map(|(cell, count)| (cell.to_owned(), count)).collect())
+    }
+
+    fn rule(
+        &self,
+        source: &str,
+        retracts: bool,
+        reason: Option<String>,
+        dry_run: bool,
+    ) -> Result<Answer, Refusal> {
+        self.caller.check(Right::Retract, source)?;
+        let mut answer = Answer { reached: self.reached(source)?, ..Answer::default() };
+        if dry_run {
+            return Ok(answer);
+        }
+        let outcome = self.network.rule_for(self.caller.holder(), source, retracts, reason).wait();
+        let outcome = outcome.map_err(|error: RetractError| failed(error))?;
+        if !retracts {
+            answer.reached = self.reached(source)?;
+        }
+        answer.id = Some(outcome.ruling.id());
+        let unseen =
+            format!("no host has seen the source {source:?}; this takes effect if it turns up");
+        answer.warnings.extend((!outcome.seen).then_some(unseen));
+        answer
+            .warnings
+            .extend(outcome.overruled.then(|| "a later ruling says the opposite".to_owned()));
+        answer.warnings.extend(outcome.pending.map(|pending| format!("it is pending; {pending}")));
+        Ok(answer)
+    }
+}
+
+/// The name of a cell's provenance cell.
+pub(crate) fn provenance_of(cell: &str) -> String {
+    format!("{cell}#provenance")
+}
+
+fn has_key(network: Inspector, place: Place, text: &str) -> bool {
+    network.json_key(place).is_some_and(|key| {
+        key.as_str() == Some(text)
+            || serde_json::from_str::<serde_json::Value>(text).is_ok_and(|asked| asked == key)
+    })
+}

@@ -1,0 +1,46 @@
+//! How much provenance to keep.
+
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use propnet_runtime::hooks::CellId;
+
+/// How much provenance a network keeps. The default is the current derivations of every cell, and
+/// every input by its source. Finish with [`rewrite`](Self::rewrite).
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Tracing {
+    chosen: Option<HashSet<CellId>>,
+    pub(crate) history: bool,
+    pub(crate) ages: HashMap<CellId, Duration>,
+}
+
+impl Tracing {
+    /// Traces this cell, family or table, and only those that are chosen so.
+    ///
+    /// What propagators write to the others, also to those grown later, gets no derivation and rests
+    /// on the stand-in source `via/HOST`. It is still corrected, but coarsely: every retraction drops
+    /// it, with all that rests on it, to be worked out again.
+    pub fn only(mut self, cell: impl Into<CellId>) -> Self {
+        self.chosen.get_or_insert_default().insert(cell.into());
+        self
+    }
+
+    /// Keeps the derivations of writes that have been replaced or retracted, for
+    /// [`history`](crate::TracedNetwork::history). Memory then grows with every write.
+    pub fn with_history(self) -> Self {
+        Self { history: true, ..self }
+    }
+
+    /// Lets what was told to a cell be folded together once it is this old, so that a cell with ever
+    /// more sources does not keep an input for each. It then has the source `folded`, and can no
+    /// longer be retracted singly.
+    pub fn fold_after(mut self, cell: impl Into<CellId>, age: Duration) -> Self {
+        self.ages.insert(cell.into(), age);
+        self
+    }
+
+    pub(crate) fn traces(&self, cell: CellId) -> bool {
+        self.chosen.as_ref().is_none_or(|chosen| chosen.contains(&cell))
+    }
+}
