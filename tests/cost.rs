@@ -82,3 +82,17 @@ fn a_cells_metadata_can_be_added_to_and_changed() {
     assert_eq!((identity.metadata("unit"), identity.metadata("owner")), (Some("°C"), Some("NOAA")));
     assert_eq!(network.identity(b).unwrap().metadata("unit"), None);
 }
+
+#[test]
+fn a_folded_value_is_explained_shrunk_and_retracted_as_that() {
+    let (network, [a, _, c]) = chain(|tracing, [a, ..]| tracing.fold_after(a, Duration::ZERO));
+    tell(&network, a, 1_000_000..1_000_001);
+    (0..20_000).for_each(|number| {
+        network.source(format!("request-{number}")).tell(a, Max(number)).unwrap();
+    });
+    network.settle().wait().unwrap();
+    assert_eq!(network.shrink(&network.why(c)), Ok(vec!["folded"]));
+    assert!(!network.retract("s").wait().unwrap().seen);
+    network.retract("folded").wait().unwrap();
+    assert_eq!(network.read(c), None);
+}

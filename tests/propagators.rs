@@ -121,6 +121,10 @@ fn a_name_that_is_taken_is_refused_and_nothing_is_added() {
     let refusal = network.grow(|plan| ["y", "x"].map(|name| plan.cell::<Flag>(name))).unwrap_err();
     assert!(matches!(refusal, BuildError::DuplicateCell(name) if name == "x"));
     network.grow(|plan| plan.cell::<Flag>("y")).unwrap();
+    assert!(matches!(
+        network.grow(|plan| plan.cell::<Flag>("#1")),
+        Err(BuildError::ReservedName(_))
+    ));
 }
 
 #[test]

@@ -269,3 +269,16 @@ fn a_waiting_delta_keeps_its_derivation_through_a_collection_and_loses_it_to_a_r
         assert_eq!(network.why(output).sources(), expected);
     }
 }
+
+#[test]
+fn undoing_a_retraction_leaves_the_others_in_force() {
+    let (network, x) = one_cell([("jfk/1", Set::of(1)), ("jfk/2", Set::of(2))]);
+    let [narrow, wide, again] =
+        ["jfk/1", "jfk", "jfk"].map(|source| network.retract(source).detach().unwrap());
+    assert!(network.undo(&again).wait().unwrap().overruled);
+    assert_eq!(network.read(x), None);
+    network.undo(&wide).wait().unwrap();
+    assert_eq!(network.read(x), Some(Set::of(2)));
+    network.undo(&narrow).wait().unwrap();
+    assert_eq!(network.read(x), Some(Set::from([1, 2])));
+}

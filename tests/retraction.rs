@@ -1,6 +1,7 @@
 //! Tells, retractions, restores and broken links in any order, on random networks over 1 to 4 hosts.
 
 use fastrand::Rng;
+use propnet::provenance::Ruling;
 
 use crate::random::{Cluster, Design, Spot, Tell, Toy, believed, for_each_seed, with_any_toy};
 
@@ -43,6 +44,7 @@ fn schedule<L: Toy>(design: Design, random: &mut Rng) {
                         .detach()
                         .unwrap();
                 }
+                17 => run.undo(host, random),
                 15 | 16 if collects => run.force_collection(host),
                 _ => run.cluster.toggle_link(random),
             }
@@ -95,6 +97,13 @@ impl<L: Toy> Run<L> {
         }
         host.handles.assert_views(&host.network, &after);
         self.assert_sound(number);
+    }
+
+    fn undo(&self, host: usize, random: &mut Rng) {
+        let network = &self.cluster.hosts[host].network;
+        if let Some(ruling) = random.choice(network.rulings()).filter(Ruling::is_retraction) {
+            network.undo(&ruling).detach().unwrap();
+        }
     }
 
     fn force_collection(&self, host: usize) {

@@ -252,3 +252,17 @@ fn mistakes_are_named() {
     let (status, _, error) = outcome(propnet(&deployment.folder, "cert oslo"));
     assert!(status == 1 && error.contains("key.pem"), "{error}");
 }
+
+#[test]
+fn an_auditor_does_not_learn_the_order_of_the_keys() {
+    let seen_with = |key_of: fn(u64) -> u64| {
+        let deployment = Deployment::start();
+        let records =
+            (0..20).map(|record| (record, (format!("{:02}", key_of(record)), 0), Min(0.0)));
+        let oslo = &deployment.hosts[0].0;
+        oslo.source("staff").tell_records(deployment.readings, records).unwrap();
+        oslo.settle().wait().unwrap();
+        ["why low", "why low --export prov-json"].map(|words| deployment.printed("auditor", words))
+    };
+    assert_eq!(seen_with(|record| record), seen_with(|record| 20 - record));
+}

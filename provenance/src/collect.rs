@@ -22,13 +22,10 @@ impl Ledger {
     }
 
     pub fn collect(&mut self, network: &Paused) {
-        let folded = self.fold_old_inputs();
-        let writer_of = |stamp: Stamp| {
-            let stamp = folded.get(&stamp).copied().unwrap_or(stamp);
-            let Basis::Told(source) = self[stamp].basis else {
-                unreachable!("only told values are folded")
-            };
-            (source.key(), stamp)
+        self.fold_old_inputs();
+        let writer_of = |stamp: Stamp| match self[stamp].basis {
+            Basis::Told(source) => source.key(),
+            _ => unreachable!("only told values are folded"),
         };
         let (mut needed, mut stack) =
             (vec![self.tracing.history; self.derivations.len()], Vec::new());

@@ -8,7 +8,7 @@ use crate::{Explanation, TracedNetwork};
 impl TracedNetwork {
     /// Explains each contradiction on this host where it arose, leaving out those that only follow
     /// from another. The subject is the cell, and the sources conflict: retracting one that is not
-    /// spare clears it, and all that follows from it, on every host.
+    /// spare clears it, and all that follows from it, on every host, unless yet other sources conflict there.
     ///
     /// It looks at every element. [`shrink`](Self::shrink) drops the spare sources.
     pub fn contradictions(&self) -> Vec<Explanation> {
@@ -19,7 +19,8 @@ impl TracedNetwork {
             let ledger = self.trace.tracer.ledger();
             // A write follows from a contradiction if its propagator read all the writes of one.
             let follows = |&write| {
-                let read = ledger.reads(write);
+                let mut read = ledger.reads(write);
+                read.retain(|&parent| ledger[parent].is_one_write());
                 let mut elements =
                     read.iter().filter_map(|&parent| writes.get(&ledger[parent].place?));
                 elements.any(|crossing| crossing.iter().all(|stamp| read.contains(stamp)))

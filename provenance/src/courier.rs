@@ -147,7 +147,7 @@ impl Peer {
                 SentBasis::Told { stem, record } => ledger.add_told(
                     None,
                     origin,
-                    stems.get(stem).ok_or("a source is missing")?,
+                    stems.get(stem).filter(|stem| !stem.is_empty()).ok_or("a source is missing")?,
                     record,
                 ),
                 _ if standing(ledger, name).is_some() => continue,

@@ -6,7 +6,8 @@ use std::time::Instant;
 use foldhash::HashMap;
 use propnet_runtime::hooks::{CellId, Place, Stamp};
 
-use crate::ledger::{Ledger, Origin};
+use crate::ledger::{Basis, Ledger, StampSet};
+use crate::search::CHOICE;
 
 /// The source of what has been folded.
 const FOLDED: &str = "folded";
@@ -15,29 +16,37 @@ const FOLDED: &str = "folded";
 pub(crate) type Ageing = HashMap<CellId, VecDeque<(Instant, Stamp)>>;
 
 impl Ledger {
-    pub fn note_age(&mut self, place: Place, stamp: Stamp) {
-        if self.tracing.ages.contains_key(&place.cell()) {
+    /// A search must be able to take its choices back, so those never age.
+    pub fn note_age(&mut self, place: Place, source: &str, stamp: Stamp) {
+        if self.tracing.ages.contains_key(&place.cell()) && source.split('/').next() != Some(CHOICE)
+        {
             self.ageing.entry(place.cell()).or_default().push_back((Instant::now(), stamp));
         }
     }
 
-    /// The stamp under which each input that has come of age is kept from now on. One that is
+    /// Gives the inputs that have come of age one source, so that their cells fold them. One that is
     /// retracted stays as it is, and can be restored.
-    pub fn fold_old_inputs(&mut self) -> HashMap<Stamp, Stamp> {
-        let mut old = Vec::new();
+    pub fn fold_old_inputs(&mut self) {
+        if !self.rulings.let_stand(FOLDED) {
+            return;
+        }
+        let mut old = StampSet::default();
         for (cell, told) in &mut self.ageing {
             let age = self.tracing.ages[cell];
-            old.extend(told.drain(..told.partition_point(|(when, _)| when.elapsed() >= age)));
+            let of_age = told.partition_point(|(when, _)| when.elapsed() >= age);
+            old.extend(told.drain(..of_age).map(|(_, stamp)| stamp));
         }
-        let (mut by_place, mut folded) = (HashMap::default(), HashMap::default());
-        for (_, stamp) in old {
-            if let Some(place) = self[stamp].place.filter(|_| self[stamp].stands) {
-                let together = by_place
-                    .entry(place)
-                    .or_insert_with(|| self.add_told(Some(place), Origin::Outside, FOLDED, None));
-                folded.insert(stamp, *together);
-            }
+        old.retain(|&stamp| self[stamp].stands);
+        if old.is_empty() {
+            return;
         }
-        folded
+        self.sources.retain(|stamp| !old.contains(&stamp));
+        // To a peer, each is now another derivation.
+        self.names.retain(|stamp| !old.contains(&stamp));
+        let folded = self.sources.intern(FOLDED, None);
+        for stamp in old {
+            self[stamp].basis = Basis::Told(folded);
+            self.sources.add_stamp(folded, stamp);
+        }
     }
 }

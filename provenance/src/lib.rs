@@ -25,6 +25,7 @@
 //! ```
 
 mod collect;
+mod conceal;
 mod contradiction;
 mod courier;
 mod explanation;

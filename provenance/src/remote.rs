@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::rewrite::Trace;
-use crate::{Finding, RetractError, TracedNetwork};
+use crate::{Retract, TracedNetwork};
 
 /// The version of requests and answers.
 pub const VERSION: u8 = 1;
@@ -27,7 +27,7 @@ pub enum Request {
     /// Retract a source or, for a dry run, only check the grant and count what rests on it.
     #[expect(missing_docs, reason = "the variant says it")]
     Retract { source: String, reason: Option<String>, dry_run: bool },
-    /// Restore the source of the retraction with this id.
+    /// Undo the retraction with this id.
     Restore(String),
 }
 
@@ -98,8 +98,10 @@ impl Service for Trace {
         let answer = match decode(request)? {
             Request::Why { cell, key, export } => call.why(&cell, key.as_deref(), export),
             Request::Impact(source) => call.impact(&source),
-            Request::Retract { source, reason, dry_run } => {
-                call.rule(&source, true, reason, dry_run)
+            Request::Retract { source, dry_run: true, .. } => call.preview(&source),
+            Request::Retract { source, reason, .. } => {
+                let retract = call.network.retract(&source);
+                call.rule(&source, reason.into_iter().fold(retract, Retract::because))
             }
             Request::Restore(id) => {
                 let ruling = call
@@ -109,7 +111,7 @@ impl Service for Trace {
                     .find(|ruling| ruling.id() == id && ruling.is_retraction());
                 let ruling =
                     ruling.ok_or_else(|| failed(format!("no retraction has the id {id:?}")))?;
-                call.rule(ruling.source(), false, None, false)
+                call.rule(ruling.source(), call.network.undo(&ruling))
             }
         };
         Ok(encode(&answer?))
@@ -149,13 +151,7 @@ impl Call<'_> {
                 _ => Ok(self.network.explain_all(Arc::from(cell), &places, network)),
             }
         })?;
-        for Finding { cell, key, value } in
-            why.steps.iter_mut().map(|step| &mut step.written).chain([&mut why.subject])
-        {
-            if !self.caller.allows(Right::Read, cell) {
-                (*key, *value) = (None, None);
-            }
-        }
+        why.conceal(|cell| !self.caller.allows(Right::Read, cell));
         let export = export.map(|export| match export {
             Export::Tree => format!("{why}\n"),
             Export::Dot => why.to_dot(),
@@ -187,30 +183,29 @@ impl Call<'_> {
         Ok(cells.map(|(cell, count)| (cell.to_owned(), count)).collect())
     }
 
-    fn rule(
-        &self,
-        source: &str,
-        retracts: bool,
-        reason: Option<String>,
-        dry_run: bool,
-    ) -> Result<Answer, Refusal> {
+    fn preview(&self, source: &str) -> Result<Answer, Refusal> {
+        self.caller.check(Right::Retract, source)?;
+        let seen = self.network.trace.tracer.ledger().sources.stamps_under(source).next().is_some();
+        let warnings = Vec::from_iter(
+            (!seen).then(|| format!("this host has not seen the source {source:?}")),
+        );
+        Ok(Answer { reached: self.reached(source)?, warnings, ..Answer::default() })
+    }
+
+    fn rule(&self, source: &str, ruling: Retract) -> Result<Answer, Refusal> {
         self.caller.check(Right::Retract, source)?;
         let mut answer = Answer { reached: self.reached(source)?, ..Answer::default() };
-        if dry_run {
-            return Ok(answer);
-        }
-        let outcome = self.network.rule_for(self.caller.holder(), source, retracts, reason).wait();
-        let outcome = outcome.map_err(|error: RetractError| failed(error))?;
-        if !retracts {
+        let outcome = ruling.for_caller(self.caller.holder()).wait().map_err(failed)?;
+        if !outcome.ruling.is_retraction() {
             answer.reached = self.reached(source)?;
         }
         answer.id = Some(outcome.ruling.id());
         let unseen =
             format!("no host has seen the source {source:?}; this takes effect if it turns up");
         answer.warnings.extend((!outcome.seen).then_some(unseen));
-        answer
-            .warnings
-            .extend(outcome.overruled.then(|| "a later ruling says the opposite".to_owned()));
+        answer.warnings.extend(
+            outcome.overruled.then(|| "another ruling says the opposite, and wins".to_owned()),
+        );
         answer.warnings.extend(outcome.pending.map(|pending| format!("it is pending; {pending}")));
         Ok(answer)
     }

@@ -9,7 +9,7 @@ use propnet_runtime::{Denied, Outstanding, SourceError};
 
 use crate::TracedNetwork;
 use crate::ledger::{Basis, Ledger};
-use crate::ruling::Ruling;
+use crate::ruling::{Ruling, RulingId};
 
 impl TracedNetwork {
     /// Takes back a source, or all the sources under a prefix, on every host. Write `.await` or
@@ -18,7 +18,14 @@ impl TracedNetwork {
     /// Whatever rests on the source is dropped, and what the other sources give is worked
     /// out again. What the source tells later is kept but not believed.
     pub fn retract(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract { network: self, source: source.into(), retracts: true, reason: None, caller: None }
+        Retract {
+            network: self,
+            source: source.into(),
+            retracts: true,
+            reason: None,
+            undoes: None,
+            caller: None,
+        }
     }
 
     /// Believes a source, or all the sources under a prefix, again. It is used as
@@ -27,14 +34,10 @@ impl TracedNetwork {
         Retract { retracts: false, ..self.retract(source) }
     }
 
-    pub(crate) fn rule_for<'a>(
-        &'a self,
-        caller: &'a str,
-        source: &str,
-        retracts: bool,
-        reason: Option<String>,
-    ) -> Retract<'a> {
-        Retract { retracts, reason, caller: Some(caller), ..self.retract(source) }
+    /// Cancels one retraction, as though it had not been made. Unlike a [`restore`](Self::restore) of
+    /// its source, this leaves every other retraction in force.
+    pub fn undo(&self, retraction: &Ruling) -> Retract<'_> {
+        Retract { undoes: Some(retraction.key()), ..self.restore(retraction.source()) }
     }
 
     /// The retractions and restores that this host has applied, oldest first.
@@ -54,6 +57,7 @@ pub struct Retract<'a> {
     source: String,
     retracts: bool,
     reason: Option<String>,
+    undoes: Option<RulingId>,
     /// Who it is made for, if not this host. That one's grant has been checked.
     caller: Option<&'a str>,
 }
@@ -70,7 +74,11 @@ pub enum RetractError {
     Denied(#[from] Denied),
 }
 
-impl Retract<'_> {
+impl<'a> Retract<'a> {
+    pub(crate) fn for_caller(self, caller: &'a str) -> Self {
+        Self { caller: Some(caller), ..self }
+    }
+
     /// Gives a reason, which is kept in the [`Ruling`].
     pub fn because(self, reason: impl Into<String>) -> Self {
         Self { reason: Some(reason.into()), ..self }
@@ -91,7 +99,7 @@ impl Retract<'_> {
 
     /// Makes the ruling, hands it to `apply`, and publishes it.
     fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, RetractError> {
-        let Self { network, source, retracts, reason, caller } = self;
+        let Self { network, source, retracts, reason, undoes, caller } = self;
         SourceError::check(&source)?;
         let host = match caller {
             Some(caller) => Some(caller.to_owned()),
@@ -100,7 +108,8 @@ impl Retract<'_> {
                 hooks::inspect(network, |network| network.host().map(|host| host.to_string()))
             }
         };
-        let ruling = network.trace.tracer.ledger().rulings.draft(source, retracts, host, reason);
+        let ruling =
+            network.trace.tracer.ledger().rulings.draft(source, retracts, host, reason, undoes);
         apply(ruling.clone());
         let entry = network.trace.rulings.at(ruling.key());
         let told = network.source("rulings").tell(entry, Once::Value(ruling.clone()));
@@ -134,7 +143,7 @@ pub struct Outcome {
     /// Whether any host that it reached has been told anything by that source. If not, the name may
     /// be mistyped; the ruling holds all the same, should the source turn up.
     pub seen: bool,
-    /// Whether a later ruling says the opposite. It may be one that this host had not heard of, from
+    /// Whether another ruling says the opposite, and wins. It may be one that this host had not heard of, from
     /// a host whose clock is ahead.
     pub overruled: bool,
     /// What it is pending on: hosts out of reach, which apply it when they are back, and whatever

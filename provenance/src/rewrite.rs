@@ -40,8 +40,10 @@ impl Tracing {
         plan.on_delta("hear rulings", rulings, sightings, move |new| hearing.hear(new));
 
         let mut editor = Editor::new(&mut plan);
-        editor.share(rulings.into());
-        editor.share(sightings.into());
+        for table in [rulings.into(), sightings.into()] {
+            editor.reserve(table);
+            editor.share(table);
+        }
         editor.stamp_with(Arc::new(tracer.clone()), "apply rulings");
         let trace = Trace { tracer, rulings, sightings };
         editor.serve(Arc::new(trace.clone()));
@@ -61,6 +63,7 @@ impl Rewrite for Triple {
             plan.propagator("identify", (), identity, move |()| known.clone());
 
             let mut editor = Editor::new(plan);
+            editor.reserve(identity.into());
             editor.travel_with(data, identity.into());
             editor.add_companion(data, &provenance, SIGNATURE, "switch");
         }

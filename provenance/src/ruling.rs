@@ -1,13 +1,17 @@
 //! Retractions and restores, as facts that every host applies.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub(crate) type RulingId = u64;
+
+/// A ruling's clock, and whether it retracts. The greater wins.
+type Precedence = (u64, bool);
 
 /// The record of a retraction or a restore.
 ///
@@ -23,6 +27,8 @@ pub struct Ruling {
     host: Option<String>,
     micros: u64,
     reason: Option<String>,
+    /// The retraction that it cancels, if it does only that.
+    undoes: Option<RulingId>,
 }
 
 impl Ruling {
@@ -56,11 +62,16 @@ impl Ruling {
         format!("{:016x}", self.id)
     }
 
+    /// The id of the retraction that it [undoes](crate::TracedNetwork::undo), if it does only that.
+    pub fn undoes(&self) -> Option<String> {
+        self.undoes.map(|id| format!("{id:016x}"))
+    }
+
     pub(crate) fn key(&self) -> RulingId {
         self.id
     }
 
-    fn precedence(&self) -> (u64, bool) {
+    fn precedence(&self) -> Precedence {
         (self.clock, self.retracts)
     }
 }
@@ -69,8 +80,9 @@ impl Ruling {
 #[derive(Default)]
 pub(crate) struct Rulings {
     applied: IndexMap<RulingId, Ruling>,
-    /// The precedence of the latest ruling on each path.
-    latest: HashMap<String, (u64, bool)>,
+    /// The precedence of the rulings on each path, but for those that have been undone.
+    by_path: HashMap<String, BTreeSet<(Precedence, RulingId)>>,
+    undone: HashSet<RulingId>,
     clock: u64,
     /// The sum of their random ids, which is equal on hosts that have applied the same.
     epoch: u64,
@@ -84,11 +96,12 @@ impl Rulings {
         retracts: bool,
         host: Option<String>,
         reason: Option<String>,
+        undoes: Option<RulingId>,
     ) -> Ruling {
         let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
         // Following the wall clock lets a host that has not caught up yet overrule the past.
         self.clock = self.clock.saturating_add(1).max(micros);
-        Ruling { id: random(), clock: self.clock, retracts, source, host, micros, reason }
+        Ruling { id: random(), clock: self.clock, retracts, source, host, micros, reason, undoes }
     }
 
     pub fn has(&self, ruling: &Ruling) -> bool {
@@ -99,8 +112,13 @@ impl Rulings {
         if self.applied.insert(ruling.id, ruling.clone()).is_some() {
             return;
         }
-        let latest = self.latest.entry(ruling.source.clone()).or_default();
-        *latest = ruling.precedence().max(*latest);
+        let on_path = self.by_path.entry(ruling.source.clone()).or_default();
+        if let Some(undone) = ruling.undoes {
+            self.undone.insert(undone);
+            on_path.retain(|&(_, id)| id != undone);
+        } else if !self.undone.contains(&ruling.id) {
+            on_path.insert((ruling.precedence(), ruling.id));
+        }
         self.clock = self.clock.max(ruling.clock);
         self.epoch = self.epoch.wrapping_add(ruling.id);
     }
@@ -116,8 +134,8 @@ impl Rulings {
     /// Whether a source is believed.
     pub fn let_stand(&self, source: &str) -> bool {
         let prefixes = source.match_indices('/').map(|(end, _)| &source[..end]).chain([source]);
-        let latest = prefixes.filter_map(|prefix| self.latest.get(prefix)).max();
-        latest.is_none_or(|&(_, retracts)| !retracts)
+        let latest = prefixes.filter_map(|prefix| self.by_path.get(prefix)?.last()).max();
+        latest.is_none_or(|&((_, retracts), _)| !retracts)
     }
 
     pub fn overrule(&self, ruling: &Ruling) -> bool {

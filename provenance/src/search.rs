@@ -13,6 +13,9 @@ use propnet_runtime::{Cell, Denied, SettleError, Wait};
 
 use crate::{Explanation, TracedNetwork};
 
+/// The prefix of all choices.
+pub(crate) const CHOICE: &str = "choice";
+
 /// A cell, by its position among the unknowns, and a number for it.
 type Choice = (usize, u8);
 
@@ -26,7 +29,7 @@ impl TracedNetwork {
     pub fn search(&self, unknowns: impl IntoIterator<Item = Cell<Domain>>) -> Search<'_> {
         Search {
             network: self,
-            prefix: format!("choice/{:016x}", crate::ruling::random()),
+            prefix: format!("{CHOICE}/{:016x}", crate::ruling::random()),
             unknowns: unknowns.into_iter().collect(),
             levels: Vec::new(),
             told: BTreeSet::new(),
@@ -75,11 +78,6 @@ struct Level {
 }
 
 impl Search<'_> {
-    /// How many different sets of choices have been found to lead nowhere new.
-    pub fn dead_ends(&self) -> usize {
-        BTreeSet::from_iter(self.dead_ends.values().flatten()).len()
-    }
-
     /// How many choices have been made so far.
     pub fn tried(&self) -> usize {
         self.tried
@@ -89,7 +87,7 @@ impl Search<'_> {
         if self.failure.is_none() {
             [Right::Tell, Right::Retract]
                 .into_iter()
-                .try_for_each(|right| hooks::check_right(self.network, right, "choice"))?;
+                .try_for_each(|right| hooks::check_right(self.network, right, CHOICE))?;
         }
         loop {
             if let Some(failure) = self.failure.take()
@@ -163,7 +161,11 @@ impl Search<'_> {
         Some(std::mem::take(&mut level.blamed))
     }
 
+    /// One that takes all the current choices, as a solution does, cannot come up again.
     fn remember(&mut self, dead_end: &BTreeSet<Choice>) {
+        if dead_end.len() == self.chosen().count() {
+            return;
+        }
         dead_end
             .iter()
             .for_each(|&choice| self.dead_ends.entry(choice).or_default().push(dead_end.clone()));

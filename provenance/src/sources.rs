@@ -33,10 +33,13 @@ impl SourceRef {
 pub(crate) struct Sources {
     paths: Vec<Path>,
     by_name: BTreeMap<Arc<str>, u32>,
+    /// The positions in `paths` that are not in use. Their names are empty, as no source's is.
+    free: Vec<u32>,
     /// The path that was last looked up, which in a bulk tell is always the next.
     recent: u32,
 }
 
+#[derive(Default)]
 struct Path {
     name: Arc<str>,
     /// The stamps by record: a sorted list for those that came in order, and a tree for the rest.
@@ -65,9 +68,12 @@ impl Sources {
         };
         if self.paths.get(self.recent as usize).is_none_or(|recent| *recent.name != *path) {
             self.recent = *self.by_name.entry(path.into()).or_insert_with_key(|name| {
-                let (name, in_order, others) = (Arc::clone(name), Vec::new(), BTreeSet::new());
-                self.paths.push(Path { name, in_order, others });
-                self.paths.len() as u32 - 1
+                let id = self.free.pop().unwrap_or_else(|| {
+                    self.paths.push(Path::default());
+                    self.paths.len() as u32 - 1
+                });
+                self.paths[id as usize].name = Arc::clone(name);
+                id
             });
         }
         SourceRef { path: self.recent, record }
@@ -113,11 +119,19 @@ impl Sources {
             .flat_map(move |&id| self.paths[id as usize].stamps(record, record))
     }
 
+    /// Drops the other stamps, and the paths that then have none.
     pub fn retain(&mut self, keep: impl Fn(Stamp) -> bool) {
-        for path in &mut self.paths {
+        self.by_name.retain(|_, id| {
+            let path = &mut self.paths[*id as usize];
             path.in_order.retain(|&(_, stamp)| keep(stamp));
             path.others.retain(|&(_, stamp)| keep(stamp));
-        }
+            let unused = path.in_order.is_empty() && path.others.is_empty();
+            if unused {
+                *path = Path::default();
+                self.free.push(*id);
+            }
+            !unused
+        });
     }
 }
 

@@ -26,7 +26,7 @@ impl Pen for Ledger {
 
     fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp {
         let stamp = self.add_told(Some(place), Origin::Outside, source, record);
-        self.note_age(place, stamp);
+        self.note_age(place, source, stamp);
         stamp
     }
 

@@ -15,6 +15,7 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tree = Tree { steps: &self.steps, shown: HashSet::default(), lines: 0, cut: false };
         match self.roots[..] {
+            [] if self.subject.value.is_some() => write!(f, "{}, untraced", self.subject)?,
             [] => write!(f, "{} has no value", self.subject)?,
             [only] => tree.step(f, only, "")?,
             _ => {

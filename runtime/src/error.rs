@@ -14,6 +14,9 @@ pub enum BuildError {
     /// Hosts match cells by name, so a name must be unique.
     #[error("two cells are named \"{0}\"; give each a name of its own")]
     DuplicateCell(String),
+    /// Grants treat a name with `#` as that of a part of another cell.
+    #[error("a cell cannot be named \"{0}\"; `#` is kept for the cells that a rewrite adds")]
+    ReservedName(String),
     /// The network would pass one of its stated limits.
     #[error("a network can have at most {limit} {what}")]
     TooLarge {

@@ -86,11 +86,14 @@ impl Rule {
 
 /// The tells whose sources stand after these rulings.
 pub fn believed<'a, L>(tells: &'a [Tell<L>], rulings: &[Ruling]) -> Vec<&'a Tell<L>> {
+    let undone = Vec::from_iter(rulings.iter().filter_map(Ruling::undoes));
+    let counts = |ruling: &&Ruling| ruling.undoes().is_none() && !undone.contains(&ruling.id());
+    let rulings = Vec::from_iter(rulings.iter().filter(counts));
     let stands = |tell: &&Tell<L>| {
         let covers = |ruling: &&Ruling| {
             format!("{}/", tell.source).starts_with(&format!("{}/", ruling.source()))
         };
-        rulings.iter().rfind(covers).is_none_or(|latest| !latest.is_retraction())
+        rulings.iter().copied().rfind(covers).is_none_or(|latest| !latest.is_retraction())
     };
     tells.iter().filter(stands).collect()
 }

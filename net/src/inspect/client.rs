@@ -64,10 +64,11 @@ impl Client {
     /// Puts a request to the network's [service](propnet_runtime::hooks::Service).
     pub async fn call(&self, request: Vec<u8>) -> Result<Vec<u8>, CallError> {
         let mut call = self.ask(&Request::Call(request.into())).await?;
-        match call.next().await? {
-            Some(Reply::Answer(answer)) => Ok(answer.into_vec()),
-            _ => Err(call.lost("it gave no answer".to_owned())),
+        let mut answer = Vec::new();
+        while let Some(Reply::Answer(piece)) = call.next().await? {
+            answer.extend(piece);
         }
+        Ok(answer)
     }
 
     async fn ask(&self, request: &Request) -> Result<Call, CallError> {

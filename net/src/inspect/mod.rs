@@ -44,6 +44,7 @@ enum Reply {
     Cell(CellInfo),
     /// A key and a value, each as JSON.
     Element(String, String),
+    /// The next piece of the answer to a call.
     Answer(ByteBuf),
     Refused(Refusal),
     Done,

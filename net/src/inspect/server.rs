@@ -38,7 +38,11 @@ async fn answer(
             let service = hooks::service(&network)
                 .ok_or_else(|| failed("the network was started without the rewrite"))?;
             blocking(move || {
-                Ok(vec![Reply::Answer(service.call(&network, &caller, &request)?.into())])
+                let answer = service.call(&network, &caller, &request)?;
+                Ok(answer
+                    .chunks(1 << 20)
+                    .map(|piece| Reply::Answer(piece.to_vec().into()))
+                    .collect())
             })
             .await?
         }

@@ -45,6 +45,8 @@ pub(crate) struct CellSpec {
     /// Whether the key is part of an element's name, as it is not for a single cell.
     pub keyed: bool,
     pub contents: Contents,
+    /// Whether its name may have a `#`.
+    pub reserved: bool,
     /// The cell that holds what its stamps stand for. Having one switches stamps on.
     pub companion: Option<CellId>,
     /// The cells that are mirrored wherever this one is.
@@ -154,7 +156,15 @@ impl Blueprint {
     ) -> CellId {
         let id = CellId::new(self.first_cell + self.cells.len(), name);
         let (name, followers) = (name.into(), Vec::new());
-        self.cells.push(CellSpec { name, members, keyed, contents, companion: None, followers });
+        self.cells.push(CellSpec {
+            name,
+            members,
+            keyed,
+            contents,
+            reserved: false,
+            companion: None,
+            followers,
+        });
         id
     }
 

@@ -127,11 +127,8 @@ pub(crate) trait AnyLattice: Send + Sync {
 
     fn tell_again(&self, row: Row, gone: &dyn Fn(Stamp) -> bool, woken: &mut Vec<TaskId>);
 
-    fn compact(
-        &self,
-        writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
-        held: &mut dyn FnMut(Stamp),
-    ) -> usize;
+    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp))
+    -> usize;
 
     fn contradictions(&self) -> Vec<Row>;
 
@@ -171,7 +168,7 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
 
     fn compact(
         &self,
-        writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
+        writer_of: &dyn Fn(Stamp) -> WriterKey,
         held: &mut dyn FnMut(Stamp),
     ) -> usize {
         self.compact(writer_of, held)

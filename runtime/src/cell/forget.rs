@@ -53,7 +53,7 @@ impl<K: Key, V: Lattice> Store<K, V> {
     /// Returns the number of elements.
     pub(super) fn compact(
         &self,
-        writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
+        writer_of: &dyn Fn(Stamp) -> WriterKey,
         held: &mut dyn FnMut(Stamp),
     ) -> usize {
         let mut elements = 0;
@@ -88,22 +88,20 @@ impl<K, V: Lattice> Writer<'_, K, V> {
 
 fn fold<V: Lattice>(
     told: &Chains<(Stamp, V)>,
-    writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
+    writer_of: &dyn Fn(Stamp) -> WriterKey,
 ) -> Chains<(Stamp, V)> {
     let mut folded = Chains::default();
     for slot in 0..told.slots() {
         if told.of(slot).nth(1).is_none() {
-            told.of(slot)
-                .for_each(|(stamp, only)| folded.push(slot, (writer_of(*stamp).1, only.clone())));
+            told.of(slot).for_each(|only| folded.push(slot, only.clone()));
             continue;
         }
         let mut by_writer = IndexMap::<_, (Stamp, V), foldhash::fast::FixedState>::default();
         for (stamp, value) in told.of(slot) {
-            let (writer, stamp) = writer_of(*stamp);
             by_writer
-                .entry(writer)
+                .entry(writer_of(*stamp))
                 .and_modify(|(_, all)| _ = all.merge(value))
-                .or_insert_with(|| (stamp, value.clone()));
+                .or_insert_with(|| (*stamp, value.clone()));
         }
         by_writer.into_values().rev().for_each(|one| folded.push(slot, one));
     }

@@ -66,6 +66,7 @@ impl<'a> Editor<'a> {
         let companion =
             self.0.add_cell(name, None, true, Contents::Companion { signature, junction });
         self.spec(cell).companion = Some(companion);
+        self.reserve(companion);
     }
 
     /// Sets the network's stamper, which a blueprint with companions must have. Its upkeep runs as a
@@ -82,6 +83,11 @@ impl<'a> Editor<'a> {
             name,
             Declared { kind: Kind::Upkeep, wiring: Wiring::default(), build },
         );
+    }
+
+    /// Lets a cell's name have a `#`, which marks it as the network's own and no user's.
+    pub fn reserve(&mut self, cell: CellId) {
+        self.spec(cell).reserved = true;
     }
 
     /// Sets what answers the network's callers.

@@ -84,12 +84,11 @@ impl<'b> Paused<'_, 'b> {
     }
 
     /// Calls `held` for every stamp that a cell or its readers still hold. Before that, the values
-    /// told to one element for which `writer_of` gives one key are folded together, under the
-    /// stamp that it gives for the newest.
+    /// told to one element under stamps with the same key are folded into the newest.
     /// Returns how many elements that took a look at.
     pub fn compact(
         &self,
-        writer_of: &dyn Fn(Stamp) -> (WriterKey, Stamp),
+        writer_of: &dyn Fn(Stamp) -> WriterKey,
         held: &mut dyn FnMut(Stamp),
     ) -> usize {
         let stores = self

@@ -64,6 +64,10 @@ impl Core {
         if self.propagators.count() + plan.propagators.len() > MAX_INDEX {
             return Err(BuildError::TooLarge { what: "propagators", limit: MAX_INDEX });
         }
+        if let Some(cell) = plan.cells.iter().find(|cell| cell.name.contains('#') && !cell.reserved)
+        {
+            return Err(BuildError::ReservedName(cell.name.to_string()));
+        }
         let mut new = HashSet::default();
         let mut names = plan.cells.iter().map(|cell| &cell.name);
         match names.find(|&name| self.cell_names.contains(name) || !new.insert(name)) {
