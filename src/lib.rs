@@ -59,4 +59,7 @@ mod manual {
 
     #[doc = include_str!("../docs/constraints.md")]
     struct Constraints;
+
+    #[doc = include_str!("../docs/hosts.md")]
+    struct Hosts;
 }

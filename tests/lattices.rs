@@ -92,6 +92,12 @@ fn nan_is_refused_at_the_door_with_nothing_told() {
 }
 
 #[test]
+fn a_domain_is_serialized_as_its_numbers() {
+    assert_eq!(serde_json::to_string(&Domain::from_iter(1..=3)).unwrap(), "[1,2,3]");
+    assert!(serde_json::from_str::<Domain>("[64]").is_err());
+}
+
+#[test]
 fn minus_zero_becomes_zero() {
     let mut plan = Blueprint::new("zero");
     let least = plan.cell::<Min<f64>>("least");

@@ -62,7 +62,7 @@ pub enum Command {
         /// One key, as `watch` prints it [default: all]
         #[arg(long, allow_hyphen_values = true)]
         key: Option<String>,
-        /// Print the whole explanation instead
+        /// Print the whole explanation instead of rows, whatever the --format
         #[arg(long)]
         export: Option<Export>,
         #[command(flatten)]
@@ -88,6 +88,11 @@ pub enum Command {
         #[command(flatten)]
         host: Host,
     },
+    /// List the retractions and restores, with who made them, when and why
+    Rulings {
+        #[command(flatten)]
+        host: Host,
+    },
     /// Undo a retraction
     Restore {
         /// The id that `retract` printed
@@ -100,7 +105,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Host {
     /// A host of the running network, as NAME:PORT or IP:PORT
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "ADDRESS", value_parser = address)]
     pub connect: String,
     /// The folder with your certificate, as `cert` makes it
     #[arg(long, value_name = "DIR", env = "PROPNET_IDENTITY")]
@@ -119,4 +124,9 @@ pub enum Export {
 
 fn source(argument: &str) -> Result<String, SourceError> {
     SourceError::check(argument).map(|()| argument.to_owned())
+}
+
+fn address(argument: &str) -> Result<String, &'static str> {
+    let port = argument.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
+    port.map(|_| argument.to_owned()).ok_or("write it as NAME:PORT or IP:PORT")
 }

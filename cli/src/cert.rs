@@ -1,15 +1,21 @@
 //! `propnet cert`
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use propnet::net::Authority;
+use propnet::net::{Authority, IdentityError};
 
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
 pub fn run(folder: &Path, names: &[String], format: Format) -> Result<(), Failure> {
     let authority = Authority::open(folder)?;
-    // A bad name is found before any identity is saved.
+    // A name that is bad or taken is found before any identity is saved.
+    let mut seen = HashSet::new();
+    if let Some(taken) = names.iter().find(|name| folder.join(name).exists() || !seen.insert(*name))
+    {
+        return Err(IdentityError::Exists(folder.join(taken)).into());
+    }
     let identities =
         names.iter().map(|name| authority.issue(name)).collect::<Result<Vec<_>, _>>()?;
     let mut rows = Vec::new();

@@ -90,6 +90,25 @@ pub async fn restore(host: &Host, id: String, format: Format) -> Outcome {
     rule(host, &Request::Restore(id), format).await
 }
 
+pub async fn rulings(host: &Host, format: Format) -> Outcome {
+    let rows = ask(host, &Request::Rulings).await?.rulings.into_iter().map(|ruling| {
+        let action = match ruling.undoes() {
+            Some(id) => format!("undo {id}"),
+            None => if ruling.is_retraction() { "retract" } else { "restore" }.to_owned(),
+        };
+        let time = jiff::Timestamp::try_from(ruling.time()).ok().map(|time| time.to_string());
+        [
+            json!(ruling.id()),
+            json!(action),
+            json!(ruling.source()),
+            json!(ruling.host()),
+            json!(time),
+            json!(ruling.reason()),
+        ]
+    });
+    Ok(output::print(format, ["id", "action", "source", "who", "time", "reason"], rows)?)
+}
+
 /// Prints a row for each cell that a ruling has changed, or one for its id alone.
 async fn rule(host: &Host, request: &Request, format: Format) -> Outcome {
     let Answer { id, reached, .. } = ask(host, request).await?;

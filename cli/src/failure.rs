@@ -29,6 +29,7 @@ impl Failure {
         eprintln!("error: {}", printable(&self.to_string()));
         match self {
             Self::Call(CallError::Refused(Refusal::Denied(_))) => ExitCode::from(3),
+            Self::Identity(IdentityError::Name(_)) => ExitCode::from(2),
             _ => ExitCode::FAILURE,
         }
     }

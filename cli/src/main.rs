@@ -28,6 +28,7 @@ async fn main() -> ExitCode {
         Command::Retract { source, reason, dry_run, host } => {
             connect::retract(&host, source, reason, dry_run, format).await
         }
+        Command::Rulings { host } => connect::rulings(&host, format).await,
         Command::Restore { id, host } => connect::restore(&host, id, format).await,
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

@@ -152,8 +152,23 @@ fn a_retraction_corrects_every_host_is_on_record_and_can_be_undone() {
         (Some("admin"), Some("icing"), &ruling.id().into())
     );
 
-    deployment.printed("admin", &format!("restore {}", ruling.id()));
+    let restore = format!("restore {}", ruling.id());
+    assert!(deployment.printed("admin", &restore).contains(&ruling.id()));
     assert_eq!(deployment.lows(), [Some(Min(-10.5)); 2]);
+    assert_eq!(
+        deployment.run("admin", &restore).2,
+        "warning: that retraction has been undone already\n"
+    );
+
+    let record = deployment.printed("auditor", "--format csv rulings");
+    let record = Vec::from_iter(record.lines().skip(1));
+    assert!(
+        record.len() == 2
+            && record[0].contains(",retract,noaa/bergen/2,admin,20")
+            && record[0].ends_with(",icing")
+    );
+    assert!(record[1].contains(&format!(",undo {},", ruling.id())));
+    assert_eq!(deployment.printed("user", "--format json rulings"), "");
 }
 
 #[test]
@@ -249,8 +264,9 @@ fn mistakes_are_named() {
         let (found, _, error) = deployment.run(who, words);
         assert!(found == status && error.contains(message), "{words}: {found}, {error}");
     }
-    let (status, _, error) = outcome(propnet(&deployment.folder, "cert oslo"));
-    assert!(status == 1 && error.contains("key.pem"), "{error}");
+    let (status, _, error) = outcome(propnet(&deployment.folder, "cert new oslo"));
+    assert!(status == 1 && error.contains("oslo is there already"), "{error}");
+    assert!(!deployment.folder.path().join(".propnet/certs/new").exists());
 }
 
 #[test]

@@ -51,8 +51,13 @@ pub struct Identity {
 #[non_exhaustive]
 pub enum IdentityError {
     /// A host's name goes into its certificate as a DNS name.
-    #[error("{0:?} cannot be a host's name; use letters, digits, `-` and `.`, as in a DNS name")]
+    #[error(
+        "{0:?} cannot be a host's name; it must be like a DNS name, such as oslo or db-1.example"
+    )]
     Name(String),
+    /// A file of an identity or an authority is never overwritten.
+    #[error("{} is there already; choose another name, or remove it", .0.display())]
+    Exists(PathBuf),
     /// One of the three parts is not what it should be.
     #[error("the {part} cannot be used: {reason}")]
     #[non_exhaustive]
@@ -167,6 +172,11 @@ pub(crate) fn write_file(folder: &Path, file: &str, text: &str) -> Result<(), Id
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     fs::create_dir_all(folder)
-        .and_then(|()| options.open(&path)?.write_all(text.as_bytes()))
-        .map_err(|error| IdentityError::File { path, error })
+        .map_err(|error| IdentityError::File { path: folder.to_owned(), error })?;
+    options.open(&path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+        match error.kind() {
+            io::ErrorKind::AlreadyExists => IdentityError::Exists(path),
+            _ => IdentityError::File { path, error },
+        }
+    })
 }

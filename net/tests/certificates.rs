@@ -99,10 +99,7 @@ fn an_identity_is_saved_once_and_loaded_and_never_shows_its_key() {
     let (path, identity) = (folder.path().join("oslo"), authority.issue("Oslo").unwrap());
     assert!(Identity::load(&path).unwrap_err().to_string().contains("authority.pem"));
     identity.save(&path).unwrap();
-    assert!(matches!(
-        authority.issue("other").unwrap().save(&path),
-        Err(IdentityError::File { .. })
-    ));
+    assert!(matches!(authority.issue("other").unwrap().save(&path), Err(IdentityError::Exists(_))));
 
     let loaded = Identity::load(&path).unwrap();
     assert_eq!((loaded.name(), loaded.pem()), ("Oslo", identity.pem()));

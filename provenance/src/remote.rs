@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::rewrite::Trace;
-use crate::{Retract, TracedNetwork};
+use crate::{Retract, Ruling, TracedNetwork};
 
 /// The version of requests and answers.
 pub const VERSION: u8 = 1;
@@ -29,6 +29,8 @@ pub enum Request {
     Retract { source: String, reason: Option<String>, dry_run: bool },
     /// Undo the retraction with this id.
     Restore(String),
+    /// List the rulings.
+    Rulings,
 }
 
 /// A form of a whole explanation.
@@ -54,8 +56,10 @@ pub struct Answer {
     pub export: Option<String>,
     /// How many elements of each cell rest, or rested, on the source.
     pub reached: Vec<(String, usize)>,
-    /// The id of the ruling that was made.
+    /// The id of the retraction that was made or undone.
     pub id: Option<String>,
+    /// The rulings, oldest first. A caller who may read no provenance gets those that it could make.
+    pub rulings: Vec<Ruling>,
     /// What the caller should know of it.
     pub warnings: Vec<String>,
 }
@@ -103,16 +107,8 @@ impl Service for Trace {
                 let retract = call.network.retract(&source);
                 call.rule(&source, reason.into_iter().fold(retract, Retract::because))
             }
-            Request::Restore(id) => {
-                let ruling = call
-                    .network
-                    .rulings()
-                    .into_iter()
-                    .find(|ruling| ruling.id() == id && ruling.is_retraction());
-                let ruling =
-                    ruling.ok_or_else(|| failed(format!("no retraction has the id {id:?}")))?;
-                call.rule(ruling.source(), call.network.undo(&ruling))
-            }
+            Request::Restore(id) => call.undo(id),
+            Request::Rulings => Ok(call.rulings()),
         };
         Ok(encode(&answer?))
     }
@@ -139,13 +135,21 @@ impl Call<'_> {
             let found =
                 network.cells().find(|listed| *listed.name == *cell && listed.companion.is_some());
             let mut places = network.places(
-                found.ok_or_else(|| failed(format!("no traced cell is named {cell:?}")))?.id,
+                found
+                    .ok_or_else(|| {
+                        failed(format!("no traced cell is named {cell:?}; `cells` lists them"))
+                    })?
+                    .id,
             );
             places.retain(|&place| key.is_none_or(|key| has_key(network, place, key)));
             match places[..] {
                 [] => Err(failed(format!(
                     "{cell:?} has no value{}",
-                    if key.is_some() { " for that key" } else { "" }
+                    if key.is_some() {
+                        " for that key; write the key as `watch` prints it"
+                    } else {
+                        ""
+                    }
                 ))),
                 [place] => Ok(self.network.explain(place, network)),
                 _ => Ok(self.network.explain_all(Arc::from(cell), &places, network)),
@@ -165,40 +169,77 @@ impl Call<'_> {
     }
 
     fn impact(&self, source: &str) -> Result<Answer, Refusal> {
-        let names = hooks::inspect(&self.network, |network| {
-            Vec::from_iter(network.cells().filter_map(|cell| cell.companion))
-        });
-        if !names.iter().any(|name| self.caller.allows(Right::Read, name)) {
+        if !self.reads_provenance().contains(&true) {
             self.caller.check(Right::Read, &provenance_of("*"))?;
         }
-        Ok(Answer { reached: self.reached(source)?, ..Answer::default() })
-    }
-
-    fn reached(&self, source: &str) -> Result<Vec<(String, usize)>, Refusal> {
-        let impact = self.network.impact(source).map_err(failed)?;
-        let cells = impact
-            .cells()
-            .into_iter()
-            .filter(|(cell, _)| self.caller.allows(Right::Read, &provenance_of(cell)));
-        Ok(cells.map(|(cell, count)| (cell.to_owned(), count)).collect())
+        self.count(source)
     }
 
     fn preview(&self, source: &str) -> Result<Answer, Refusal> {
         self.caller.check(Right::Retract, source)?;
-        let seen = self.network.trace.tracer.ledger().sources.stamps_under(source).next().is_some();
-        let warnings = Vec::from_iter(
-            (!seen).then(|| format!("this host has not seen the source {source:?}")),
-        );
-        Ok(Answer { reached: self.reached(source)?, warnings, ..Answer::default() })
+        self.count(source)
+    }
+
+    fn count(&self, source: &str) -> Result<Answer, Refusal> {
+        let mut answer = self.reached(source)?;
+        if self.network.trace.tracer.ledger().sources.stamps_under(source).next().is_none() {
+            answer.warnings.push(format!(
+                "this host has not seen the source {source:?}, though another may have"
+            ));
+        }
+        Ok(answer)
+    }
+
+    /// Whether the caller may read each provenance cell.
+    fn reads_provenance(&self) -> Vec<bool> {
+        hooks::inspect(&self.network, |network| {
+            let names = network.cells().filter_map(|cell| cell.companion);
+            names.map(|name| self.caller.allows(Right::Read, &name)).collect()
+        })
+    }
+
+    fn rulings(&self) -> Answer {
+        let (mut rulings, audits) =
+            (self.network.rulings(), self.reads_provenance().contains(&true));
+        rulings.retain(|ruling| audits || self.caller.allows(Right::Retract, ruling.source()));
+        Answer { rulings, ..Answer::default() }
+    }
+
+    fn undo(&self, id: String) -> Result<Answer, Refusal> {
+        let rulings = self.network.rulings();
+        let found = rulings.iter().find(|ruling| ruling.id() == id && ruling.is_retraction());
+        let found = found.ok_or_else(|| {
+            failed(format!("no retraction has the id {id:?}; `rulings` lists them"))
+        })?;
+        let answer = if rulings.iter().any(|ruling| ruling.undoes().as_ref() == Some(&id)) {
+            self.caller.check(Right::Retract, found.source())?;
+            Answer {
+                warnings: vec!["that retraction has been undone already".to_owned()],
+                ..Answer::default()
+            }
+        } else {
+            self.rule(found.source(), self.network.undo(found))?
+        };
+        Ok(Answer { id: Some(id), ..answer })
+    }
+
+    fn reached(&self, source: &str) -> Result<Answer, Refusal> {
+        let impact = self.network.impact(source).map_err(failed)?;
+        let mut cells = impact.cells();
+        cells.retain(|cell, _| self.caller.allows(Right::Read, &provenance_of(cell)));
+        let reached = cells.into_iter().map(|(cell, count)| (cell.to_owned(), count)).collect();
+        let hidden = self.reads_provenance().contains(&false);
+        let hidden =
+            hidden.then(|| "cells whose provenance you have no grant for are left out".to_owned());
+        Ok(Answer { reached, warnings: Vec::from_iter(hidden), ..Answer::default() })
     }
 
     fn rule(&self, source: &str, ruling: Retract) -> Result<Answer, Refusal> {
         self.caller.check(Right::Retract, source)?;
-        let mut answer = Answer { reached: self.reached(source)?, ..Answer::default() };
+        let before = self.reached(source)?;
         let outcome = ruling.for_caller(self.caller.holder()).wait().map_err(failed)?;
-        if !outcome.ruling.is_retraction() {
-            answer.reached = self.reached(source)?;
-        }
+        let mut answer =
+            if outcome.ruling.is_retraction() { before } else { self.reached(source)? };
         answer.id = Some(outcome.ruling.id());
         let unseen =
             format!("no host has seen the source {source:?}; this takes effect if it turns up");

@@ -53,7 +53,11 @@ async fn answer(
             });
             let mut watch = hooks::watch(
                 &network,
-                found.ok_or_else(|| failed(format!("no cell is named {cell:?}")))?.id,
+                found
+                    .ok_or_else(|| {
+                        failed(format!("no cell is named {cell:?}; `cells` lists them"))
+                    })?
+                    .id,
             );
             loop {
                 let waiting = watch.poll_next(&mut Context::from_waker(Waker::noop()));

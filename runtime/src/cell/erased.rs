@@ -200,7 +200,10 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
     }
 
     fn watch(self: Arc<Self>, keyed: bool) -> Box<dyn Watch> {
-        Watcher::boxed(self, keyed, json::serialized)
+        Watcher::boxed(self, keyed, |value| match value.is_contradiction() {
+            true => json::shown(value),
+            false => json::serialized(value),
+        })
     }
 
     fn port(self: Arc<Self>, outward: Flow, inward: Flow) -> Box<dyn Port> {

@@ -4,14 +4,14 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Lattice;
+use super::{Invalid, Lattice};
 
 /// The numbers below 64 that an unknown may still be. A merge keeps those that both allow, and none
 /// is a contradiction.
 ///
 /// Making one with a number of 64 or more panics.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+#[serde(into = "Vec<u8>", try_from = "Vec<u8>")]
 pub struct Domain(u64);
 
 impl Domain {
@@ -75,6 +75,23 @@ impl Lattice for Domain {
 impl FromIterator<u8> for Domain {
     fn from_iter<I: IntoIterator<Item = u8>>(numbers: I) -> Self {
         Self(numbers.into_iter().fold(0, |bits, number| bits | Self::only(number).0))
+    }
+}
+
+impl From<Domain> for Vec<u8> {
+    fn from(domain: Domain) -> Self {
+        domain.iter().collect()
+    }
+}
+
+impl TryFrom<Vec<u8>> for Domain {
+    type Error = Invalid;
+
+    fn try_from(numbers: Vec<u8>) -> Result<Self, Invalid> {
+        match numbers.iter().all(|&number| Self::ANY.contains(number)) {
+            true => Ok(numbers.into_iter().collect()),
+            false => Err(Invalid::new("a domain's numbers are below 64")),
+        }
     }
 }
 
