@@ -3,6 +3,9 @@
 use std::io::{ErrorKind, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use clap::Parser;
 use propnet::lattice::Domain;
@@ -36,11 +39,11 @@ fn sudoku() -> (Blueprint, Family<Domain>) {
     (plan, squares)
 }
 
-fn solve(puzzle: Vec<Domain>) -> Result<String> {
+fn solve(puzzle: &[Domain]) -> Result<String> {
     let (plan, squares) = sudoku();
     let network = provenance::rewrite(plan).start_with(Options::default().threads(0))?;
     let clues = network.source("clues");
-    squares.iter().zip(puzzle).try_for_each(|(square, digits)| clues.tell(square, digits))?;
+    squares.iter().zip(puzzle).try_for_each(|(square, &digits)| clues.tell(square, digits))?;
     let solutions =
         network.search(squares.iter()).take(2).collect::<std::result::Result<Vec<_>, _>>()?;
     Ok(match &solutions[..] {
@@ -77,8 +80,24 @@ fn run(Arguments { file }: Arguments) -> Result<()> {
     let puzzles = lines.map(|(number, line)| {
         parse(line).map_err(|cause| format!("{}, line {number}: {cause}", name.display()))
     });
-    for puzzle in puzzles.collect::<std::result::Result<Vec<_>, _>>()? {
-        match writeln!(stdout(), "{}", solve(puzzle)?) {
+    let puzzles = puzzles.collect::<std::result::Result<Vec<_>, _>>()?;
+
+    // Each puzzle is a network of its own, so the cores take one each.
+    let (next, answers) =
+        (AtomicUsize::new(0), Vec::from_iter(puzzles.iter().map(|_| OnceLock::new())));
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                let mine = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                for at in mine.take_while(|&at| at < puzzles.len()) {
+                    answers[at]
+                        .get_or_init(|| solve(&puzzles[at]).map_err(|error| error.to_string()));
+                }
+            });
+        }
+    });
+    for answer in answers.into_iter().filter_map(OnceLock::into_inner) {
+        match writeln!(stdout(), "{}", answer?) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
             outcome => outcome?,
         }

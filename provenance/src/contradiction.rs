@@ -1,7 +1,7 @@
 //! Where sources conflict.
 
 use foldhash::HashMap;
-use propnet_runtime::hooks;
+use propnet_runtime::hooks::{self, Inspector, Place};
 
 use crate::{Explanation, TracedNetwork};
 
@@ -13,24 +13,26 @@ impl TracedNetwork {
     /// It looks at every element. [`shrink`](Self::shrink) drops the spare sources.
     pub fn contradictions(&self) -> Vec<Explanation> {
         hooks::inspect(self, |network| {
-            let places = network.contradictions();
-            let writes =
-                HashMap::from_iter(places.iter().map(|&place| (place, network.stamps(place))));
-            let ledger = self.trace.tracer.ledger();
-            // A write follows from a contradiction if its propagator read all the writes of one.
-            let follows = |&write| {
-                let mut read = ledger.reads(write);
-                read.retain(|&parent| ledger[parent].is_one_write());
-                let mut elements =
-                    read.iter().filter_map(|&parent| writes.get(&ledger[parent].place?));
-                elements.any(|crossing| crossing.iter().all(|stamp| read.contains(stamp)))
-            };
-            let (later, first): (Vec<_>, Vec<_>) =
-                places.iter().partition(|place| writes[place].iter().any(follows));
-            drop(ledger);
-            // Stand-ins can hide which of a cycle's contradictions came first.
-            let shown = if first.is_empty() { later } else { first };
-            shown.into_iter().map(|place| self.explain(place, network)).collect()
+            self.crossings(network).into_iter().map(|place| self.explain(place, network)).collect()
         })
+    }
+
+    /// The elements at which contradictions arose.
+    pub(crate) fn crossings(&self, network: Inspector) -> Vec<Place> {
+        let places = network.contradictions();
+        let writes = HashMap::from_iter(places.iter().map(|&place| (place, network.stamps(place))));
+        let ledger = self.trace.tracer.ledger();
+        // A write follows from a contradiction if its propagator read all the writes of one.
+        let follows = |&write| {
+            let mut read = ledger.reads(write);
+            read.retain(|&parent| ledger[parent].is_one_write());
+            let mut elements = read.iter().filter_map(|&parent| writes.get(&ledger[parent].place?));
+            elements.any(|crossing| crossing.iter().all(|stamp| read.contains(stamp)))
+        };
+        let (later, first): (Vec<_>, Vec<_>) =
+            places.iter().partition(|place| writes[place].iter().any(follows));
+        drop(ledger);
+        // Stand-ins can hide which of a cycle's contradictions came first.
+        if first.is_empty() { later } else { first }
     }
 }

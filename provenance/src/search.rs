@@ -6,12 +6,13 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
-use propnet_runtime::hooks::{self, Right};
+use foldhash::{HashMap, HashSet};
+use propnet_runtime::hooks::{self, Inspector, Place, Right};
 use propnet_runtime::lattice::Domain;
 use propnet_runtime::{Cell, Denied, SettleError, Wait};
 
-use crate::{Explanation, TracedNetwork};
+use crate::TracedNetwork;
+use crate::ledger::Basis;
 
 /// The prefix of all choices.
 pub(crate) const CHOICE: &str = "choice";
@@ -95,14 +96,12 @@ impl Search<'_> {
             {
                 return Ok(None);
             }
-            self.network.settle().locally().wait()?;
-            if let Some(blamed) = self
-                .network
-                .contradictions()
-                .iter()
-                .map(|why| self.choices_in(why))
-                .min_by_key(BTreeSet::len)
-            {
+            self.propagate()?;
+            let conflict = hooks::inspect(self.network, |network| {
+                let crossings = self.network.crossings(network).into_iter();
+                crossings.map(|place| self.choices_under(place, network)).min_by_key(BTreeSet::len)
+            });
+            if let Some(blamed) = conflict {
                 self.failure = Some(blamed);
                 continue;
             }
@@ -115,10 +114,23 @@ impl Search<'_> {
             };
             let mut untried = Vec::from_iter(domains[unknown].iter());
             untried.reverse();
-            let blamed = self.choices_in(&self.network.why(self.unknowns[unknown]));
+            let blamed = hooks::inspect(self.network, |network| {
+                self.choices_under(network.locate(self.unknowns[unknown]), network)
+            });
             self.levels.push(Level { unknown, chosen: None, untried, blamed });
             self.failure = self.choose_next();
         }
+    }
+
+    /// Settles, or stops at a contradiction before that has spread through the whole network.
+    fn propagate(&self) -> Result<(), SettleError> {
+        const FIRINGS_PER_LOOK: usize = 24;
+        while (0..FIRINGS_PER_LOOK).all(|_| hooks::step(self.network, 0)) {
+            if hooks::inspect(self.network, |network| !network.contradictions().is_empty()) {
+                return Ok(());
+            }
+        }
+        self.network.settle().locally().wait()
     }
 
     /// Takes choices back, up to the latest that is to blame and has an alternative, and makes that.
@@ -202,12 +214,24 @@ impl Search<'_> {
         self.levels.iter().filter_map(|level| Some((level.unknown, level.chosen?)))
     }
 
-    /// The current choices that an explanation rests on. One with a stand-in may rest on any.
-    fn choices_in(&self, why: &Explanation) -> BTreeSet<Choice> {
-        let (sources, is_whole) = (why.sources(), why.is_whole());
-        self.chosen()
-            .filter(|&choice| !is_whole || sources.contains(&&*self.source(choice)))
-            .collect()
+    /// The current choices that an element rests on: what `why` would list, without the words. One
+    /// that rests on a stand-in may rest on any.
+    fn choices_under(&self, place: Place, network: Inspector) -> BTreeSet<Choice> {
+        let mut stack = network.stamps(place);
+        let ledger = self.network.trace.tracer.ledger();
+        let (mut seen, mut sources) = (HashSet::default(), Vec::new());
+        while let Some(stamp) = stack.pop() {
+            match ledger[stamp].basis {
+                _ if !seen.insert(stamp) => {}
+                Basis::Unknown => return self.chosen().collect(),
+                Basis::Derived { .. } => stack.extend(ledger.parents(stamp)),
+                Basis::Told(source) if ledger.sources.stem(source).starts_with(&self.prefix) => {
+                    sources.push(ledger.sources.path(source));
+                }
+                Basis::Told(_) => {}
+            }
+        }
+        self.chosen().filter(|&choice| sources.contains(&self.source(choice))).collect()
     }
 }
 

@@ -42,10 +42,11 @@ impl Inspector<'_> {
         self.core.any_store(cell).rows().into_iter().map(|row| Place { cell, row }).collect()
     }
 
-    /// The elements of all cells whose values are contradictions.
+    /// The elements of the user's cells whose values are contradictions.
     pub fn contradictions(self) -> Vec<Place> {
         let mut places = Vec::new();
-        for cell in self.core.cells.iter().map(|(_, cell)| cell.id) {
+        let cells = self.core.cells.iter().filter(|(_, cell)| !cell.spec.reserved);
+        for cell in cells.map(|(_, cell)| cell.id) {
             let rows = self.core.any_lattice(cell).map(|store| store.contradictions());
             places.extend(rows.into_iter().flatten().map(|row| Place { cell, row }));
         }
