@@ -1,71 +1,79 @@
-//! Times propnet through its public API. Each run checks its results against known answers.
+//! Times propnet, through its public API, against its peers.
+//!
+//! A *job* is a piece of work with known answers, and has a folder with a file per *contender*. A
+//! *trial* is one contender on one job, in a process of its own. A *row* divides one trial's
+//! *figure* by another's.
 
+mod bulk;
+mod closure;
+mod contest;
+mod executor;
 mod grid;
+mod hosts;
+mod latency;
+mod outcome;
 mod paths;
+mod random;
+mod report;
+mod roster;
+mod rows;
 mod subject;
+mod trial;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 
-use self::subject::Mode;
+use self::rows::Workload;
+use self::trial::{Entry, Trial};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// The times of one run's phases.
-type Times = Vec<(&'static str, Duration)>;
-
-const RUNS: usize = 5;
-
-/// Prints the best of five runs of each workload, without provenance and with it.
+/// Runs propnet and its peers in turn, checks their answers, and compares their best figures.
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Arguments {
-    /// What to run [default: all]
+    /// What to run [default: all but scale]
+    #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
-    /// The number of worker threads [default: one per core]
+    /// Print a line of JSON per row, in seconds and bytes
     #[arg(long)]
-    threads: Option<usize>,
+    json: bool,
+    /// How often to run each contender
+    #[arg(long, value_name = "N", default_value = "5")]
+    runs: NonZeroU32,
+    /// Run one JOB/CONTENDER in this process, and print its figures and checksums
+    #[arg(long, hide = true, conflicts_with_all = ["workloads", "json", "runs"])]
+    trial: Option<Entry>,
+    /// The trial's worker threads, for propnet and differential [default: one per core]
+    #[arg(long, hide = true, requires = "trial")]
+    threads: Option<NonZeroUsize>,
+    /// The trial's size, as a multiple of the usual one
+    #[arg(long, hide = true, requires = "trial", default_value = "1")]
+    scale: NonZeroU32,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Workload {
-    Grid,
-    Paths,
-}
-
-fn main() -> Result<()> {
-    let Arguments { mut workloads, threads } = Arguments::parse();
-    if workloads.is_empty() {
-        workloads.extend(Workload::value_variants());
-    }
-    println!("{:<16}{:>12}{:>12}", "", "plain", "traced");
-    for workload in workloads {
-        let (mut names, mut best) = (Vec::new(), BTreeMap::new());
-        for traced in [false, true].repeat(RUNS) {
-            let mode = Mode { traced, threads };
-            let times = match workload {
-                Workload::Grid => grid::run(mode)?,
-                Workload::Paths => paths::run(mode)?,
-            };
-            names = times.iter().map(|(name, _)| *name).collect();
-            for (name, time) in times {
-                best.entry((name, traced))
-                    .and_modify(|best| *best = time.min(*best))
-                    .or_insert(time);
-            }
-        }
-        for name in names {
-            let show = |traced| {
-                best.get(&(name, traced)).map_or(String::new(), |time| format!("{time:.1?}"))
-            };
-            println!("{name:<16}{:>12}{:>12}", show(false), show(true));
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
         }
     }
-    Ok(())
 }
 
-fn expect<T: PartialEq + std::fmt::Debug>(what: &str, found: T, known: T) -> Result<()> {
-    if found == known { Ok(()) } else { Err(format!("{what} is {found:?}, not {known:?}").into()) }
+fn run(arguments: Arguments) -> Result<()> {
+    if let Some(entry) = arguments.trial {
+        let threads = arguments.threads.map(NonZeroUsize::get);
+        let outcome = Trial { entry, threads, scale: arguments.scale.get() }.run()?;
+        println!("{}", serde_json::to_string(&outcome)?);
+        return Ok(());
+    }
+    let rows = rows::of(&arguments.workloads);
+    let best = contest::hold(&rows, arguments.runs.get())?;
+    report::contenders(&best)?;
+    let comparisons = report::compare(&rows, &best);
+    if arguments.json { report::json(&comparisons) } else { report::table(&comparisons) }
 }

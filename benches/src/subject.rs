@@ -1,4 +1,4 @@
-//! Starting a workload's network, with the rewrite or without.
+//! Starting our network for a job, with the rewrite or without.
 
 use propnet::provenance::{self, TracedNetwork};
 use propnet::{Blueprint, Network, Options};
@@ -6,12 +6,12 @@ use propnet::{Blueprint, Network, Options};
 use crate::Result;
 
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub struct Subject {
     pub traced: bool,
     pub threads: Option<usize>,
 }
 
-impl Mode {
+impl Subject {
     /// The network and, if it is traced, the same one as that.
     pub fn start(self, plan: Blueprint) -> Result<(Network, Option<TracedNetwork>)> {
         let options = self

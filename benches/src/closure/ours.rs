@@ -1,0 +1,29 @@
+//! A table of pairs that is joined with the edges, into itself.
+
+use std::time::Instant;
+
+use propnet::{Blueprint, Wait};
+
+use super::{Pair, checksum};
+use crate::Result;
+use crate::outcome::{Figure, Outcome};
+use crate::subject::Subject;
+
+pub fn run(graph: &[Pair], subject: Subject) -> Result<Outcome> {
+    let started = Instant::now();
+    let mut plan = Blueprint::new("closure");
+    let [edges, paths] = ["edges", "paths"].map(|name| plan.table::<Pair, ()>(name));
+    plan.map("one step", edges, paths, |_, ()| ());
+    plan.join("one more", paths, edges).on(|path| path.1, |edge| edge.0).into(
+        paths,
+        |path, edge| (path.0, edge.1),
+        |_, _| (),
+    );
+    let (network, _) = subject.start(plan)?;
+    let records = (0..).zip(graph).map(|(number, &edge)| (number, edge, ()));
+    network.source("graph").tell_records(edges, records)?;
+    network.settle().wait()?;
+    Ok(Outcome::of(Figure::Initial, started.elapsed(), || {
+        checksum(network.snapshot(paths).into_keys())
+    }))
+}

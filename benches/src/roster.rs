@@ -1,0 +1,69 @@
+//! The jobs, and who competes in them.
+
+use clap::ValueEnum;
+
+use crate::grid::Grid;
+use crate::outcome::Checksums;
+use crate::{Result, bulk, closure, grid, latency, paths};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Job {
+    Grid,
+    Skips,
+    Heavy,
+    Million,
+    Closure,
+    Paths,
+    Bulk,
+    Latency,
+}
+
+impl Job {
+    /// What every contender must find, worked out in the plainest way.
+    pub fn answers(self, scale: u32) -> Result<Checksums> {
+        match self {
+            Self::Grid => grid::answers(scale),
+            Self::Skips => Ok(Grid::with_skips(scale).reference()),
+            Self::Heavy => Ok(Grid::heavy(scale).reference()),
+            Self::Million => Ok(Grid::million(scale).reference()),
+            Self::Closure => closure::answers(scale),
+            Self::Paths => paths::answers(scale),
+            Self::Bulk => bulk::answers(scale),
+            Self::Latency => Ok(latency::answers()),
+        }
+    }
+}
+
+/// A system with one choice of settings.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Contender {
+    Plain,
+    PlainCurrent,
+    Traced,
+    Salsa,
+    SalsaOrdered,
+    Datafrog,
+    DatafrogLeap,
+    Ascent,
+    AscentPar,
+    Differential,
+    Yrs,
+    Loro,
+    Quinn,
+    QuinnCurrent,
+}
+
+impl Contender {
+    pub fn system(self) -> &'static str {
+        match self {
+            Self::Plain | Self::PlainCurrent | Self::Traced => "propnet",
+            Self::Salsa | Self::SalsaOrdered => "salsa",
+            Self::Datafrog | Self::DatafrogLeap => "datafrog",
+            Self::Ascent | Self::AscentPar => "ascent",
+            Self::Differential => "differential-dataflow",
+            Self::Yrs => "yrs",
+            Self::Loro => "loro",
+            Self::Quinn | Self::QuinnCurrent => "quinn",
+        }
+    }
+}

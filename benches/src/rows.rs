@@ -1,0 +1,132 @@
+//! What is compared with what, and the ratio that it must reach.
+
+use clap::ValueEnum;
+
+use crate::outcome::Figure::{self, Delete, Initial, Insert, Memory, RoundTrip, Update};
+use crate::roster::Contender::{self, *};
+use crate::roster::Job::{self, *};
+use crate::trial::{Entry, Trial};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Workload {
+    Grid,
+    Closure,
+    Paths,
+    Mirror,
+    Provenance,
+    Cores,
+    Scale,
+}
+
+pub struct Row {
+    pub name: &'static str,
+    pub figure: Figure,
+    /// The best of these counts.
+    pub ours: Vec<Trial>,
+    pub against: Against,
+    pub must: f64,
+}
+
+pub enum Against {
+    BestOf(Vec<Trial>),
+    Limit(f64),
+}
+
+impl Row {
+    pub fn trials(&self) -> impl Iterator<Item = Trial> {
+        let theirs = match &self.against {
+            Against::BestOf(trials) => trials.as_slice(),
+            Against::Limit(_) => &[],
+        };
+        self.ours.iter().chain(theirs).copied()
+    }
+}
+
+/// The rows of these workloads or, if none is named, of all but `scale`, which takes long.
+pub fn of(named: &[Workload]) -> Vec<Row> {
+    let wanted = |workload: &&Workload| match named {
+        [] => **workload != Workload::Scale,
+        _ => named.contains(workload),
+    };
+    Workload::value_variants().iter().filter(wanted).flat_map(|workload| workload.rows()).collect()
+}
+
+impl Workload {
+    #[rustfmt::skip]
+    fn rows(self) -> Vec<Row> {
+        let salsa = |job| trials(job, &[Salsa, SalsaOrdered]);
+        let datalog = || trials(Closure, &[Datafrog, DatafrogLeap, Ascent, AscentPar]);
+        let ascent = || trials(Paths, &[Ascent, AscentPar]);
+        let differential = || [one_thread(Paths, Differential), trials(Paths, &[Differential])].concat();
+        let quinn = || trials(Latency, &[Quinn, QuinnCurrent]);
+        let plain = |job| trials(job, &[Plain]);
+        let traced = |job| trials(job, &[Traced]);
+        let linked = |job| trials(job, &[Plain, PlainCurrent]);
+        match self {
+            Self::Grid => vec![
+                versus("grid/build", Initial, plain(Grid), salsa(Grid), 1.0),
+                versus("grid/update", Update, plain(Grid), salsa(Grid), 0.33),
+                versus("grid/skips", Update, plain(Skips), salsa(Skips), 0.5),
+            ],
+            Self::Closure => vec![versus("closure/total", Initial, plain(Closure), datalog(), 0.6)],
+            Self::Paths => vec![
+                versus("paths/initial", Initial, plain(Paths), ascent(), 0.75),
+                versus("paths/insert", Insert, plain(Paths), differential(), 0.02),
+                versus("paths/delete", Delete, traced(Paths), differential(), 0.1),
+                versus("paths/memory", Memory, traced(Paths), differential(), 0.5),
+            ],
+            Self::Mirror => vec![
+                versus("mirror/bulk", Initial, linked(Bulk), trials(Bulk, &[Yrs, Loro]), 0.75),
+                versus("mirror/latency", RoundTrip, linked(Latency), quinn(), 5.0),
+            ],
+            Self::Provenance => vec![
+                versus("provenance/paths", Initial, traced(Paths), plain(Paths), 1.5),
+                versus("provenance/closure", Initial, traced(Closure), plain(Closure), 1.5),
+            ],
+            Self::Cores => vec![
+                versus("cores/heavy", Update, plain(Heavy), one_thread(Heavy, Plain), 0.6),
+                versus("cores/closure", Initial, plain(Closure), one_thread(Closure, Plain), 0.75),
+            ],
+            Self::Scale => vec![
+                tenfold("scale/grid-build", Initial, plain(Grid), 20.0),
+                tenfold("scale/grid-update", Update, plain(Grid), 20.0),
+                tenfold("scale/paths", Initial, plain(Paths), 20.0),
+                tenfold("scale/mirror", Initial, plain(Bulk), 20.0),
+                tenfold("scale/grid-memory", Memory, plain(Grid), 11.0),
+                tenfold("scale/paths-memory", Memory, traced(Paths), 11.0),
+                tenfold("scale/mirror-memory", Memory, plain(Bulk), 11.0),
+                tenfold("scale/insert", Insert, plain(Paths), 3.0),
+                tenfold("scale/delete", Delete, traced(Paths), 3.0),
+                within("scale/million", Memory, plain(Million), 300e6),
+            ],
+        }
+    }
+}
+
+fn versus(
+    name: &'static str,
+    figure: Figure,
+    ours: Vec<Trial>,
+    theirs: Vec<Trial>,
+    must: f64,
+) -> Row {
+    Row { name, figure, ours, against: Against::BestOf(theirs), must }
+}
+
+fn tenfold(name: &'static str, figure: Figure, usual: Vec<Trial>, must: f64) -> Row {
+    let large = usual.iter().map(|&trial| Trial { scale: 10, ..trial }).collect();
+    versus(name, figure, large, usual, must)
+}
+
+fn within(name: &'static str, figure: Figure, ours: Vec<Trial>, limit: f64) -> Row {
+    Row { name, figure, ours, against: Against::Limit(limit), must: 1.0 }
+}
+
+fn trials(job: Job, contenders: &[Contender]) -> Vec<Trial> {
+    let trial = |&contender| Trial { entry: Entry { job, contender }, scale: 1, threads: None };
+    contenders.iter().map(trial).collect()
+}
+
+fn one_thread(job: Job, contender: Contender) -> Vec<Trial> {
+    vec![Trial { entry: Entry { job, contender }, scale: 1, threads: Some(1) }]
+}
