@@ -6,68 +6,60 @@
 
 use propnet_runtime::hooks::{Paused, Stamp};
 
-use crate::ledger::{Basis, Ledger, index_of, stamp_at};
+use crate::derivations::{Basis, Marks};
+use crate::ledger::Ledger;
 
 /// No ledger smaller than this is collected.
 pub(crate) const SMALLEST: usize = 4096;
 
 impl Ledger {
     pub fn is_due(&self) -> bool {
-        self.weight() >= self.collect_at
-    }
-
-    /// A closure over a large table has few derivations with many parents each, so those count too.
-    fn weight(&self) -> usize {
-        self.len() + self.uses.len() / 4
+        self.derivations.weight() >= self.collect_at
     }
 
     pub fn collect(&mut self, network: &Paused) {
+        let (before, elements) = (self.derivations.weight(), network.stamped_elements());
+        // Each element needs a derivation. So while the cells grow as fast, few can be unneeded.
+        if before < 2 * elements {
+            self.collect_at = (2 * elements).max(before + before / 2);
+            return;
+        }
         self.fold_old_inputs();
-        let writer_of = |stamp: Stamp| match self[stamp].basis {
+        let needed = self.mark(network);
+        if !self.tracing.history && needed.len() < self.derivations.len() {
+            self.sweep(&needed);
+        }
+        // A ledger that had little to drop is growing for good reason, and is left alone for longer.
+        let after = self.derivations.weight();
+        let growth = if after > before - before / 4 { 3 } else { 1 };
+        self.collect_at = after + growth * after.max(elements).max(SMALLEST);
+    }
+
+    /// The stamps that the cells hold, and their ancestors.
+    fn mark(&self, network: &Paused) -> Marks {
+        let writer_of = |stamp: Stamp| match self.get(stamp).basis {
             Basis::Told(source) => source.key(),
             _ => unreachable!("only told values are folded"),
         };
-        let (mut needed, mut stack) =
-            (vec![self.tracing.history; self.derivations.len()], Vec::new());
-        let elements = network.compact(&writer_of, &mut |held| {
+        let (mut needed, mut stack) = (Marks::default(), Vec::new());
+        network.compact(&writer_of, &mut |held| {
             stack.push(held);
             while let Some(stamp) = stack.pop() {
-                if !std::mem::replace(&mut needed[index_of(stamp)], true) {
+                if needed.insert(stamp) {
                     stack.extend(self.parents(stamp));
                 }
             }
         });
-
-        let before = self.weight();
-        if needed.iter().filter(|&&needed| needed).count() < self.len() {
-            self.sweep(&needed);
-        }
-        // A ledger that had little to drop is growing for good reason, and is left alone for longer.
-        let growth = if self.weight() > before - before / 4 { 3 } else { 1 };
-        self.collect_at = self.weight() + growth * self.weight().max(elements).max(SMALLEST);
+        needed
     }
 
-    fn sweep(&mut self, needed: &[bool]) {
-        let uses = std::mem::take(&mut self.uses);
-        self.derivations.iter_mut().for_each(|derivation| derivation.last_use = None);
-        self.free.clear();
-        for (index, &needed) in needed.iter().enumerate().rev() {
-            let stamp = stamp_at(index);
-            match self[stamp].basis {
-                _ if !needed => {
-                    self[stamp].place = None;
-                    self.free.push(stamp);
-                }
-                Basis::Told(_) | Basis::Unknown => {}
-                basis => self.link(stamp, basis.within(&uses).iter().map(|used| used.parent)),
-            }
-        }
-        self.sources.retain(|stamp| needed[index_of(stamp)]);
-        self.names.retain(|stamp| needed[index_of(stamp)]);
-        self.stand_ins.retain(|stamp| needed[index_of(stamp)]);
-        self.ageing
-            .values_mut()
-            .for_each(|told| told.retain(|&(_, stamp)| needed[index_of(stamp)]));
+    fn sweep(&mut self, needed: &Marks) {
+        let keep = |stamp| needed.contains(stamp);
+        self.derivations.sweep(needed);
+        self.sources.retain(keep);
+        self.names.retain(keep);
+        self.stand_ins.retain(keep);
+        self.ageing.values_mut().for_each(|told| told.retain(|&(_, stamp)| keep(stamp)));
         self.collections += 1;
     }
 }

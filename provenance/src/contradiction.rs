@@ -25,8 +25,9 @@ impl TracedNetwork {
         // A write follows from a contradiction if its propagator read all the writes of one.
         let follows = |&write| {
             let mut read = ledger.reads(write);
-            read.retain(|&parent| ledger[parent].is_one_write());
-            let mut elements = read.iter().filter_map(|&parent| writes.get(&ledger[parent].place?));
+            read.retain(|&parent| ledger.get(parent).is_one_write());
+            let mut elements =
+                read.iter().filter_map(|&parent| writes.get(&ledger.get(parent).place?));
             elements.any(|crossing| crossing.iter().all(|stamp| read.contains(stamp)))
         };
         let (later, first): (Vec<_>, Vec<_>) =

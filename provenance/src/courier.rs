@@ -12,7 +12,8 @@ use indexmap::IndexSet;
 use propnet_runtime::hooks::{Courier, Inspector, Place, Stamp};
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Basis, Ledger, Origin, StampSet};
+use crate::derivations::{Basis, Origin};
+use crate::ledger::{Ledger, StampSet};
 use crate::names::{Label, Name};
 use crate::tracer::Tracer;
 
@@ -107,13 +108,13 @@ impl Peer {
         for stamp in unsent {
             let name = ledger.names.give(stamp);
             self.known.insert(name);
-            let basis = match ledger[stamp].basis {
+            let basis = match ledger.get(stamp).basis {
                 Basis::Told(source) => {
                     let stem = stems.insert_full(Arc::clone(ledger.sources.stem(source))).0;
                     SentBasis::Told { stem, record: source.record() }
                 }
                 Basis::Unknown => SentBasis::Unknown,
-                Basis::Derived { .. } => {
+                Basis::Derived => {
                     let parents = ledger.parents(stamp).map(|parent| ledger.names.of(parent));
                     SentBasis::Derived(
                         parents.collect::<Option<_>>().expect("parents are named first"),
@@ -162,7 +163,7 @@ impl Peer {
         }
         let adopt = |(name, &place)| match standing(ledger, name) {
             None => Ok(None),
-            Some(stamp) => match ledger[stamp].is_at(place) {
+            Some(stamp) => match ledger.place_at(stamp, place) {
                 true => Ok(Some(stamp)),
                 false => Err("one derivation is given for two elements".to_owned()),
             },
@@ -172,5 +173,5 @@ impl Peer {
 }
 
 fn standing(ledger: &Ledger, name: Name) -> Option<Stamp> {
-    ledger.names.stamp(name).filter(|&stamp| ledger[stamp].stands)
+    ledger.names.stamp(name).filter(|&stamp| ledger.stands(stamp))
 }

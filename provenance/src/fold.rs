@@ -6,7 +6,8 @@ use std::time::Instant;
 use foldhash::HashMap;
 use propnet_runtime::hooks::{CellId, Place, Stamp};
 
-use crate::ledger::{Basis, Ledger, StampSet};
+use crate::derivations::{Basis, Derivation};
+use crate::ledger::{Ledger, StampSet};
 use crate::search::CHOICE;
 
 /// The source of what has been folded.
@@ -36,7 +37,7 @@ impl Ledger {
             let of_age = told.partition_point(|(when, _)| when.elapsed() >= age);
             old.extend(told.drain(..of_age).map(|(_, stamp)| stamp));
         }
-        old.retain(|&stamp| self[stamp].stands);
+        old.retain(|&stamp| self.stands(stamp));
         if old.is_empty() {
             return;
         }
@@ -45,7 +46,8 @@ impl Ledger {
         self.names.retain(|stamp| !old.contains(&stamp));
         let folded = self.sources.intern(FOLDED, None);
         for stamp in old {
-            self[stamp].basis = Basis::Told(folded);
+            self.derivations
+                .set(stamp, Derivation { basis: Basis::Told(folded), ..self.get(stamp) });
             self.sources.add_stamp(folded, stamp);
         }
     }

@@ -10,7 +10,8 @@ use indexmap::IndexSet;
 use propnet_runtime::hooks::{Inspector, Stamp};
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Ledger, Origin};
+use crate::derivations::Origin;
+use crate::ledger::Ledger;
 
 /// The incarnation of the host that made a write, and a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub(crate) struct Label {
     pub propagator: Option<Arc<str>>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct LabelId(u32);
 
 pub(crate) struct Names {
@@ -83,7 +84,7 @@ impl Names {
 
 impl Ledger {
     pub fn label(&self, stamp: Stamp, network: Inspector) -> Label {
-        let derivation = &self[stamp];
+        let derivation = self.get(stamp);
         let propagator = match derivation.origin {
             Origin::Elsewhere(LabelId(id)) => return self.names.labels[id as usize].clone(),
             Origin::Propagator(id) | Origin::Firing(id) => {

@@ -8,7 +8,8 @@ use propnet_runtime::lattice::Once;
 use propnet_runtime::{Denied, Outstanding, SourceError};
 
 use crate::TracedNetwork;
-use crate::ledger::{Basis, Ledger};
+use crate::derivations::Basis;
+use crate::ledger::Ledger;
 use crate::ruling::{Ruling, RulingId};
 
 impl TracedNetwork {
@@ -163,20 +164,20 @@ impl Ledger {
         rulings.iter().for_each(|ruling| self.rulings.add(ruling));
         let concerned =
             rulings.iter().flat_map(|ruling| self.sources.stamps_under(ruling.source()));
-        let turned = concerned.filter(|&stamp| match self[stamp].basis {
-            Basis::Told(source) => self.source_stands(source) != self[stamp].stands,
+        let turned = concerned.filter(|&stamp| match self.get(stamp).basis {
+            Basis::Told(source) => self.source_stands(source) != self.stands(stamp),
             _ => false,
         });
-        let (retracted, restored): (Vec<_>, Vec<_>) = turned.partition(|&stamp| self[stamp].stands);
+        let (retracted, restored): (Vec<_>, Vec<_>) = turned.partition(|&stamp| self.stands(stamp));
 
         let fallen = self.resting_on(retracted.into_iter().chain(stand_ins));
         for &stamp in &fallen {
-            (self[stamp].stands, self[stamp].last_use) = (false, None);
+            self.derivations.set_stands(stamp, false);
         }
-        restored.iter().for_each(|&stamp| self[stamp].stands = true);
+        restored.iter().for_each(|&stamp| self.derivations.set_stands(stamp, true));
 
-        let gone = |stamp: Stamp| !self[stamp].stands;
-        let place = |stamp: Stamp| self[stamp].place;
+        let gone = |stamp: Stamp| !self.stands(stamp);
+        let place = |stamp: Stamp| self.get(stamp).place;
         network.forget(self.sites(&fallen).places(network.inspector()), &gone);
         network.tell_again(BTreeSet::from_iter(restored.into_iter().filter_map(place)), &gone);
         network.refresh_views();

@@ -124,7 +124,7 @@ impl TracedNetwork {
     /// How many derivations this host keeps. Those that nothing rests on are dropped in batches, so
     /// it is at most a small multiple of the number needed.
     pub fn derivations(&self) -> usize {
-        self.trace.tracer.ledger().len()
+        self.trace.tracer.ledger().derivations.len()
     }
 }
 

@@ -12,7 +12,7 @@ use propnet_runtime::lattice::Domain;
 use propnet_runtime::{Cell, Denied, SettleError, Wait};
 
 use crate::TracedNetwork;
-use crate::ledger::Basis;
+use crate::derivations::Basis;
 
 /// The prefix of all choices.
 pub(crate) const CHOICE: &str = "choice";
@@ -221,10 +221,10 @@ impl Search<'_> {
         let ledger = self.network.trace.tracer.ledger();
         let (mut seen, mut sources) = (HashSet::default(), Vec::new());
         while let Some(stamp) = stack.pop() {
-            match ledger[stamp].basis {
+            match ledger.get(stamp).basis {
                 _ if !seen.insert(stamp) => {}
                 Basis::Unknown => return self.chosen().collect(),
-                Basis::Derived { .. } => stack.extend(ledger.parents(stamp)),
+                Basis::Derived => stack.extend(ledger.parents(stamp)),
                 Basis::Told(source) if ledger.sources.stem(source).starts_with(&self.prefix) => {
                     sources.push(ledger.sources.path(source));
                 }

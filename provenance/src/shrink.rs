@@ -45,9 +45,9 @@ impl TracedNetwork {
             let suffice = |sources: &[&str]| {
                 let ledger = self.trace.tracer.ledger();
                 let told = sources.iter().flat_map(|source| ledger.sources.stamps_of(source));
-                let told = StampSet::from_iter(told.filter(|&stamp| ledger[stamp].stands));
+                let told = StampSet::from_iter(told.filter(|&stamp| ledger.stands(stamp)));
                 let places = Vec::from_iter(BTreeSet::from_iter(
-                    told.iter().filter_map(|&stamp| ledger[stamp].place),
+                    told.iter().filter_map(|&stamp| ledger.get(stamp).place),
                 ));
                 drop(ledger);
                 let replayed = network.replay(place, &places, &|stamp| told.contains(&stamp));

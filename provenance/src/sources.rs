@@ -1,19 +1,18 @@
 //! The sources that a host has heard of, and the stamps of what each has told.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use propnet_runtime::hooks::{Stamp, WriterKey};
 
-use crate::ledger::stamp_at;
+use crate::numbered::Numbered;
 
 /// Stands for no record. A path that really ends in this number is kept as text.
 const UNNUMBERED: u64 = u64::MAX;
 
 /// A source: a path, and a number below it. `noaa/7` is the same source whether it was told by
 /// that name or as a record of `noaa`.
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct SourceRef {
     path: u32,
     record: u64,
@@ -22,6 +21,14 @@ pub(crate) struct SourceRef {
 impl SourceRef {
     pub fn key(self) -> WriterKey {
         WriterKey(u128::from(self.path) << u64::BITS | u128::from(self.record))
+    }
+
+    pub fn low_half(self) -> u32 {
+        self.record as u32
+    }
+
+    pub fn with_low_half(self, low: u32) -> Self {
+        Self { record: self.record >> u32::BITS << u32::BITS | u64::from(low), ..self }
     }
 
     pub fn record(self) -> Option<u64> {
@@ -42,21 +49,7 @@ pub(crate) struct Sources {
 #[derive(Default)]
 struct Path {
     name: Arc<str>,
-    /// The stamps by record: a sorted list for those that came in order, and a tree for the rest.
-    in_order: Vec<(u64, Stamp)>,
-    others: BTreeSet<(u64, Stamp)>,
-}
-
-impl Path {
-    fn stamps(&self, first: u64, last: u64) -> impl Iterator<Item = Stamp> {
-        let start = self.in_order.partition_point(|&(record, _)| record < first);
-        let in_order = self.in_order[start..].iter().take_while(move |(record, _)| *record <= last);
-        let others = self
-            .others
-            .range((first, stamp_at(0))..)
-            .take_while(move |(record, _)| *record <= last);
-        in_order.chain(others).map(|&(_, stamp)| stamp)
-    }
+    records: Numbered,
 }
 
 impl Sources {
@@ -80,11 +73,7 @@ impl Sources {
     }
 
     pub fn add_stamp(&mut self, SourceRef { path, record }: SourceRef, stamp: Stamp) {
-        let path = &mut self.paths[path as usize];
-        match path.in_order.last() {
-            Some(&(last, _)) if last > record => _ = path.others.insert((record, stamp)),
-            _ => path.in_order.push((record, stamp)),
-        }
+        self.paths[path as usize].records.add(record, stamp);
     }
 
     /// The source's path without its record.
@@ -99,7 +88,7 @@ impl Sources {
 
     /// The stamps of all that was told by `prefix`, or by a source under it.
     pub fn stamps_under(&self, prefix: &str) -> impl Iterator<Item = Stamp> {
-        let path = |id: &u32| &self.paths[*id as usize];
+        let path = |id: &u32| &self.paths[*id as usize].records;
         // `0` is the character after `/`.
         let below = Arc::from(format!("{prefix}/"))..Arc::from(format!("{prefix}0"));
         let below = self.by_name.range::<Arc<str>, _>(below).map(|(_, id)| id);
@@ -116,16 +105,15 @@ impl Sources {
         self.by_name
             .get(stem)
             .into_iter()
-            .flat_map(move |&id| self.paths[id as usize].stamps(record, record))
+            .flat_map(move |&id| self.paths[id as usize].records.stamps(record, record))
     }
 
     /// Drops the other stamps, and the paths that then have none.
     pub fn retain(&mut self, keep: impl Fn(Stamp) -> bool) {
         self.by_name.retain(|_, id| {
             let path = &mut self.paths[*id as usize];
-            path.in_order.retain(|&(_, stamp)| keep(stamp));
-            path.others.retain(|&(_, stamp)| keep(stamp));
-            let unused = path.in_order.is_empty() && path.others.is_empty();
+            path.records.retain(&keep);
+            let unused = path.records.is_empty();
             if unused {
                 *path = Path::default();
                 self.free.push(*id);

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use propnet_runtime::hooks::{CellId, Inspector, Place, Stamp};
 
-use crate::ledger::{Basis, Derivation, Ledger, Origin, StampSet};
+use crate::derivations::{Basis, Derivation, Origin};
+use crate::ledger::{Ledger, StampSet};
 
 #[derive(Default)]
 pub(crate) struct StandIns {
@@ -50,13 +51,7 @@ impl Ledger {
     }
 
     pub fn add_stand_in(&mut self, place: Option<Place>, origin: Origin) -> Stamp {
-        let stamp = self.add(Derivation {
-            place,
-            origin,
-            basis: Basis::Unknown,
-            last_use: None,
-            stands: true,
-        });
+        let stamp = self.add(Derivation { place, origin, basis: Basis::Unknown }, &[]);
         self.stand_ins.all.push(stamp);
         stamp
     }
@@ -70,8 +65,10 @@ pub(crate) struct Sites {
 
 impl Ledger {
     pub fn sites(&self, stamps: &StampSet) -> Sites {
-        let placed =
-            stamps.iter().filter_map(|&stamp| Some((self[stamp].place?, self[stamp].basis)));
+        let placed = stamps
+            .iter()
+            .map(|&stamp| self.get(stamp))
+            .filter_map(|found| Some((found.place?, found.basis)));
         let stand_ins = placed.clone().filter(|(_, basis)| matches!(basis, Basis::Unknown));
         Sites {
             whole_cells: stand_ins.map(|(place, _)| place.cell()).collect(),

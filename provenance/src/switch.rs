@@ -9,7 +9,8 @@
 
 use propnet_runtime::hooks::{Pen, Place, PropagatorId, Stamp};
 
-use crate::ledger::{Ledger, Origin};
+use crate::derivations::Origin;
+use crate::ledger::Ledger;
 
 impl Pen for Ledger {
     fn derived(&mut self, place: Place, by: PropagatorId, used: &[Stamp]) -> Stamp {
@@ -24,13 +25,9 @@ impl Pen for Ledger {
         self.add_derived(Some(first), Origin::Firing(by), used)
     }
 
-    fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp {
+    fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> (Stamp, bool) {
         let stamp = self.add_told(Some(place), Origin::Outside, source, record);
         self.note_age(place, source, stamp);
-        stamp
-    }
-
-    fn stands(&self, stamp: Stamp) -> bool {
-        self[stamp].stands
+        (stamp, self.stands(stamp))
     }
 }

@@ -7,7 +7,8 @@ use indexmap::IndexSet;
 use propnet_runtime::hooks::{self, Inspector, Place, Stamp, ViewReads};
 use propnet_runtime::{Element, Target};
 
-use crate::ledger::{Basis, StampSet};
+use crate::derivations::Basis;
+use crate::ledger::StampSet;
 use crate::names::Label;
 use crate::tracer::Tracer;
 use crate::{Cause, Explanation, Finding, Step, TracedNetwork};
@@ -119,25 +120,25 @@ impl Inquiry<'_> {
         ledger.walk_back(stamps, enter, |stamp| new.push(stamp));
         for stamp in new {
             let Label { host, cell, propagator } = ledger.label(stamp, self.network);
-            let cause = match ledger[stamp].basis {
+            let cause = match ledger.get(stamp).basis {
                 Basis::Told(source) => Cause::Told { source: ledger.sources.path(source) },
                 Basis::Unknown => {
                     Cause::Unknown { source: format!("via/{}", host.as_deref().unwrap_or("local")) }
                 }
-                Basis::Derived { .. } => Cause::Derived {
+                Basis::Derived => Cause::Derived {
                     propagator: propagator.unwrap_or_default(),
                     from: distinct(ledger.parents(stamp).map(|parent| self.of_stamp[&parent])),
                 },
             };
-            if ledger[stamp].is_one_write() {
-                self.places.extend(ledger[stamp].place.map(|place| (place, stamp)));
+            if ledger.get(stamp).is_one_write() {
+                self.places.extend(ledger.get(stamp).place.map(|place| (place, stamp)));
             }
             self.of_stamp.insert(stamp, self.steps.len());
             self.steps.push(Step {
                 written: Finding { cell, key: None, value: None },
                 host,
                 cause,
-                retracted: !ledger[stamp].stands,
+                retracted: !ledger.stands(stamp),
             });
         }
         distinct(stamps.iter().map(|stamp| self.of_stamp[stamp]))

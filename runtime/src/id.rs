@@ -8,8 +8,11 @@ pub(crate) const SHARDS: usize = 64;
 
 const LOW_BITS: u32 = SHARDS.trailing_zeros();
 
-/// What is left of a `u32` beside a shard's or a lane's number.
-pub(crate) const MAX_INDEX: usize = 1 << (u32::BITS - LOW_BITS);
+/// How many slots a shard can have: what is left of a `u32` beside the shard's number.
+pub(crate) const MAX_SLOTS: usize = 1 << (u32::BITS - LOW_BITS);
+
+/// How many of a family's members lie side by side in one shard, to share cache lines.
+pub(crate) const NEIGHBOURS: usize = 16;
 
 /// A cell, family, table or view of one network.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,7 +33,8 @@ impl CellId {
     }
 }
 
-/// A propagator of one network.
+/// The propagators of one network that share a name, a function's type and the types of their cells.
+/// They are kept side by side, and called its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PropagatorId(pub(crate) u32);
 
@@ -39,40 +43,47 @@ impl PropagatorId {
         self.0 as usize
     }
 
-    pub(crate) fn task(self, lane: usize) -> TaskId {
-        TaskId(self.0 << LOW_BITS | lane as u32)
+    pub(crate) fn task(self, index: usize) -> TaskId {
+        TaskId { propagator: self, index: index as u32 }
     }
 }
 
-/// What the scheduler fires: one lane of a propagator. A keyed operator has a lane per worker,
-/// each for a share of its input's shards; any other propagator has one.
+/// What the scheduler fires: one member of a propagator, or one lane of a keyed operator. An
+/// operator has a lane per worker, each for a share of its input's shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskId(u32);
+pub(crate) struct TaskId {
+    pub propagator: PropagatorId,
+    index: u32,
+}
 
 impl TaskId {
-    pub(crate) fn propagator(self) -> PropagatorId {
-        PropagatorId(self.0 >> LOW_BITS)
-    }
-
-    pub(crate) fn lane(self) -> usize {
-        self.0 as usize % SHARDS
+    pub fn index(self) -> usize {
+        self.index as usize
     }
 }
 
-/// An element's position in its cell: a shard, and a slot in that. It never changes. The row of a
-/// family's member is the member's index.
+/// An element's position in its cell: a shard, and a slot in that. It never changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Row(pub(crate) u32);
 
 impl Row {
+    #[inline]
     pub(crate) fn new(shard: usize, slot: usize) -> Self {
         Self((slot << LOW_BITS | shard) as u32)
     }
 
+    #[inline]
+    pub(crate) fn of_member(member: u32) -> Self {
+        let (block, within) = (member as usize / NEIGHBOURS, member as usize % NEIGHBOURS);
+        Self::new(block % SHARDS, block / SHARDS * NEIGHBOURS + within)
+    }
+
+    #[inline]
     pub(crate) fn shard(self) -> usize {
         self.0 as usize % SHARDS
     }
 
+    #[inline]
     pub(crate) fn slot(self) -> usize {
         self.0 as usize / SHARDS
     }
@@ -83,6 +94,26 @@ impl Row {
 pub struct Place {
     pub(crate) cell: CellId,
     pub(crate) row: Row,
+}
+
+impl Place {
+    /// The place with this [`cell`](Self::cell) and [`row`](Self::row).
+    #[inline]
+    pub fn new(cell: CellId, row: Row) -> Self {
+        Self { cell, row }
+    }
+
+    /// The cell that the element is in.
+    #[inline]
+    pub fn cell(self) -> CellId {
+        self.cell
+    }
+
+    /// Where it is in that cell.
+    #[inline]
+    pub fn row(self) -> Row {
+        self.row
+    }
 }
 
 /// The positions of the bits that are set, from the lowest.

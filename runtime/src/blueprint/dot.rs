@@ -52,8 +52,11 @@ impl Drawing<'_> {
 
     fn propagators(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut alike = IndexMap::<_, usize>::new();
-        for propagator in &self.0.propagators {
-            let Wiring { inputs, outputs } = Wiring::of(&*propagator.recipe);
+        let members = self.0.propagators.iter().flat_map(|propagator| {
+            (0..propagator.recipe.members()).map(move |member| (propagator, member))
+        });
+        for (propagator, member) in members {
+            let Wiring { inputs, outputs } = Wiring::of(&*propagator.recipe, member);
             let cells = |sockets: Vec<Socket>| {
                 Vec::from_iter(IndexSet::<_>::from_iter(sockets.iter().map(|socket| socket.cell)))
             };

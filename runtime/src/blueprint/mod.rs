@@ -2,8 +2,12 @@
 
 mod dot;
 
+use std::any::{Any, TypeId};
 use std::fmt;
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::cell::{Layout, Member, Store, Stored};
 use crate::error::BuildError;
@@ -17,7 +21,8 @@ use crate::propagator::{Recipe, Socket};
 /// The cells, propagators and views of a network that is not running yet, or of what is being
 /// added to one that is.
 ///
-/// Each cell, family, table and view needs a name of its own. Propagators may share one.
+/// Each cell, family, table and view needs a name of its own. Propagators may share one, and
+/// those that one line of code adds under one name take far less memory than those with a name each.
 /// Names with `#` in them are kept for what a rewrite adds.
 ///
 /// Its handles also work with any other blueprint that adds the same cells in the same order. Using
@@ -28,6 +33,8 @@ pub struct Blueprint {
     pub(crate) first_cell: usize,
     pub(crate) cells: Vec<CellSpec>,
     pub(crate) propagators: Vec<PropagatorSpec>,
+    /// The position in `propagators` of each that takes members, by its type and its name's hash.
+    by_type_and_name: HashMap<(TypeId, u64), usize>,
     /// The cells that may be mirrored.
     pub(crate) shared: Vec<CellId>,
     /// The condition on the propagators that are added now.
@@ -97,6 +104,7 @@ impl Blueprint {
             first_cell: 0,
             cells: Vec::new(),
             propagators: Vec::new(),
+            by_type_and_name: HashMap::default(),
             shared: Vec::new(),
             guard: None,
             stamper: None,
@@ -178,11 +186,32 @@ impl Blueprint {
     }
 
     pub(crate) fn add_propagator(&mut self, name: &str, recipe: impl Recipe) {
-        // The propagators of a family share one copy of their name.
-        let shared = self.propagators.last().filter(|last| *last.name == *name);
-        let name = shared.map_or_else(|| name.into(), |last| Arc::clone(&last.name));
         let guard = self.guard.map(|guard| guard.flag);
-        self.propagators.push(PropagatorSpec { name, recipe: Arc::new(recipe), guard });
+        self.propagators.push(PropagatorSpec {
+            name: name.into(),
+            recipe: Arc::new(recipe),
+            guard,
+        });
+    }
+
+    /// The recipe of this type and name, to add a member to. If there is none, `empty` is added.
+    pub(crate) fn members<R: Recipe>(&mut self, name: &str, empty: impl FnOnce() -> R) -> &mut R {
+        let key = (TypeId::of::<R>(), self.by_type_and_name.hasher().hash_one(name));
+        let guard = self.guard.map(|guard| guard.flag);
+        let fits = |spec: &PropagatorSpec| *spec.name == *name && spec.guard == guard;
+        let known = self.by_type_and_name.get(&key).copied();
+        let position = known.filter(|&at| fits(&self.propagators[at])).unwrap_or_else(|| {
+            self.by_type_and_name.insert(key, self.propagators.len());
+            self.add_propagator(name, empty());
+            self.propagators.len() - 1
+        });
+        Arc::get_mut(&mut self.propagators[position].recipe)
+            .and_then(|recipe| (recipe as &mut dyn Any).downcast_mut())
+            .expect("a recipe has its key's type, and is shared only once it runs")
+    }
+
+    pub(crate) fn propagator_count(&self) -> usize {
+        self.propagators.iter().map(|spec| spec.recipe.members()).sum()
     }
 }
 
@@ -191,7 +220,7 @@ impl fmt::Debug for Blueprint {
         f.debug_struct("Blueprint")
             .field("name", &self.name)
             .field("cells", &self.cells.len())
-            .field("propagators", &self.propagators.len())
+            .field("propagators", &self.propagator_count())
             .finish()
     }
 }

@@ -12,9 +12,14 @@ impl<T> Buckets<T> {
         Self { items: [const { Vec::new() }; SHARDS], occupied: 0 }
     }
 
+    #[inline]
     pub fn push(&mut self, shard: usize, item: T) {
         self.items[shard].push(item);
         self.occupied |= 1 << shard;
+    }
+
+    pub fn of(&mut self, shard: usize) -> &mut Vec<T> {
+        &mut self.items[shard]
     }
 
     /// Empties the buckets one by one, starting at shard `first`. Workers start at different

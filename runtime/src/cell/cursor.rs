@@ -35,6 +35,7 @@ impl Unread {
         self.task
     }
 
+    #[inline]
     pub fn mark(&mut self, slot: usize) {
         if self.marks.len() <= slot {
             self.marks.resize(slot + 1, Mark::default());
@@ -63,8 +64,12 @@ impl<K: Key, V: Shown> Cursor<K, V> {
             let lane = number * lanes.len() / SHARDS;
             lanes[lane] |= 1 << number;
             let ready = (Arc::clone(&ready), 1 << number);
-            let mut unread =
-                Unread { task: setup.id.task(lane), ready, queue: Vec::new(), marks: Vec::new() };
+            let mut unread = Unread {
+                task: setup.task.propagator.task(lane),
+                ready,
+                queue: Vec::new(),
+                marks: Vec::new(),
+            };
             shard.present().for_each(|(slot, ..)| unread.mark(slot));
             unread.announce();
             position = shard.cursors.len();

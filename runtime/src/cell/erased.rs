@@ -4,9 +4,10 @@ use std::any::Any;
 use std::fmt::{self, Debug, Write};
 use std::sync::Arc;
 
+use super::contributors::Contributor;
 use super::json::{self, Watch, Watcher};
 use super::port::{Mirror, Port};
-use super::shard::Contributor;
+use super::slots::Hashed;
 use super::store::Store;
 use crate::hooks::{Flow, Stamp, WriterKey};
 use crate::id::{Row, TaskId};
@@ -127,8 +128,9 @@ pub(crate) trait AnyLattice: Send + Sync {
 
     fn tell_again(&self, row: Row, gone: &dyn Fn(Stamp) -> bool, woken: &mut Vec<TaskId>);
 
-    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp))
-    -> usize;
+    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp));
+
+    fn slots(&self) -> usize;
 
     fn contradictions(&self) -> Vec<Row>;
 
@@ -166,12 +168,12 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
         self.tell_again(row, gone, woken);
     }
 
-    fn compact(
-        &self,
-        writer_of: &dyn Fn(Stamp) -> WriterKey,
-        held: &mut dyn FnMut(Stamp),
-    ) -> usize {
-        self.compact(writer_of, held)
+    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp)) {
+        self.compact(writer_of, held);
+    }
+
+    fn slots(&self) -> usize {
+        self.each_shard().map(|shard| shard.len()).sum()
     }
 
     fn contradictions(&self) -> Vec<Row> {
@@ -193,9 +195,11 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
         let Some(into) = (into as &dyn Any).downcast_ref::<Self>() else { return };
         let shard = self.lock(row.shard());
         let mut writer = into.writer(row.shard(), woken);
-        let slot = writer.locate(shard.key(row.slot()).clone());
-        let told = shard.stamped.iter().flat_map(|stamped| stamped.told.of(row.slot()));
-        told.filter(|(stamp, _)| chosen(*stamp))
+        let key = shard.key(row.slot());
+        let slot = writer.locate(Hashed::of(key).hash, key.clone());
+        shard
+            .told(row.slot())
+            .filter(|(stamp, _)| chosen(*stamp))
             .for_each(|(_, value)| writer.merge_as(slot, value.clone(), None));
     }
 

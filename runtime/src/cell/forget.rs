@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::chains::Chains;
-use super::shard::{Contributor, Listener};
+use super::contributors::Contributor;
 use super::store::Store;
 use super::writer::Writer;
 use crate::hooks::{Stamp, WriterKey};
@@ -26,10 +26,11 @@ impl<K: Key, V: Lattice> Store<K, V> {
     ) {
         let (mut writer, slot) = (self.writer(row.shard(), woken), row.slot());
         // An inbox may still hold a write that the element itself has since replaced.
-        writer.inboxes(slot).for_each(|inbox| inbox.forget(row, gone));
+        writer.listeners.inboxes_of(slot).for_each(|inbox| inbox.forget(row, gone));
         let shard = &mut *writer;
         let Some(stamped) = &mut shard.stamped else { return };
-        if !stamped.supports[slot].forget(&mut shard.elements[slot].1, gone) {
+        let element = &mut shard.elements[slot].1;
+        if !stamped.change(slot, element, |support, element| support.forget(element, gone)) {
             return;
         }
         again.extend(stamped.contributors.of(slot));
@@ -37,7 +38,7 @@ impl<K: Key, V: Lattice> Store<K, V> {
         again.extend(closures.iter().copied().map(Contributor::closure));
 
         writer.wake(slot);
-        for inbox in writer.inboxes(slot) {
+        for inbox in writer.listeners.inboxes_of(slot) {
             inbox.push_whole(row);
             inbox.want(row);
         }
@@ -50,13 +51,11 @@ impl<K: Key, V: Lattice> Store<K, V> {
     }
 
     /// Folds together what one writer told one element, and visits every stamp that is still held.
-    /// Returns the number of elements.
     pub(super) fn compact(
         &self,
         writer_of: &dyn Fn(Stamp) -> WriterKey,
         held: &mut dyn FnMut(Stamp),
-    ) -> usize {
-        let mut elements = 0;
+    ) {
         for (number, mut shard) in self.each_shard().enumerate() {
             let Some(stamped) = &mut shard.stamped else { break };
             stamped.told = fold(&stamped.told, writer_of);
@@ -65,20 +64,17 @@ impl<K: Key, V: Lattice> Store<K, V> {
                 shard.writes(slot).for_each(|(stamp, _)| held(stamp));
             }
             // An inbox on the whole cell is listed in every shard.
-            let on_all = if number == 0 { &shard.on_any_slot[..] } else { &[] };
-            let listeners = on_all.iter().chain(shard.on_slot.iter().flatten());
-            listeners.filter_map(Listener::inbox).for_each(|inbox| inbox.visit_stamps(held));
-            elements += shard.len();
+            let on_all = if number == 0 { shard.listeners.inboxes_on_all() } else { &[] };
+            let inboxes = on_all.iter().chain(shard.listeners.inboxes_on_slots());
+            inboxes.for_each(|inbox| inbox.visit_stamps(held));
         }
-        elements
     }
 }
 
 impl<K, V: Lattice> Writer<'_, K, V> {
     fn tell_again(&mut self, slot: usize, gone: Gone) {
-        let Some(stamped) = &self.stamped else { return };
-        let told: Vec<_> =
-            stamped.told.of(slot).filter(|(stamp, _)| !gone(*stamp)).cloned().collect();
+        let told = self.told(slot).filter(|(stamp, _)| !gone(*stamp));
+        let told = Vec::from_iter(told.map(|(stamp, value)| (stamp, value.clone())));
         // Oldest first, so that of equal values the first keeps its place.
         for (stamp, value) in told.into_iter().rev() {
             self.merge(slot, value, || stamp);
@@ -93,7 +89,7 @@ fn fold<V: Lattice>(
     let mut folded = Chains::default();
     for slot in 0..told.slots() {
         if told.of(slot).nth(1).is_none() {
-            told.of(slot).for_each(|only| folded.push(slot, only.clone()));
+            told.of(slot).for_each(|only| _ = folded.push(slot, only.clone()));
             continue;
         }
         let mut by_writer = IndexMap::<_, (Stamp, V), foldhash::fast::FixedState>::default();
@@ -103,7 +99,7 @@ fn fold<V: Lattice>(
                 .and_modify(|(_, all)| _ = all.merge(value))
                 .or_insert_with(|| (*stamp, value.clone()));
         }
-        by_writer.into_values().rev().for_each(|one| folded.push(slot, one));
+        by_writer.into_values().rev().for_each(|one| _ = folded.push(slot, one));
     }
     folded
 }

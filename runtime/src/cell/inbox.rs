@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 
-use super::shard::Listener;
+use super::shard::Shard;
 use super::store::Store;
 use super::support::{Support, absorb};
 use crate::hooks::Stamp;
@@ -127,7 +127,7 @@ impl<K, V> Subscription<K, V> {
             State { order: VecDeque::new(), pending: HashMap::default(), wanted, waker: None };
         let inbox = Arc::new(Inbox { state: Mutex::new(state) });
         store.in_scope(scope, |shard, slot| {
-            shard.listeners_mut(slot).push(Listener::Inbox(Arc::clone(&inbox)));
+            shard.listeners.add_inbox(slot, Arc::clone(&inbox));
         });
         let subscription = Self { store, inbox, scope };
         subscription.rewind();
@@ -184,11 +184,7 @@ impl<K, V> Subscription<K, V> {
 
 impl<K, V> Drop for Subscription<K, V> {
     fn drop(&mut self) {
-        let is_ours = |listener: &Listener<V>| {
-            listener.inbox().is_some_and(|inbox| Arc::ptr_eq(inbox, &self.inbox))
-        };
-        self.store.in_scope(self.scope, |shard, slot| {
-            shard.listeners_mut(slot).retain(|listener| !is_ours(listener));
-        });
+        let leave = |shard: &mut Shard<K, V>, slot| shard.listeners.remove_inbox(slot, &self.inbox);
+        self.store.in_scope(self.scope, leave);
     }
 }

@@ -9,26 +9,32 @@
 
 mod buckets;
 mod chains;
+mod contributors;
 mod cursor;
 mod erased;
 mod forget;
 mod inbox;
 mod json;
+mod listeners;
 mod offers;
 mod port;
 mod shard;
+mod slots;
+mod stamped;
 mod store;
 mod support;
 mod tell;
 mod writer;
 
 pub(crate) use self::buckets::Buckets;
+pub(crate) use self::contributors::Contributor;
 pub(crate) use self::cursor::Cursor;
 pub(crate) use self::erased::{AnyLattice, AnyStore, Stored};
 pub(crate) use self::inbox::{Pending, Subscription};
 pub use self::json::Watch;
 pub(crate) use self::offers::Offers;
 pub(crate) use self::port::Port;
-pub(crate) use self::shard::{Contributor, Shard};
-pub(crate) use self::store::{Layout, Member, Store, shard_of};
-pub(crate) use self::tell::Told;
+pub(crate) use self::shard::Shard;
+pub(crate) use self::slots::{Hashed, Slots};
+pub(crate) use self::store::{Layout, Member, Store};
+pub(crate) use self::tell::Batch;

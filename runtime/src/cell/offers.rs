@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::buckets::Buckets;
-use super::shard::Contributor;
-use super::store::{Store, shard_of};
+use super::contributors::Contributor;
+use super::slots::Hashed;
+use super::store::Store;
 use crate::hooks::{Pen, Stamp};
 use crate::id::{Place, PropagatorId, Row};
 use crate::lattice::{Key, Lattice};
@@ -18,14 +19,20 @@ pub(crate) struct Offers<'a, K, V> {
     table: &'a Store<K, V>,
     offers: Buckets<Offer<K, V>>,
     len: usize,
+    /// If the table is stamped, the grounds of each offer, in the same order.
+    grounds: Buckets<Grounds>,
     used: Vec<Stamp>,
     /// Where the stamps of the next offer start.
     cited: usize,
 }
 
 struct Offer<K, V> {
+    hash: u32,
     key: K,
     value: Option<V>,
+}
+
+struct Grounds {
     used: Range<u32>,
     /// The rows that it came from, if they have not led to this key before.
     from: Option<[Row; 2]>,
@@ -33,7 +40,8 @@ struct Offer<K, V> {
 
 impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     pub fn new(table: &'a Store<K, V>) -> Self {
-        Self { table, offers: Buckets::new(), len: 0, used: Vec::new(), cited: 0 }
+        let (offers, grounds) = (Buckets::new(), Buckets::new());
+        Self { table, offers, len: 0, grounds, used: Vec::new(), cited: 0 }
     }
 
     /// Where to put the stamps that the next offer rests on, beside those of the whole firing.
@@ -42,16 +50,21 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     }
 
     /// Adds an offer. One with no value still records that `from` leads to `key`.
+    #[inline]
     pub fn push(&mut self, firing: &Firing, key: K, value: Option<V>, from: Option<[Row; 2]>) {
-        let value = value.and_then(|value| firing.admit(value));
-        let from = from.filter(|_| self.table.layout.stamped);
-        if value.is_none() && from.is_none() {
+        let (value, stamped) =
+            (value.and_then(|value| firing.admit(value)), self.table.layout.stamped);
+        if value.is_none() && !(stamped && from.is_some()) {
             return self.used.truncate(self.cited);
         }
-        let used = self.cited as u32..self.used.len() as u32;
-        self.cited = self.used.len();
+        let Hashed { shard, hash } = Hashed::of(&key);
+        self.offers.push(shard, Offer { hash, key, value });
         self.len += 1;
-        self.offers.push(shard_of(&key), Offer { key, value, used, from });
+        if stamped {
+            let used = self.cited as u32..self.used.len() as u32;
+            self.cited = self.used.len();
+            self.grounds.push(shard, Grounds { used, from });
+        }
     }
 
     pub fn flush_if_full(&mut self, firing: &mut Firing) {
@@ -62,35 +75,46 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
 
     /// Merges the offers. The caller must hold no shard's lock.
     pub fn flush(&mut self, firing: &mut Firing) {
-        let (table, by) = (self.table, firing.by);
+        let (table, by) = (self.table, firing.task.propagator);
         let stamper = firing.core.stamper().filter(|_| table.layout.stamped);
         let mut winners = Vec::new();
         self.offers.drain(firing.first_shard(), |shard, offers| {
             let mut writer = table.writer(shard, &mut firing.woken);
-            for Offer { key, value, used, from } in offers {
-                let slot = writer.locate(key);
+            writer.fetch_keys(offers.as_slice().iter().map(|offer| offer.hash));
+            let Some(stamper) = stamper else {
+                for Offer { hash, key, value } in offers {
+                    let slot = writer.locate(hash, key);
+                    value.into_iter().for_each(|value| writer.merge_as(slot, value, None));
+                }
+                return;
+            };
+            for (offer, Grounds { used, from }) in offers.zip(self.grounds.of(shard).drain(..)) {
+                let slot = writer.locate(offer.hash, offer.key);
                 if let Some(rows) = from {
                     writer.contributed(slot, Contributor { by, rows });
                 }
-                match value {
-                    Some(value) if stamper.is_none() => writer.merge_as(slot, value, None),
-                    Some(value) if writer.would_take(slot, &value) => {
-                        winners.push((slot, value, used));
-                    }
-                    _ => {}
+                if let Some(value) = offer.value.filter(|value| writer.would_take(slot, value)) {
+                    winners.push((slot, value, used));
                 }
             }
+            if winners.is_empty() {
+                return;
+            }
             // The lookups are done and most losers are out, so the stamper is held only briefly.
-            let Some(stamper) = stamper.filter(|_| !winners.is_empty()) else { return };
             stamper.with_pen(&mut |pen| {
                 gather(pen, table.place(writer.row(winners[0].0)), by, &mut firing.used);
                 let shared = firing.used.len();
                 for (slot, value, used) in winners.drain(..) {
                     let place = table.place(writer.row(slot));
-                    firing.used.extend(&self.used[used.start as usize..used.end as usize]);
-                    writer.merge(slot, value, || pen.derived(place, by, &firing.used));
-                    firing.used.truncate(shared);
+                    let mut used = &self.used[used.start as usize..used.end as usize];
+                    if shared > 0 {
+                        firing.used.truncate(shared);
+                        firing.used.extend(used);
+                        used = &firing.used;
+                    }
+                    writer.merge(slot, value, || pen.derived(place, by, used));
                 }
+                firing.used.truncate(shared);
             });
         });
         self.used.clear();
@@ -108,9 +132,10 @@ impl<K: Key, V: Lattice> Store<K, V> {
             firing.core.stamper().into_iter().for_each(|stamper| {
                 stamper.with_pen(&mut |pen| {
                     if std::mem::replace(&mut firing.has_written, true) {
-                        gather(pen, self.place(row), firing.by, &mut firing.used);
+                        gather(pen, self.place(row), firing.task.propagator, &mut firing.used);
                     }
-                    stamp = Some(pen.derived(self.place(row), firing.by, &firing.used));
+                    stamp =
+                        Some(pen.derived(self.place(row), firing.task.propagator, &firing.used));
                 });
             });
             stamp.expect("a network with a stamped cell has a stamper, which lends its pen")

@@ -81,11 +81,19 @@ impl<K: Key, V: Lattice> Mirror<K, V> {
     }
 
     /// Every write in a parcel, with its row.
-    fn decode(&self, bytes: &[u8]) -> Result<Vec<(Row, V)>, ParcelError> {
+    fn decode(&self, bytes: &[u8], firing: &mut Firing) -> Result<Vec<(Row, V)>, ParcelError> {
         let (keys, values): (Vec<K>, Vec<Vec<V>>) = decode_all(bytes)?.into_iter().unzip();
         keys.iter().try_for_each(|key| self.check(key))?;
+        let mut rows = vec![Row::default(); keys.len()];
+        self.changes.store.locate_each(
+            keys.into_iter().zip(0..),
+            firing,
+            |shard, slot, at: usize| {
+                rows[at] = shard.row(slot);
+            },
+        );
         let mut writes = Vec::with_capacity(values.len());
-        for (row, values) in self.changes.store.locate_all(keys).into_iter().zip(values) {
+        for (row, values) in rows.into_iter().zip(values) {
             for mut value in values {
                 value.admit().map_err(|invalid| ParcelError::Value(invalid.to_string()))?;
                 writes.push((row, value));
@@ -155,7 +163,7 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
         }
 
         let writes =
-            self.decode(if self.inward == Flow::Nothing { &[] } else { &parcel.elements })?;
+            self.decode(if self.inward == Flow::Nothing { &[] } else { &parcel.elements }, firing)?;
         let mut taken = Buckets::new();
         if let Some(courier) = courier {
             if parcel.afresh {

@@ -3,13 +3,14 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{BuildHasher, Hash};
 
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-use super::shard::{Contributor, Listener, Shard};
-use crate::id::{CellId, Place, PropagatorId, Row, SHARDS, TaskId};
+use super::contributors::Contributor;
+use super::shard::Shard;
+use super::slots::Hashed;
+use crate::id::{CellId, NEIGHBOURS, Place, Row, SHARDS, TaskId};
 use crate::lattice::Key;
 use crate::view::Shown;
 
@@ -21,7 +22,11 @@ pub struct Member(pub(crate) u32);
 impl Member {
     /// The row that `key` names, if it is a member. The test is folded away at compile time.
     pub(super) fn row_of<K: Any>(key: &K) -> Option<Row> {
-        (key as &dyn Any).downcast_ref::<Self>().map(|member| Row(member.0))
+        Self::of(key).map(|member| Row::of_member(member.0))
+    }
+
+    fn of<K: Any>(key: &K) -> Option<&Self> {
+        (key as &dyn Any).downcast_ref()
     }
 }
 
@@ -29,16 +34,6 @@ impl fmt::Debug for Member {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
-}
-
-/// The seed is fixed, so that a simulated run can be repeated.
-pub(super) fn hash_of<K: Hash>(key: &K) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(key)
-}
-
-pub(crate) fn shard_of<K: Hash + Any>(key: &K) -> usize {
-    // The hash table within a shard uses the lowest bits and the highest seven.
-    Member::row_of(key).map_or_else(|| (hash_of(key) >> 48) as usize % SHARDS, Row::shard)
 }
 
 /// What a store needs to know of its cell.
@@ -54,7 +49,7 @@ pub struct Store<K, V> {
     pub(crate) layout: Layout,
     shards: Box<[Mutex<Shard<K, V>>]>,
     /// The closures that may write to any key.
-    pub(super) writers: Mutex<Vec<PropagatorId>>,
+    pub(super) writers: Mutex<Vec<TaskId>>,
 }
 
 impl<K: Key, V: Shown> Store<K, V> {
@@ -72,24 +67,24 @@ impl<K: Key, V: Shown> Store<K, V> {
 
     /// Whether the store can have this key. Only a family refuses any.
     pub(crate) fn admits(&self, key: &K) -> bool {
-        Member::row_of(key).is_none_or(|row| Some(row.0) < self.layout.members)
+        Member::of(key).is_none_or(|member| Some(member.0) < self.layout.members)
     }
 
     pub(crate) fn find(&self, key: &K) -> Option<Row> {
-        let shard = self.lock(shard_of(key));
-        shard.find(key).map(|slot| shard.row(slot))
+        let Hashed { shard, hash } = Hashed::of(key);
+        self.lock(shard).find(hash, key).map(|slot| Row::new(shard, slot))
     }
 
     /// The row of `key`, which is added with no value if it is new.
     pub(crate) fn locate(&self, key: K) -> Row {
-        let mut shard = self.lock(shard_of(&key));
-        let slot = shard.locate(key);
-        shard.row(slot)
+        let Hashed { shard, hash } = Hashed::of(&key);
+        Row::new(shard, self.lock(shard).locate(hash, key))
     }
 
     pub(crate) fn get(&self, key: &K) -> Option<V> {
-        let shard = self.lock(shard_of(key));
-        shard.value(shard.find(key)?).cloned()
+        let Hashed { shard, hash } = Hashed::of(key);
+        let shard = self.lock(shard);
+        shard.value(shard.find(hash, key)?).cloned()
     }
 
     pub(crate) fn snapshot(&self) -> BTreeMap<K, V> {
@@ -102,11 +97,13 @@ impl<K: Key, V: Shown> Store<K, V> {
 
     /// Wakes `task` at each change of one row, or of any.
     pub(crate) fn wake_on_change(&self, row: Option<Row>, task: TaskId) {
-        self.in_scope(row, |shard, slot| shard.listeners_mut(slot).push(Listener::Task(task)));
+        self.in_scope(row, |shard, slot| {
+            shard.listeners.add_task(slot, shard.elements.len(), task);
+        });
     }
 
     /// Notes that a closure writes to one row or to any, and so can be asked to offer again.
-    pub(crate) fn written_by(&self, row: Option<Row>, by: PropagatorId) {
+    pub(crate) fn written_by(&self, row: Option<Row>, by: TaskId) {
         match row {
             _ if !self.layout.stamped => {}
             Some(row) => self.lock(row.shard()).contributed(row.slot(), Contributor::closure(by)),
@@ -117,9 +114,12 @@ impl<K: Key, V: Shown> Store<K, V> {
 
 impl<V: Shown> Store<Member, V> {
     pub(crate) fn family(layout: Layout) -> Self {
-        let len = layout.members.unwrap_or(0);
-        let members = |shard| (shard as u32..len).step_by(SHARDS).map(Member);
-        Self::with_keys(layout, SHARDS.min(len as usize), members)
+        let len = layout.members.unwrap_or(0) as usize;
+        let members = |shard| {
+            let blocks = (shard * NEIGHBOURS..len).step_by(SHARDS * NEIGHBOURS);
+            blocks.flat_map(|first| first..len.min(first + NEIGHBOURS)).map(|at| Member(at as u32))
+        };
+        Self::with_keys(layout, SHARDS.min(len.div_ceil(NEIGHBOURS)), members)
     }
 }
 

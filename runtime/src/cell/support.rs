@@ -104,6 +104,10 @@ impl<V: Lattice> Support<V> {
 }
 
 impl<V> Support<V> {
+    pub fn sole(&self) -> Option<Stamp> {
+        if let Self::One(stamp) = self { Some(*stamp) } else { None }
+    }
+
     /// The writes of `element`, oldest first.
     pub fn writes<'a>(&'a self, element: &'a Option<V>) -> impl Iterator<Item = (Stamp, &'a V)> {
         let (one, many) = match self {

@@ -1,72 +1,111 @@
 //! How writes from outside the network enter a cell.
 
 use super::buckets::Buckets;
-use super::store::{Store, shard_of};
+use super::slots::Hashed;
+use super::store::Store;
+use super::writer::Writer;
+use crate::hooks::Stamp;
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
-/// One thing that a source says.
-pub(crate) struct Told<K, V> {
-    pub record: Option<u64>,
-    pub key: K,
-    pub value: V,
+/// Some of what a source says.
+pub(crate) struct Batch<K, V> {
+    entries: Vec<(K, V)>,
+    /// The numbers of the entries, if they are records: the first of each run, and its length.
+    numbers: Vec<(u64, u32)>,
+}
+
+impl<K, V> Batch<K, V> {
+    pub fn with_capacity(entries: usize) -> Self {
+        Self { entries: Vec::with_capacity(entries), numbers: Vec::new() }
+    }
+
+    /// Either every entry of a batch has a number, or none has.
+    #[inline]
+    pub fn push(&mut self, number: Option<u64>, key: K, value: V) {
+        self.entries.push((key, value));
+        match (number, self.numbers.last_mut()) {
+            (None, _) => {}
+            (Some(_), Some((first, len))) if first.checked_add(u64::from(*len)) == number => {
+                *len += 1;
+            }
+            (Some(number), _) => self.numbers.push((number, 1)),
+        }
+    }
 }
 
 impl<K: Key, V: Lattice> Store<K, V> {
     /// Merges what `source` says. A stamped cell also keeps it, to fill elements again later.
-    pub(crate) fn tell(
-        &self,
-        source: &str,
-        told: impl Iterator<Item = Told<K, V>>,
-        firing: &mut Firing,
-    ) {
-        let (keys, told): (Vec<_>, Vec<_>) =
-            told.map(|told| (told.key, (told.record, told.value))).unzip();
-        let rows = self.locate_all(keys);
+    pub(crate) fn tell(&self, source: &str, batch: Batch<K, V>, firing: &mut Firing) {
+        let Batch { entries, numbers } = batch;
+        let Some(stamper) = firing.core.stamper().filter(|_| self.layout.stamped) else {
+            return self.locate_each(entries, firing, |writer, slot, value| {
+                writer.merge_as(slot, value, None);
+            });
+        };
 
         // Stamps are given in the order told, which keeps a source's records sorted.
-        let mut stamps = Vec::new();
-        if let Some(stamper) = firing.core.stamper().filter(|_| self.layout.stamped) {
-            stamper.with_pen(&mut |pen| {
-                let records = told.iter().zip(&rows);
-                stamps.extend(records.map(|((record, _), &row)| {
-                    let stamp = pen.told(self.place(row), source, *record);
-                    (stamp, pen.stands(stamp))
-                }));
-            });
-        }
-
-        let mut stamps = stamps.into_iter();
-        let writes = told.into_iter().zip(rows);
-        let mut writes: Buckets<_> = writes
-            .map(|((_, value), row)| (row.shard(), (row.slot(), value, stamps.next())))
-            .collect();
+        let mut rows = vec![Row::default(); entries.len()];
+        let mut writes = Buckets::new();
+        let entries = entries.into_iter().zip(0_u32..).map(|((key, value), at)| (key, (at, value)));
+        self.locate_each(entries, firing, |writer, slot, (at, value)| {
+            let row = writer.row(slot);
+            rows[at as usize] = row;
+            writes.push(row.shard(), (slot as u32, at, value));
+        });
+        let mut stamps = Vec::with_capacity(rows.len());
+        stamper.with_pen(&mut |pen| {
+            let mut numbers = (numbers.iter())
+                .flat_map(|&(first, len)| (0..len).map(move |step| first + u64::from(step)));
+            stamps
+                .extend(rows.iter().map(|&row| pen.told(self.place(row), source, numbers.next())));
+        });
         writes.drain(0, |shard, writes| {
             let mut writer = self.writer(shard, &mut firing.woken);
-            for (slot, value, stamp) in writes {
-                if let (Some(stamped), Some((stamp, _))) = (&mut writer.stamped, stamp) {
-                    stamped.told.push(slot, (stamp, value.clone()));
-                }
-                if stamp.is_none_or(|(_, stands)| stands) {
-                    writer.merge_as(slot, value, stamp.map(|(stamp, _)| stamp));
-                }
+            for (slot, at, value) in writes {
+                let (stamp, stands) = stamps[at as usize];
+                writer.tell(slot as usize, value, stamp, stands);
             }
         });
     }
 
-    /// The row of each key, with each shard locked once.
-    pub(super) fn locate_all(&self, keys: Vec<K>) -> Vec<Row> {
-        let mut rows = vec![Row::default(); keys.len()];
-        let keys = keys.into_iter().enumerate();
-        let mut keys: Buckets<_> = keys.map(|(at, key)| (shard_of(&key), (at, key))).collect();
-        keys.drain(0, |shard, keys| {
-            let mut shard = self.lock(shard);
-            for (at, key) in keys {
-                let slot = shard.locate(key);
-                rows[at] = shard.row(slot);
+    /// Visits each item with the slot of its key, with each shard locked once.
+    pub(super) fn locate_each<T>(
+        &self,
+        items: impl IntoIterator<Item = (K, T)>,
+        firing: &mut Firing,
+        mut visit: impl FnMut(&mut Writer<K, V>, usize, T),
+    ) {
+        let hashed = items.into_iter().map(|(key, item)| {
+            let Hashed { shard, hash } = Hashed::of(&key);
+            (shard, (hash, key, item))
+        });
+        Buckets::from_iter(hashed).drain(0, |shard, items| {
+            let mut writer = self.writer(shard, &mut firing.woken);
+            writer.fetch_keys(items.as_slice().iter().map(|item| item.0));
+            for (hash, key, item) in items {
+                let slot = writer.locate(hash, key);
+                visit(&mut writer, slot, item);
             }
         });
-        rows
+    }
+}
+
+impl<K, V: Lattice> Writer<'_, K, V> {
+    /// Keeps a told value, and merges it if it `stands`.
+    fn tell(&mut self, slot: usize, value: V, stamp: Stamp, stands: bool) {
+        let shard = &mut **self;
+        let (Some(stamped), element) = (&mut shard.stamped, &shard.elements[slot].1) else {
+            return;
+        };
+        if stands && element.is_none() && stamped.told.of(slot).next().is_none() {
+            stamped.keep_in_place(slot);
+        } else {
+            stamped.keep_told(slot, element, stamp, value.clone());
+        }
+        if stands {
+            self.merge(slot, value, || stamp);
+        }
     }
 }

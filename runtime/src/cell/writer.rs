@@ -6,8 +6,9 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 
 use super::inbox::Inbox;
-use super::shard::{Listener, Shard};
-use super::store::{Store, shard_of};
+use super::shard::Shard;
+use super::slots::Hashed;
+use super::store::Store;
 use super::support::{Gain, absorb};
 use crate::hooks::Stamp;
 use crate::id::TaskId;
@@ -37,47 +38,59 @@ impl<K, V> Store<K, V> {
 impl<K: Key, V: Shown> Store<K, V> {
     /// Sets or removes a view's result.
     pub(crate) fn replace(&self, key: K, value: Option<V>, woken: &mut Vec<TaskId>) {
-        let mut writer = self.writer(shard_of(&key), woken);
-        let slot = writer.locate(key);
+        let Hashed { shard, hash } = Hashed::of(&key);
+        let mut writer = self.writer(shard, woken);
+        let slot = writer.locate(hash, key);
         let row = writer.row(slot);
         if writer.elements[slot].1 != value {
             writer.elements[slot].1 = value;
             writer.wake(slot);
-            writer.inboxes(slot).for_each(|inbox| inbox.push_whole(row));
+            writer.listeners.inboxes_of(slot).for_each(|inbox| inbox.push_whole(row));
         }
     }
 }
 
 impl<K, V> Writer<'_, K, V> {
     /// Wakes the propagators that read `slot`.
+    #[inline]
     pub fn wake(&mut self, slot: usize) {
         let shard = &mut *self.shard;
         if !std::mem::replace(&mut self.announced, true) {
-            self.woken.extend(shard.on_any_slot.iter().filter_map(Listener::task));
-            self.woken.extend(shard.cursors.iter().map(|unread| unread.announce()));
+            shard.listeners.tasks_on_all.iter().for_each(|&task| self.woken.push(task));
+            shard.cursors.iter().for_each(|unread| self.woken.push(unread.announce()));
         }
-        if let Some(listeners) = shard.on_slot.get(slot) {
-            self.woken.extend(listeners.iter().filter_map(Listener::task));
-        }
+        shard.listeners.tasks_on(slot).iter().for_each(|&task| self.woken.push(task));
         shard.cursors.iter_mut().for_each(|unread| unread.mark(slot));
     }
 }
 
 impl<K, V: Lattice> Writer<'_, K, V> {
     /// Merges an offer into an element. `stamp` is called if the cell is stamped and takes the offer.
+    #[inline]
     pub fn merge(&mut self, slot: usize, offer: V, stamp: impl FnOnce() -> Stamp) {
         let shard = &mut *self.shard;
         let element = &mut shard.elements[slot].1;
         let accepted = match &mut shard.stamped {
             None => absorb(element, offer).map(|gain| (gain, None)),
-            Some(stamped) => (stamped.supports[slot].absorb(element, offer, stamp))
+            Some(stamped) if element.is_none() => {
+                stamped.fill(slot, stamp());
+                absorb(element, offer).map(|gain| (gain, None))
+            }
+            Some(stamped) => stamped
+                .change(slot, element, |support, element| support.absorb(element, offer, stamp))
                 .map(|(gain, stamp)| (gain, Some(stamp))),
         };
         let Some((gain, stamp)) = accepted else { return };
         self.wake(slot);
+        if self.listeners.has_inboxes() {
+            self.post(slot, &gain, stamp);
+        }
+    }
+
+    fn post(&self, slot: usize, gain: &Gain<V>, stamp: Option<Stamp>) {
         let row = self.row(slot);
-        for inbox in self.inboxes(slot) {
-            match &gain {
+        for inbox in self.listeners.inboxes_of(slot) {
+            match gain {
                 _ if self.sender.is_some_and(|sender| Arc::ptr_eq(sender, inbox)) => {}
                 Gain::First => inbox.push_whole(row),
                 Gain::Delta(delta) => inbox.push_delta(row, delta.clone(), stamp),

@@ -143,14 +143,7 @@ impl<'a> Inspector<'a> {
 
     fn view(self, id: PropagatorId) -> (Wiring, Option<&'a dyn Grouping>) {
         let view = self.core.propagator(id);
-        (Wiring::of(&*view.spec.recipe), view.body.get().and_then(|body| body.grouping()))
-    }
-}
-
-impl Place {
-    /// The cell that the element is in.
-    pub fn cell(self) -> CellId {
-        self.cell
+        (Wiring::of(&*view.spec.recipe, 0), view.body.get().and_then(|body| body.grouping()))
     }
 }
 

@@ -33,7 +33,7 @@ pub use self::surroundings::{
     Reach, Surroundings, busy, epoch, idle, name_host, settle_reachable, surround,
 };
 pub use crate::cell::Watch;
-pub use crate::id::{CellId, Place, PropagatorId};
+pub use crate::id::{CellId, Place, PropagatorId, Row};
 use crate::network::{Network, Worker};
 
 /// Fires one waiting propagator on this thread, whatever its rank; `choice` picks which. Returns

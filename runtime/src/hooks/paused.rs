@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::atomic::Ordering;
 
 use super::{Inspector, Stamp, WriterKey};
-use crate::cell::Contributor;
+use crate::cell::{AnyLattice, Contributor};
 use crate::id::Place;
 use crate::network::Network;
 use crate::propagator::Firing;
@@ -48,12 +48,11 @@ impl<'b> Paused<'_, 'b> {
         again.dedup();
         for contributor in again {
             let body = core.propagator(contributor.by).body.get();
-            body.into_iter().for_each(|body| body.again(contributor.rows));
-            woken.push(contributor.by.task(0));
+            woken.extend(body.map(|body| contributor.by.task(body.again(contributor.rows))));
         }
         // A halted cycle may have lost what drove it.
         core.period.fetch_add(1, Ordering::Relaxed);
-        woken.extend(core.faults.lock().halted.iter().map(|halted| halted.task(0)));
+        woken.extend(core.faults.lock().halted.iter());
     }
 
     /// Merges again what was told to `places`, but for the stamps that are `gone`.
@@ -74,10 +73,10 @@ impl<'b> Paused<'_, 'b> {
         let mut woken = foldhash::HashSet::default();
         let mut seen = 0;
         for (_, &id) in &core.views {
-            woken.extend(self.firing.woken[seen..].iter().map(|task| task.propagator()));
+            woken.extend(self.firing.woken[seen..].iter().map(|task| task.propagator));
             seen = self.firing.woken.len();
             let view = core.propagator(id);
-            if view.ticket.is_raised() || woken.contains(&id) {
+            if view.tasks[0].ticket.is_raised() || woken.contains(&id) {
                 self.firing.fire(id.task(0), view);
             }
         }
@@ -85,19 +84,19 @@ impl<'b> Paused<'_, 'b> {
 
     /// Calls `held` for every stamp that a cell or its readers still hold. Before that, the values
     /// told to one element under stamps with the same key are folded into the newest.
-    /// Returns how many elements that took a look at.
-    pub fn compact(
-        &self,
-        writer_of: &dyn Fn(Stamp) -> WriterKey,
-        held: &mut dyn FnMut(Stamp),
-    ) -> usize {
-        let stores = self
-            .firing
-            .core
-            .cells
-            .iter()
-            .filter_map(|(_, cell)| cell.store.as_ref()?.lattice.as_ref());
-        stores.map(|store| store.compact(writer_of, held)).sum()
+    pub fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp)) {
+        self.stamped_stores().for_each(|store| store.compact(writer_of, held));
+    }
+
+    /// How many elements [`compact`](Self::compact) would look at.
+    pub fn stamped_elements(&self) -> usize {
+        self.stamped_stores().map(|store| store.slots()).sum()
+    }
+
+    fn stamped_stores(&self) -> impl Iterator<Item = &dyn AnyLattice> {
+        let cells = self.firing.core.cells.iter().map(|(_, cell)| cell);
+        let stamped = cells.filter(|cell| cell.spec.companion.is_some());
+        stamped.filter_map(|cell| cell.store.as_ref()?.lattice.as_deref())
     }
 
     /// Sets a number that stands for all that this host has forgotten. Stamped writes cross a link

@@ -40,11 +40,9 @@ pub trait Pen {
     /// use that, so that `n` writes from `m` cost `n + m`. `first` is the next of those writes.
     fn gathered(&mut self, first: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
 
-    /// Stamps a write from outside. The cell keeps it even if it changes nothing.
-    fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> Stamp;
-
-    /// Whether a write from outside should be merged now, or only kept.
-    fn stands(&self, stamp: Stamp) -> bool;
+    /// Stamps a write from outside, and says whether it should be merged now. The cell keeps it
+    /// either way, and even if it changes nothing.
+    fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> (Stamp, bool);
 }
 
 /// Carries stamps over one link, in the [enclosure](super::Parcel::enclosure) of each parcel.

@@ -4,7 +4,7 @@
 //! the stamper.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 
@@ -13,15 +13,16 @@ use parking_lot::{Mutex, RwLock};
 
 use super::Options;
 use super::faults::Faults;
-use super::install::Ranking;
-use crate::blueprint::{Blueprint, CellSpec, PropagatorSpec};
-use crate::cell::{AnyLattice, AnyStore, Store, Stored};
+use super::live::{LiveCell, LivePropagator};
+use super::ranking::Ranking;
+use crate::blueprint::Blueprint;
+use crate::cell::{AnyLattice, AnyStore, Store};
 use crate::hooks::{Inspector, Permit, Rewrite, Service, Stamper, Surroundings};
 use crate::id::{CellId, PropagatorId, SHARDS, TaskId};
 use crate::lattice::Key;
-use crate::propagator::{Body, Firing, Kind};
+use crate::propagator::Firing;
 use crate::scheduler::rank::Rank;
-use crate::scheduler::{Deque, Raised, Scheduler, Ticket};
+use crate::scheduler::{Deque, Raised, Scheduler};
 use crate::view::Shown;
 
 pub(crate) struct Core {
@@ -52,29 +53,6 @@ pub(crate) struct Core {
     pub links: Mutex<Vec<Weak<Waker>>>,
     pub host: Mutex<Option<Arc<str>>>,
     pub surroundings: Mutex<Option<Weak<dyn Surroundings>>>,
-}
-
-pub(crate) struct LiveCell {
-    pub id: CellId,
-    pub spec: CellSpec,
-    /// A companion has none.
-    pub store: Option<Stored>,
-    pub shared: AtomicBool,
-    /// The propagator of a view.
-    pub computed_by: OnceLock<PropagatorId>,
-}
-
-pub(crate) struct LivePropagator {
-    pub spec: PropagatorSpec,
-    pub kind: Kind,
-    /// Set before it is first on the agenda.
-    pub body: OnceLock<Box<dyn Body>>,
-    pub ticket: Ticket,
-    pub rank: AtomicU32,
-    /// The period of its last firing, and how often it has fired in that.
-    pub period: AtomicU32,
-    pub firings: AtomicU32,
-    pub running: AtomicBool,
 }
 
 impl Core {
@@ -157,21 +135,12 @@ impl Core {
         self.options.threads.clamp(1, SHARDS)
     }
 
-    pub fn lanes_of(&self, kind: Kind) -> usize {
-        if kind == Kind::Operator { self.lanes() } else { 1 }
-    }
-
-    /// All the lanes of a propagator.
-    pub fn tasks(&self, id: PropagatorId) -> impl Iterator<Item = TaskId> + use<> {
-        (0..self.lanes_of(self.propagator(id).kind)).map(move |lane| id.task(lane))
-    }
-
     /// Raises the tickets of the woken tasks, and collects those that must go on the agenda.
     pub fn raise(&self, woken: impl IntoIterator<Item = TaskId>, raised: &mut Raised) {
-        for task in woken {
-            let propagator = self.propagator(task.propagator());
-            if propagator.ticket.raise(task.lane()) {
-                raised.push((Rank(propagator.rank.load(Ordering::Relaxed)), task));
+        for id in woken {
+            let task = &self.propagator(id.propagator).tasks[id.index()];
+            if task.ticket.raise() {
+                raised.push((Rank(task.rank.load(Ordering::Relaxed)), id));
             }
         }
     }
@@ -217,6 +186,6 @@ impl Drop for Visit<'_> {
     fn drop(&mut self) {
         let (core, mut raised) = (self.0.core, Raised::new());
         core.raise(self.0.woken.drain(..).chain(core.due_upkeep()), &mut raised);
-        core.scheduler.leave(raised);
+        core.scheduler.leave(&raised);
     }
 }

@@ -6,27 +6,28 @@ use indexmap::IndexSet;
 
 use super::Core;
 use crate::fault::{Fault, FaultKind};
-use crate::id::PropagatorId;
+use crate::id::TaskId;
 use crate::propagator::Kind;
 
 #[derive(Default)]
 pub(crate) struct Faults {
     /// The first fault of each propagator since the last report.
-    new: BTreeMap<PropagatorId, FaultKind>,
+    new: BTreeMap<TaskId, FaultKind>,
     /// The closures that have had a fault since writes were last forgotten.
-    pub failed: BTreeSet<PropagatorId>,
+    pub failed: BTreeSet<TaskId>,
     /// The propagators that are over their budget. They are reported for as long as they are.
-    pub halted: BTreeSet<PropagatorId>,
+    pub halted: BTreeSet<TaskId>,
 }
 
 impl Core {
-    pub fn report(&self, by: PropagatorId, kind: FaultKind) {
-        let mut faults = self.faults.lock();
-        if self.propagator(by).kind == Kind::Closure {
+    pub fn report(&self, by: TaskId, kind: FaultKind) {
+        let propagator = self.propagator(by.propagator);
+        let (by, mut faults) = (propagator.first_lane(by), self.faults.lock());
+        if propagator.kind == Kind::Closure {
             faults.failed.insert(by);
         }
         faults.new.entry(by).or_insert_with(|| {
-            tracing::error!(propagator = &*self.propagator(by).spec.name, "a propagator {kind}");
+            tracing::error!(propagator = &*propagator.spec.name, "a propagator {kind}");
             kind
         });
     }
@@ -35,22 +36,25 @@ impl Core {
         let mut faults = self.faults.lock();
         let (new, halted) = (std::mem::take(&mut faults.new), faults.halted.clone());
         drop(faults);
-        let fault =
-            |(by, kind)| Fault { propagator: self.propagator(by).spec.name.to_string(), kind };
+        let fault = |(by, kind)| Fault { propagator: self.name_of(by).to_string(), kind };
         new.into_iter().chain(self.divergences(&halted)).map(fault).collect()
     }
 
     /// One fault for each cycle that has a halted propagator.
-    fn divergences(&self, halted: &BTreeSet<PropagatorId>) -> Vec<(PropagatorId, FaultKind)> {
+    fn divergences(&self, halted: &BTreeSet<TaskId>) -> Vec<(TaskId, FaultKind)> {
         if halted.is_empty() {
             return Vec::new();
         }
-        let cycles = self.graph(0).cycles();
-        let mut named: BTreeMap<_, _> =
-            halted.iter().rev().map(|&id| (cycles[id.index()], (id, IndexSet::new()))).collect();
-        for (index, cycle) in cycles.iter().enumerate() {
+        let members = Vec::from_iter(self.members(0));
+        let cycles = self.graph(members.iter().copied()).cycles();
+        let members = || members.iter().copied().zip(&cycles);
+        let mut named = BTreeMap::new();
+        for (member, cycle) in members().filter(|(member, _)| halted.contains(member)) {
+            named.entry(cycle).or_insert((member, IndexSet::new()));
+        }
+        for (member, cycle) in members() {
             if let Some((_, names)) = named.get_mut(cycle) {
-                names.insert(&self.propagators[index].spec.name);
+                names.insert(self.name_of(member));
             }
         }
         let firings = self.options.firing_budget;
@@ -59,5 +63,9 @@ impl Core {
             cycle: names.iter().map(ToString::to_string).collect(),
         };
         named.into_values().map(|(id, names)| (id, diverged(names))).collect()
+    }
+
+    fn name_of(&self, task: TaskId) -> &str {
+        &self.propagator(task.propagator).spec.name
     }
 }

@@ -1,30 +1,24 @@
 //! Turning a blueprint into running cells and propagators.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 
-use super::core::{Core, LiveCell, LivePropagator};
-use crate::blueprint::{Blueprint, CellSpec, Contents, Guard, PropagatorSpec};
+use super::Core;
+use super::live::{LiveCell, LivePropagator};
+use super::ranking::Ranking;
+use crate::blueprint::{Blueprint, CellSpec, Contents, Guard};
 use crate::cell::{Layout, Member};
 use crate::error::BuildError;
-use crate::id::{CellId, MAX_INDEX, PropagatorId, Row};
+use crate::id::{CellId, PropagatorId, Row};
 use crate::lattice::Flag;
-use crate::propagator::{Firing, Kind, Setup, Socket, Wiring};
-use crate::scheduler::Ticket;
-use crate::scheduler::rank::{Graph, Rank};
+use crate::propagator::{Firing, Kind, Setup, Wiring};
 
 /// How deep [`Blueprint::when`] may recurse.
 const MAX_DEPTH: usize = 100_000;
 
-/// How the propagators were last ranked.
-#[derive(Default)]
-pub(crate) struct Ranking {
-    /// How many there were when all were last ranked together.
-    complete: usize,
-    highest: Rank,
-}
+const MAX_PROPAGATORS: usize = 1 << 26;
 
 impl Core {
     /// Adds what `build` describes, after passing it through the network's rewrites.
@@ -47,11 +41,15 @@ impl Core {
     }
 
     pub fn install(&self, plan: Blueprint, ranking: &mut Ranking) -> Result<(), BuildError> {
-        self.check(&plan)?;
+        let count = ranking.count + plan.propagator_count();
+        self.check(&plan, count)?;
+        ranking.count = count;
         self.visit(|firing| {
             plan.cells.into_iter().for_each(|cell| self.add_cell(cell));
             let first = self.propagators.count();
-            plan.propagators.into_iter().for_each(|spec| self.add_propagator(spec));
+            for spec in plan.propagators {
+                self.propagators.push(LivePropagator::new(spec, self.lanes()));
+            }
             self.rank(first, ranking);
             self.connect(first, firing);
         });
@@ -60,9 +58,9 @@ impl Core {
         Ok(())
     }
 
-    fn check(&self, plan: &Blueprint) -> Result<(), BuildError> {
-        if self.propagators.count() + plan.propagators.len() > MAX_INDEX {
-            return Err(BuildError::TooLarge { what: "propagators", limit: MAX_INDEX });
+    fn check(&self, plan: &Blueprint, propagators: usize) -> Result<(), BuildError> {
+        if propagators > MAX_PROPAGATORS {
+            return Err(BuildError::TooLarge { what: "propagators", limit: MAX_PROPAGATORS });
         }
         if let Some(cell) = plan.cells.iter().find(|cell| cell.name.contains('#') && !cell.reserved)
         {
@@ -94,66 +92,28 @@ impl Core {
         });
     }
 
-    /// Its tickets start raised, so that nothing schedules it before it has a body.
-    fn add_propagator(&self, spec: PropagatorSpec) {
-        self.propagators.push(LivePropagator {
-            kind: spec.recipe.kind(),
-            spec,
-            body: OnceLock::new(),
-            ticket: Ticket::new(u64::MAX),
-            rank: AtomicU32::default(),
-            period: AtomicU32::default(),
-            firings: AtomicU32::default(),
-            running: AtomicBool::default(),
-        });
-    }
-
-    /// Ranks the new propagators above the old. That can cost a few firings but no result, so all
-    /// are ranked together again only when their number has doubled.
-    fn rank(&self, first_new: usize, ranking: &mut Ranking) {
-        let count = self.propagators.count();
-        let first = if count >= 2 * ranking.complete { 0 } else { first_new };
-        if first == 0 {
-            *ranking = Ranking { complete: count, highest: Rank::URGENT };
-        }
-        for (id, rank) in (first..).zip(self.graph(first).ranks(ranking.highest)) {
-            let propagator = &self.propagators[id];
-            let rank = if propagator.kind == Kind::Upkeep { Rank::URGENT } else { rank };
-            propagator.rank.store(rank.0, Ordering::Relaxed);
-            ranking.highest = ranking.highest.max(rank);
-        }
-    }
-
-    /// The propagators from `first` on, and the cells between them.
-    pub(super) fn graph(&self, first: usize) -> Graph {
-        Graph::new(self.propagators.count() - first, |index, wiring| {
-            let spec = &self.propagators[first + index].spec;
-            spec.recipe.wire(wiring);
-            wiring.inputs.extend(spec.guard.map(|flag| Socket::member(flag, 0)));
-        })
-    }
-
     /// Gives the new propagators their bodies, and wakes each once.
     fn connect(&self, first: usize, firing: &mut Firing) {
         for id in (first..self.propagators.count()).map(|id| PropagatorId(id as u32)) {
-            let LivePropagator { spec, kind, body, .. } = self.propagator(id);
-            let setup = Setup { core: self, id, lanes: self.lanes_of(*kind) };
+            let LivePropagator { spec, kind, body, tasks } = self.propagator(id);
+            let ids = (0..tasks.len()).map(|index| id.task(index));
+            let setup = Setup { core: self, task: id.task(0), lanes: tasks.len() };
             body.get_or_init(|| Arc::clone(&spec.recipe).build(&setup));
             if let Some(flag) = spec.guard {
                 let flag = self.store::<Member, Flag>(flag);
-                self.tasks(id).for_each(|task| flag.wake_on_change(Some(Row(0)), task));
+                ids.clone().for_each(|task| flag.wake_on_change(Some(Row(0)), task));
             }
             match kind {
                 Kind::View => {
                     self.views.push(id);
-                    let view = Wiring::of(&*spec.recipe).outputs[0].cell;
+                    let view = Wiring::of(&*spec.recipe, 0).outputs[0].cell;
                     self.cell(view).computed_by.get_or_init(|| id);
                 }
                 Kind::Upkeep => _ = self.upkeep.set(id),
                 _ => {}
             }
-            self.propagator(id).ticket.lower_all();
-            firing.woken.extend(self.tasks(id));
+            tasks.iter().for_each(|task| task.ticket.lower());
+            firing.woken.extend(ids);
         }
     }
 

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use futures_timer::Delay;
 use indexmap::IndexSet;
 
+use super::live::Task;
 use super::{Core, Network, Worker};
 use crate::error::{Outstanding, SettleError};
 use crate::hooks::Reach;
@@ -118,9 +119,12 @@ impl Core {
 
     /// Some of the propagators that are firing, and then some that are due to.
     pub fn busy(&self) -> Vec<String> {
-        let all = || self.propagators.iter().map(|(_, propagator)| propagator);
-        let running = all().filter(|propagator| propagator.running.load(Ordering::Relaxed));
-        let due = all().filter(|propagator| propagator.ticket.is_raised());
+        let with = |test: fn(&Task) -> bool| {
+            let all = self.propagators.iter().map(|(_, propagator)| propagator);
+            all.filter(move |propagator| propagator.tasks.iter().any(test))
+        };
+        let running = with(|task| task.running.load(Ordering::Relaxed));
+        let due = with(|task| task.ticket.is_raised());
         let names: IndexSet<_> =
             running.chain(due).take(NAMED).map(|busy| &busy.spec.name).collect();
         names.into_iter().map(|name| format!("propagator \"{name}\"")).collect()

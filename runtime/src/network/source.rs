@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::Network;
-use crate::cell::Told;
+use crate::cell::Batch;
 use crate::error::{SourceError, TellError};
 use crate::handle::{Table, Target};
 use crate::hooks::{self, Right};
@@ -11,7 +11,7 @@ use crate::id::CellId;
 use crate::lattice::{Key, Lattice};
 
 /// How many records are merged at a time. The network can be paused between two batches.
-const BATCH: usize = 1 << 16;
+const BATCH: usize = 1 << 14;
 
 impl Network {
     /// A writer with a name, which is a path such as `noaa/JFK`.
@@ -35,7 +35,7 @@ impl Source {
     /// Merges a value into a cell, or into one key of a table.
     pub fn tell<T: Target>(&self, target: T, value: T::Value) -> Result<(), TellError> {
         let (cell, key) = target.address();
-        self.write(cell, vec![Told { record: None, key, value }])
+        self.write(cell, [(None, key, value)])
     }
 
     /// Merges many values into a table.
@@ -44,8 +44,7 @@ impl Source {
         table: Table<K, L>,
         entries: impl IntoIterator<Item = (K, L)>,
     ) -> Result<(), TellError> {
-        let told = entries.into_iter().map(|(key, value)| Told { record: None, key, value });
-        self.write(table.id, told.collect())
+        self.write(table.id, entries.into_iter().map(|(key, value)| (None, key, value)))
     }
 
     /// Merges numbered records into a table. Record 7 of `noaa/JFK` is the source `noaa/JFK/7`, but
@@ -55,14 +54,14 @@ impl Source {
         table: Table<K, L>,
         records: impl IntoIterator<Item = (u64, K, L)>,
     ) -> Result<(), TellError> {
-        let told = |(number, key, value)| Told { record: Some(number), key, value };
-        self.write(table.id, records.into_iter().map(told).collect())
+        let told = |(number, key, value)| (Some(number), key, value);
+        self.write(table.id, records.into_iter().map(told))
     }
 
     fn write<K: Key, L: Lattice>(
         &self,
         cell: CellId,
-        mut told: Vec<Told<K, L>>,
+        told: impl IntoIterator<Item = (Option<u64>, K, L)>,
     ) -> Result<(), TellError> {
         let core = &self.network.core;
         SourceError::check(&self.path)?;
@@ -70,17 +69,25 @@ impl Source {
         if !core.cell(cell).spec.name.contains('#') {
             hooks::check_right(&self.network, Right::Tell, &self.path)?;
         }
-        for Told { record, value, .. } in &mut told {
-            value.admit().map_err(|reason| TellError::Value {
-                writer: record.map_or_else(|| self.path.clone(), |n| format!("{}/{n}", self.path)),
-                cell: core.cell(cell).spec.name.to_string(),
-                reason,
-            })?;
+        // All is checked before any is merged. Each batch is freed as the cell grows.
+        let (mut told, mut batches) = (told.into_iter().peekable(), Vec::new());
+        while told.peek().is_some() {
+            let mut batch = Batch::with_capacity(told.size_hint().0.min(BATCH));
+            for (record, key, mut value) in told.by_ref().take(BATCH) {
+                value.admit().map_err(|reason| TellError::Value {
+                    writer: record
+                        .map_or_else(|| self.path.clone(), |n| format!("{}/{n}", self.path)),
+                    cell: core.cell(cell).spec.name.to_string(),
+                    reason,
+                })?;
+                batch.push(record, key, value);
+            }
+            batches.push(batch);
         }
-        let (store, mut told) = (core.store(cell), told.into_iter());
-        while told.len() > 0 {
+        let store = core.store(cell);
+        for batch in batches {
             core.period.fetch_add(1, Ordering::Relaxed);
-            core.visit(|firing| store.tell(&self.path, told.by_ref().take(BATCH), firing));
+            core.visit(|firing| store.tell(&self.path, batch, firing));
         }
         Ok(())
     }

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::RwLockReadGuard;
 
-use super::core::{Core, LivePropagator};
+use super::Core;
+use super::live::{LivePropagator, Task};
 use crate::cell::Member;
 use crate::fault::{FaultKind, panic_message};
 use crate::id::{CellId, TaskId};
@@ -26,19 +27,21 @@ impl<'a> Worker<'a> {
 
     /// Counts a firing, and says whether it is within the budget.
     fn spend(&mut self, task: TaskId, propagator: &LivePropagator) -> bool {
-        let (core, id) = (self.firing.core, task.propagator());
+        let (core, id) = (self.firing.core, propagator.first_lane(task));
         let (period, budget) = (core.period.load(Relaxed), core.options.firing_budget);
         // Two lanes may count at once and lose one. The budget need not be exact.
-        let mut firings = propagator.firings.load(Relaxed);
-        if propagator.period.load(Relaxed) != period {
-            propagator.period.store(period, Relaxed);
+        let account = &propagator.tasks[id.index()];
+        let mut firings = account.firings.load(Relaxed);
+        if account.period.load(Relaxed) != period {
+            account.period.store(period, Relaxed);
             if firings > budget {
                 core.faults.lock().halted.remove(&id);
-                self.firing.woken.extend(core.tasks(id));
+                let lanes = propagator.lanes(id.index());
+                self.firing.woken.extend(lanes.map(|lane| id.propagator.task(lane)));
             }
             firings = 0;
         }
-        propagator.firings.store(firings.min(budget) + 1, Relaxed);
+        account.firings.store(firings.min(budget) + 1, Relaxed);
         if firings == budget {
             core.faults.lock().halted.insert(id);
         }
@@ -49,18 +52,19 @@ impl<'a> Worker<'a> {
 impl Runner for Worker<'_> {
     fn run(&mut self, task: TaskId, raised: &mut Raised) {
         let core = self.firing.core;
-        let propagator = core.propagator(task.propagator());
+        let propagator = core.propagator(task.propagator);
         match &mut self.gate {
             _ if matches!(propagator.kind, Kind::Growth | Kind::Upkeep) => self.gate = None,
             Some(gate) => RwLockReadGuard::bump(gate),
             None => self.gate = Some(core.gate.read()),
         }
         // Tickets change only under the gate, so in a pause they show all the work that is due.
-        propagator.ticket.lower(task.lane());
+        let Task { ticket, running, .. } = &propagator.tasks[task.index()];
+        ticket.lower();
         if propagator.kind == Kind::Upkeep || self.spend(task, propagator) {
-            propagator.running.store(true, Relaxed);
+            running.store(true, Relaxed);
             self.firing.fire(task, propagator);
-            propagator.running.store(false, Relaxed);
+            running.store(false, Relaxed);
         }
         core.raise(self.firing.woken.drain(..), raised);
     }
@@ -73,7 +77,7 @@ impl Runner for Worker<'_> {
 
 impl Firing<'_> {
     pub(crate) fn fire(&mut self, task: TaskId, propagator: &LivePropagator) {
-        (self.by, self.lane) = (task.propagator(), task.lane());
+        self.task = task;
         self.used.clear();
         self.has_written = false;
         // A view is replaced, so it needs no guard to keep it true.

@@ -104,7 +104,7 @@ where
             let mut shard = self.from.store.lock(shard);
             slots.for_each(|slot| self.offer(&mut shard, slot, false, &mut offers, firing));
         });
-        for shard in self.from.take_ready(firing.lane) {
+        for shard in self.from.take_ready(firing.task.index()) {
             self.from.read(shard, |shard, slot, first| {
                 self.offer(shard, slot, first, &mut offers, firing);
             });

@@ -3,11 +3,12 @@
 //! The index follows from the inputs' keys and only grows. It holds no values, so there is nothing
 //! in it to mirror or to forget.
 
-use foldhash::HashMap;
+use std::hint::black_box;
+
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use crate::cell::{Buckets, shard_of};
+use crate::cell::{Buckets, Hashed, Slots};
 use crate::id::{Row, SHARDS};
 use crate::lattice::Key;
 
@@ -34,7 +35,27 @@ const BATCH: usize = 1 << 16;
 pub(super) type Matches = Buckets<(u32, Row)>;
 
 /// The left and the right rows of each join key.
-type Sides<J> = HashMap<J, [SmallVec<[Row; 4]>; 2]>;
+struct Sides<J> {
+    slots: Slots,
+    keys: Vec<(J, [SmallVec<[Row; 4]>; 2])>,
+}
+
+impl<J: Key> Sides<J> {
+    /// Brings into the cache, all at once, what looking up these hashes will read.
+    fn fetch(&self, side: usize, hashes: impl Iterator<Item = u32>) {
+        let keys = hashes.filter_map(|hash| self.keys.get(self.slots.guess(hash)));
+        black_box(keys.filter_map(|(_, rows)| rows[side].last()).fold(0, |all, row| all ^ row.0));
+    }
+
+    fn rows(&mut self, hash: u32, key: J) -> &mut [SmallVec<[Row; 4]>; 2] {
+        let hashes = self.keys.iter().map(|(key, _)| Hashed::of(key).hash);
+        let slot = self.slots.find_or_add(hash, |slot| self.keys[slot].0 == key, hashes);
+        if slot == self.keys.len() {
+            self.keys.push((key, Default::default()));
+        }
+        &mut self.keys[slot].1
+    }
+}
 
 pub(super) struct Index<J> {
     shards: Box<[Mutex<Sides<J>>]>,
@@ -51,7 +72,8 @@ pub(super) struct Lookup<J> {
 
 impl<J: Key> Index<J> {
     pub fn new() -> Self {
-        Self { shards: (0..SHARDS).map(|_| Mutex::default()).collect() }
+        let empty = |_| Mutex::new(Sides { slots: Slots::default(), keys: Vec::new() });
+        Self { shards: (0..SHARDS).map(empty).collect() }
     }
 
     /// Finds the rows of the other side that have each lookup's key, and hands them to `combine`
@@ -67,11 +89,15 @@ impl<J: Key> Index<J> {
     ) {
         let own = side as usize;
         let (mut matches, mut waiting) = (Matches::new(), 0);
-        let lookups = lookups.into_iter().map(|lookup| (shard_of(&lookup.key), lookup));
+        let lookups = lookups.into_iter().map(|lookup| {
+            let Hashed { shard, hash } = Hashed::of(&lookup.key);
+            (shard, (hash, lookup))
+        });
         Buckets::from_iter(lookups).drain(first_shard, |shard, lookups| {
             let mut index = self.shards[shard].lock();
-            for Lookup { key, insert, tag } in lookups {
-                let rows = index.entry(key).or_default();
+            index.fetch(Side::Right as usize, lookups.as_slice().iter().map(|lookup| lookup.0));
+            for (hash, Lookup { key, insert, tag }) in lookups {
+                let rows = index.rows(hash, key);
                 rows[own].extend(insert);
                 let others = &rows[1 - own];
                 others.iter().for_each(|other| matches.push(other.shard(), (tag, *other)));

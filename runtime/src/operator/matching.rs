@@ -75,7 +75,7 @@ where
         offers: &mut Offers<K, L>,
         firing: &mut Firing,
     ) {
-        let mut shards = self.own.take_ready(firing.lane).peekable();
+        let mut shards = self.own.take_ready(firing.task.index()).peekable();
         while shards.peek().is_some() {
             let (mut copies, mut lookups) = (Copies::new(), Vec::new());
             while lookups.len() < BATCH
@@ -121,6 +121,7 @@ where
     ) {
         matches.drain(firing.first_shard(), |shard, matches| {
             let mut shard = self.other.lock(shard);
+            shard.fetch(matches.as_slice().iter().map(|(_, row)| row.slot()));
             for (tag, row) in matches {
                 let (own, slot) = (&copies.elements[tag as usize], row.slot());
                 let other = shard.key(slot);

@@ -34,7 +34,8 @@ impl<F: Fn(Vec<[Row; 2]>, &mut Firing) + Send + Sync> Body for Operator<F> {
         (self.fire)(again, firing);
     }
 
-    fn again(&self, rows: [Row; 2]) {
+    fn again(&self, rows: [Row; 2]) -> usize {
         self.again.lock().push(rows);
+        0
     }
 }

@@ -4,8 +4,11 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Body, Emit, Firing, Growing, Input, Kind, Output, Recipe, Setup, Wiring};
 use crate::blueprint::Blueprint;
+use crate::cell::Contributor;
 use crate::fault::FaultKind;
 use crate::id::Row;
 
@@ -54,7 +57,9 @@ impl Blueprint {
         outputs: O,
         function: impl Fn(I::Value) -> Result<R, E> + Send + Sync + 'static,
     ) {
-        self.add_propagator(name.as_ref(), Closure { inputs, outputs, function });
+        let closure = Closure { inputs, outputs, function };
+        let members = self.members(name.as_ref(), || Closures(SmallVec::new()));
+        members.0.push(closure);
     }
 }
 
@@ -64,13 +69,15 @@ struct Closure<I, O, F> {
     function: F,
 }
 
+/// Closures of one type, so that a million of them are one allocation and not a million.
+struct Closures<I, O, F>(SmallVec<[Closure<I, O, F>; 1]>);
+
 struct Bound<I: Input, O: Output, F> {
-    inputs: I::Bound,
-    outputs: O::Bound,
-    closure: Arc<Closure<I, O, F>>,
+    cells: Box<[(I::Bound, O::Bound)]>,
+    closures: Arc<Closures<I, O, F>>,
 }
 
-impl<I: Input, O: Output, R: Emit<O>, E: Display, F> Recipe for Closure<I, O, F>
+impl<I: Input, O: Output, R: Emit<O>, E: Display, F> Recipe for Closures<I, O, F>
 where
     F: Fn(I::Value) -> Result<R, E> + Send + Sync + 'static,
 {
@@ -78,14 +85,21 @@ where
         Kind::Closure
     }
 
-    fn wire(&self, wiring: &mut Wiring) {
-        self.inputs.sockets(&mut wiring.inputs);
-        self.outputs.sockets(&mut wiring.outputs);
+    fn members(&self) -> usize {
+        self.0.len()
+    }
+
+    fn wire(&self, member: usize, wiring: &mut Wiring) {
+        self.0[member].inputs.sockets(&mut wiring.inputs);
+        self.0[member].outputs.sockets(&mut wiring.outputs);
     }
 
     fn build(self: Arc<Self>, setup: &Setup) -> Box<dyn Body> {
-        let (inputs, outputs) = (self.inputs.bind(setup), self.outputs.bind(setup));
-        Box::new(Bound { inputs, outputs, closure: self })
+        let bind = |(member, closure): (usize, &Closure<I, O, F>)| {
+            let setup = Setup { task: setup.task.propagator.task(member), ..*setup };
+            (closure.inputs.bind(&setup), closure.outputs.bind(&setup))
+        };
+        Box::new(Bound { cells: self.0.iter().enumerate().map(bind).collect(), closures: self })
     }
 }
 
@@ -94,14 +108,18 @@ where
     F: Fn(I::Value) -> Result<R, E> + Send + Sync,
 {
     fn fire(&self, firing: &mut Firing) {
-        let Some(inputs) = I::read(&self.inputs, &mut firing.used) else { return };
-        match (self.closure.function)(inputs) {
-            Ok(result) => result.emit(&self.outputs, firing),
+        let member = firing.task.index();
+        let (inputs, outputs) = &self.cells[member];
+        let Some(inputs) = I::read(inputs, &mut firing.used) else { return };
+        match (self.closures.0[member].function)(inputs) {
+            Ok(result) => result.emit(outputs, firing),
             Err(error) => firing.fault(FaultKind::Failed(error.to_string())),
         }
     }
 
-    fn again(&self, _: [Row; 2]) {
-        I::rewind(&self.inputs);
+    fn again(&self, rows: [Row; 2]) -> usize {
+        let member = Contributor::member_in(rows);
+        I::rewind(&self.cells[member].0);
+        member
     }
 }

@@ -11,8 +11,7 @@ use crate::network::Core;
 pub struct Firing<'a> {
     pub(crate) core: &'a Core,
     /// Who is firing. It has no meaning in a write from outside.
-    pub(crate) by: PropagatorId,
-    pub(crate) lane: usize,
+    pub(crate) task: TaskId,
     /// The stamps that every offer of this firing rests on.
     pub(crate) used: Vec<Stamp>,
     /// Whether a single cell has taken a stamped write from it yet.
@@ -24,8 +23,7 @@ impl<'a> Firing<'a> {
     pub(crate) fn new(core: &'a Core) -> Self {
         Self {
             core,
-            by: PropagatorId(0),
-            lane: 0,
+            task: PropagatorId(0).task(0),
             used: Vec::new(),
             has_written: false,
             woken: Vec::new(),
@@ -47,11 +45,11 @@ impl<'a> Firing<'a> {
 
     #[cold]
     pub(crate) fn fault(&self, kind: FaultKind) {
-        self.core.report(self.by, kind);
+        self.core.report(self.task, kind);
     }
 
-    /// Where this lane starts its walks over shards.
+    /// Where this task starts its walks over shards.
     pub(crate) fn first_shard(&self) -> usize {
-        self.lane * crate::id::SHARDS / self.core.lanes()
+        self.task.index() % self.core.lanes() * crate::id::SHARDS / self.core.lanes()
     }
 }

@@ -60,7 +60,7 @@ impl<L: Lattice> Input for Cell<L> {
     }
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
-        (setup.reads(self.socket()), Row(self.member))
+        (setup.reads(self.socket()), Row::of_member(self.member))
     }
 
     fn read((store, row): &Self::Bound, used: &mut Vec<Stamp>) -> Option<L> {

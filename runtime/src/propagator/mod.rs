@@ -7,6 +7,7 @@ mod growth;
 mod input;
 mod output;
 
+use std::any::Any;
 use std::sync::Arc;
 
 pub use self::delta::Incremental;
@@ -14,16 +15,21 @@ pub(crate) use self::firing::Firing;
 pub use self::input::{Growing, Input, Optional};
 pub use self::output::{Emit, Output};
 use crate::cell::Store;
-use crate::id::{CellId, PropagatorId, Row};
+use crate::id::{CellId, Row, TaskId};
 use crate::lattice::Key;
 use crate::network::Core;
 use crate::view::Shown;
 
 /// A propagator in a blueprint.
-pub(crate) trait Recipe: Send + Sync + 'static {
+pub(crate) trait Recipe: Any + Send + Sync {
     fn kind(&self) -> Kind;
 
-    fn wire(&self, wiring: &mut Wiring);
+    /// Only closures come in numbers.
+    fn members(&self) -> usize {
+        1
+    }
+
+    fn wire(&self, member: usize, wiring: &mut Wiring);
 
     /// Connects the propagator to the cells of a running network.
     fn build(self: Arc<Self>, setup: &Setup) -> Box<dyn Body>;
@@ -41,7 +47,7 @@ impl<B: Body + 'static, F: Fn(&Setup) -> B + Send + Sync + 'static> Recipe for D
         self.kind
     }
 
-    fn wire(&self, wiring: &mut Wiring) {
+    fn wire(&self, _: usize, wiring: &mut Wiring) {
         wiring.inputs.extend(&self.wiring.inputs);
         wiring.outputs.extend(&self.wiring.outputs);
     }
@@ -55,8 +61,11 @@ impl<B: Body + 'static, F: Fn(&Setup) -> B + Send + Sync + 'static> Recipe for D
 pub(crate) trait Body: Send + Sync {
     fn fire(&self, firing: &mut Firing);
 
-    /// An output has lost a write: at the next firing, offer again what these rows lead to.
-    fn again(&self, _rows: [Row; 2]) {}
+    /// An output has lost a write: at the next firing, offer again what these rows lead to. Gives
+    /// the member or lane that must fire for that.
+    fn again(&self, _rows: [Row; 2]) -> usize {
+        0
+    }
 
     /// The relation between input and output rows, if this is a view that groups them.
     fn grouping(&self) -> Option<&dyn Grouping> {
@@ -98,9 +107,9 @@ pub(crate) struct Wiring {
 }
 
 impl Wiring {
-    pub fn of(recipe: &dyn Recipe) -> Self {
+    pub fn of(recipe: &dyn Recipe, member: usize) -> Self {
         let mut wiring = Self::default();
-        recipe.wire(&mut wiring);
+        recipe.wire(member, &mut wiring);
         wiring
     }
 }
@@ -118,14 +127,15 @@ impl Socket {
     }
 
     pub(crate) fn member(cell: CellId, member: u32) -> Self {
-        Self { cell, row: Some(Row(member)) }
+        Self { cell, row: Some(Row::of_member(member)) }
     }
 }
 
 /// What a propagator is built with.
 pub struct Setup<'a> {
     pub(crate) core: &'a Core,
-    pub(crate) id: PropagatorId,
+    /// Its first task, or that of the member that is being built.
+    pub(crate) task: TaskId,
     pub(crate) lanes: usize,
 }
 
@@ -133,14 +143,14 @@ impl Setup<'_> {
     /// The store behind an input, whose changes will wake the propagator.
     pub(crate) fn reads<K: Key, V: Shown>(&self, socket: Socket) -> Arc<Store<K, V>> {
         let store = self.core.share_store(socket.cell);
-        store.wake_on_change(socket.row, self.id.task(0));
+        store.wake_on_change(socket.row, self.task);
         store
     }
 
     /// The store behind a closure's output, which will ask the closure to offer again.
     pub(crate) fn writes<K: Key, V: Shown>(&self, socket: Socket) -> Arc<Store<K, V>> {
         let store = self.core.share_store(socket.cell);
-        store.written_by(socket.row, self.id);
+        store.written_by(socket.row, self.task);
         store
     }
 }

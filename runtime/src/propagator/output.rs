@@ -42,7 +42,7 @@ impl<L: Lattice> Output for Cell<L> {
     }
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
-        (setup.writes(self.socket()), Row(self.member))
+        (setup.writes(self.socket()), Row::of_member(self.member))
     }
 }
 

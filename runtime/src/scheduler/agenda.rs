@@ -1,6 +1,8 @@
 //! The tasks that wait to fire, by rank.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::rank::Rank;
 use crate::id::TaskId;
@@ -12,7 +14,11 @@ const PATIENCE: u32 = 64;
 /// starve the high ranks. It stays at a rank until that rank's cycles have converged.
 #[derive(Default)]
 pub(super) struct Agenda {
-    waiting: BTreeMap<Rank, Vec<TaskId>>,
+    waiting: HashMap<Rank, Vec<TaskId>>,
+    /// The keys of `waiting`.
+    ranks: BTreeSet<Rank>,
+    /// An emptied round, whose room the next new one takes over.
+    spare: Vec<TaskId>,
     sweep: Rank,
     /// The rounds at the sweep's rank so far, and whether anything was told during them.
     rounds: u32,
@@ -24,19 +30,18 @@ impl Agenda {
         self.waiting.is_empty()
     }
 
-    pub fn extend(&mut self, tasks: impl IntoIterator<Item = (Rank, TaskId)>) {
-        let mut tasks = tasks.into_iter().peekable();
-        while let Some((rank, task)) = tasks.next() {
-            let round = self.waiting.entry(rank).or_default();
-            round.push(task);
-            while let Some((_, task)) = tasks.next_if(|(next, _)| *next == rank) {
-                round.push(task);
-            }
+    pub fn extend(&mut self, tasks: &[(Rank, TaskId)]) {
+        for tasks in tasks.chunk_by(|a, b| a.0 == b.0) {
+            let round = self.waiting.entry(tasks[0].0).or_insert_with_key(|&rank| {
+                self.ranks.insert(rank);
+                std::mem::take(&mut self.spare)
+            });
+            round.extend(tasks.iter().map(|&(_, task)| task));
         }
     }
 
     /// Adds tasks that a write from outside has raised.
-    pub fn feed(&mut self, tasks: Vec<(Rank, TaskId)>) {
+    pub fn feed(&mut self, tasks: &[(Rank, TaskId)]) {
         if self.is_empty() {
             self.sweep = Rank::default();
         }
@@ -46,33 +51,43 @@ impl Agenda {
 
     pub fn next_round(&mut self) -> Option<Vec<TaskId>> {
         let rank = self.next_rank()?;
-        self.waiting.remove(&rank)
+        self.remove(rank)
+    }
+
+    pub fn recycle(&mut self, mut round: Vec<TaskId>) {
+        round.clear();
+        self.spare = round;
     }
 
     pub fn take_one(&mut self, choice: Option<u64>) -> Option<TaskId> {
         let (rank, choice) = match choice {
             None => (self.next_rank()?, 0),
             Some(choice) => {
-                let ranks = self.waiting.len().max(1) as u64;
-                (*self.waiting.keys().nth((choice % ranks) as usize)?, choice / ranks)
+                let ranks = self.ranks.len().max(1) as u64;
+                (*self.ranks.iter().nth((choice % ranks) as usize)?, choice / ranks)
             }
         };
         let round = self.waiting.get_mut(&rank)?;
         let task = round.swap_remove((choice % round.len() as u64) as usize);
         if round.is_empty() {
-            self.waiting.remove(&rank);
+            self.spare = self.remove(rank)?;
         }
         Some(task)
     }
 
+    fn remove(&mut self, rank: Rank) -> Option<Vec<TaskId>> {
+        self.ranks.remove(&rank);
+        self.waiting.remove(&rank)
+    }
+
     fn next_rank(&mut self) -> Option<Rank> {
-        let lowest = *self.waiting.first_key_value()?.0;
+        let lowest = *self.ranks.first()?;
         if lowest == Rank::URGENT {
             return Some(lowest);
         }
         let move_on = self.fed && self.rounds >= PATIENCE;
         let from = if move_on { self.sweep.next() } else { self.sweep };
-        let rank = self.waiting.range(from..).next().map_or(lowest, |(rank, _)| *rank);
+        let rank = *self.ranks.range(from..).next().unwrap_or(&lowest);
         if rank != self.sweep || move_on {
             (self.sweep, self.rounds, self.fed) = (rank, 0, false);
         }
@@ -93,10 +108,10 @@ mod tests {
     #[test]
     fn steady_input_does_not_starve_a_high_rank() {
         let mut agenda = Agenda::default();
-        agenda.feed(vec![task(1), task(2)]);
+        agenda.feed(&[task(1), task(2)]);
         let served = (0..=PATIENCE).any(|_| {
             let round = agenda.next_round().unwrap();
-            agenda.feed(vec![task(1)]);
+            agenda.feed(&[task(1)]);
             round == [task(2).1]
         });
         assert!(served);
@@ -105,10 +120,10 @@ mod tests {
     #[test]
     fn a_cycle_that_nothing_feeds_converges_before_what_it_feeds_fires() {
         let mut agenda = Agenda::default();
-        agenda.feed(vec![task(1), task(2)]);
+        agenda.feed(&[task(1), task(2)]);
         for _ in 0..10 * PATIENCE {
             assert_eq!(agenda.next_round().unwrap(), [task(1).1]);
-            agenda.extend([task(1)]);
+            agenda.extend(&[task(1)]);
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Decides what fires when, and on which worker.
 //!
 //! Work goes in rounds. A round is all the waiting tasks of one [rank](rank). The worker that
-//! starts it puts them on its deque, the others steal from there, and the last to finish starts
-//! the next. What a round wakes waits for a later one. So a task never runs beside itself, and in
+//! starts it puts them on its deque, the others steal from there [if it takes long](idle), and the
+//! last to finish starts the next.
+//!
+//! What a round wakes waits for a later one. So a task never runs beside itself, and in
 //! a network without cycles it runs once, after all that feed it.
 //!
 //! # No wake-up is lost
@@ -23,18 +25,21 @@
 //! on the agenda: a worker in `firing`, any other thread in `visitors`.
 
 mod agenda;
+mod idle;
 #[cfg(test)]
 mod model;
 pub(crate) mod rank;
 mod sync;
 mod ticket;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
 use self::agenda::Agenda;
+use self::idle::{Idlers, PATIENCE};
 use self::rank::Rank;
 pub(crate) use self::sync::Deque;
-use self::sync::{Condvar, Mutex, MutexGuard, Stealer};
+use self::sync::{AtomicU64, Condvar, Mutex, MutexGuard, Stealer, Stopwatch, spin_until};
 pub(crate) use self::ticket::Ticket;
 use crate::id::TaskId;
 
@@ -54,6 +59,11 @@ pub(crate) struct Scheduler {
     state: Mutex<State>,
     work: Condvar,
     stealers: Box<[Stealer]>,
+    /// What threads spin on: how many rounds have started, how often work has come from outside,
+    /// and how often the network has come to rest. They order nothing; the lock does.
+    rounds: AtomicU64,
+    calls: AtomicU64,
+    rests: AtomicU64,
 }
 
 #[derive(Default)]
@@ -63,10 +73,11 @@ struct State {
     firing: usize,
     /// Other threads that are writing.
     visitors: usize,
-    sleepers: usize,
+    idlers: Idlers,
+    /// The last round that was found worth sharing.
+    long_round: u64,
     stopped: bool,
-    /// How often the network has come to rest, and who waits for the next time.
-    rests: u64,
+    /// Who waits for the network to come to rest.
     waiting: Vec<Waker>,
 }
 
@@ -75,11 +86,8 @@ impl State {
         self.firing == 0 && self.visitors == 0 && self.agenda.is_empty()
     }
 
-    fn note_if_idle(&mut self) {
-        if self.is_idle() {
-            self.rests += 1;
-            self.waiting.drain(..).for_each(Waker::wake);
-        }
+    fn has_round_to_start(&self) -> bool {
+        self.firing == 0 && !self.agenda.is_empty()
     }
 }
 
@@ -87,8 +95,15 @@ impl Scheduler {
     /// A scheduler, and the deque that each of its workers must pass to [`work`](Self::work).
     pub fn new(workers: usize) -> (Self, Vec<Deque>) {
         let deques: Vec<_> = (0..workers).map(|_| Deque::new()).collect();
-        let stealers = deques.iter().map(Deque::stealer).collect();
-        (Self { state: Mutex::new(State::default()), work: Condvar::new(), stealers }, deques)
+        let scheduler = Self {
+            state: Mutex::new(State::default()),
+            work: Condvar::new(),
+            stealers: deques.iter().map(Deque::stealer).collect(),
+            rounds: AtomicU64::new(0),
+            calls: AtomicU64::new(0),
+            rests: AtomicU64::new(0),
+        };
+        (scheduler, deques)
     }
 
     pub fn workers(&self) -> usize {
@@ -97,57 +112,57 @@ impl Scheduler {
 
     /// Runs tasks until the scheduler is stopped.
     pub fn work(&self, deque: &Deque, runner: &mut impl Runner) {
-        let mut raised = Raised::new();
+        let (mut raised, mut eager) = (Raised::new(), false);
         let mut state = self.state.lock();
         while !state.stopped {
-            let Some(first) = self.join_round(&mut state, deque) else {
-                state.sleepers += 1;
-                state = self.work.wait(state);
-                state.sleepers -= 1;
-                continue;
-            };
+            let mut first = self.start_round(&mut state, deque);
+            if first.is_none() {
+                (state, first) = self.idle(state, deque, eager);
+            }
+            let Some(first) = first else { continue };
             state.firing += 1;
-            self.release(state, self.stealers.iter().any(|others| !others.is_empty()));
+            let alone = state.firing == 1 && self.stealers.iter().all(Stealer::is_empty);
+            let watch = (!alone).then(Stopwatch::start);
+            self.offer_round(state);
 
             runner.run(first, &mut raised);
             while let Some(task) = deque.pop().or_else(|| self.steal(deque)) {
                 runner.run(task, &mut raised);
             }
             runner.rest(&mut raised);
+            eager = watch.is_some_and(|watch| watch.is_past(PATIENCE));
             state = self.leave_round(&mut raised);
         }
     }
 
-    /// Starts a round or steals from the current one, and gives a first task.
-    fn join_round(&self, state: &mut State, deque: &Deque) -> Option<TaskId> {
-        if state.firing > 0 {
-            return self.steal(deque);
-        }
-        let mut round = state.agenda.next_round()?.into_iter();
-        let first = round.next();
-        round.for_each(|task| deque.push(task));
-        first
+    /// Starts a round, if one is due, and gives its first task.
+    fn start_round(&self, state: &mut State, deque: &Deque) -> Option<TaskId> {
+        let round = (state.firing == 0).then(|| state.agenda.next_round())??;
+        self.rounds.fetch_add(1, Relaxed);
+        let (&first, others) = round.split_first()?;
+        others.iter().for_each(|&task| deque.push(task));
+        state.agenda.recycle(round);
+        Some(first)
     }
 
     fn leave_round(&self, raised: &mut Raised) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        state.agenda.extend(raised.drain(..));
+        state.agenda.extend(raised);
+        raised.clear();
         state.firing -= 1;
-        state.note_if_idle();
+        self.note_if_idle(&mut state);
         state
+    }
+
+    fn note_if_idle(&self, state: &mut State) {
+        if state.is_idle() {
+            self.rests.fetch_add(1, Relaxed);
+            state.waiting.drain(..).for_each(Waker::wake);
+        }
     }
 
     fn steal(&self, into: &Deque) -> Option<TaskId> {
         self.stealers.iter().find_map(|stealer| stealer.steal(into))
-    }
-
-    /// Unlocks, and wakes a worker if there is work for it.
-    fn release(&self, state: MutexGuard<'_, State>, spare_work: bool) {
-        let wake = spare_work && state.sleepers > 0;
-        drop(state);
-        if wake {
-            self.work.notify_one();
-        }
     }
 
     /// Runs one task on this thread, as a round of its own: the next by rank, or any that `choice`
@@ -163,9 +178,7 @@ impl Scheduler {
         let mut raised = Raised::new();
         runner.run(task, &mut raised);
         runner.rest(&mut raised);
-        let state = self.leave_round(&mut raised);
-        let more = !state.agenda.is_empty();
-        self.release(state, more);
+        self.release(self.leave_round(&mut raised));
         true
     }
 
@@ -174,13 +187,12 @@ impl Scheduler {
         self.state.lock().visitors += 1;
     }
 
-    pub fn leave(&self, raised: Raised) {
+    pub fn leave(&self, raised: &Raised) {
         let mut state = self.state.lock();
         state.agenda.feed(raised);
         state.visitors -= 1;
-        state.note_if_idle();
-        let work = state.firing == 0 && !state.agenda.is_empty();
-        self.release(state, work);
+        self.note_if_idle(&mut state);
+        self.release(state);
     }
 
     pub fn is_idle(&self) -> bool {
@@ -188,10 +200,17 @@ impl Scheduler {
     }
 
     /// Ready once the network has been idle at some moment since the first poll, which it notes in
-    /// `since`.
+    /// `since`. That first poll waits a moment, so that small work needs no thread to be woken.
     pub fn poll_idle(&self, since: &mut Option<u64>, context: &Context) -> Poll<()> {
+        let rests = || self.rests.load(Relaxed);
         let mut state = self.state.lock();
-        if state.is_idle() || *since.get_or_insert(state.rests) != state.rests {
+        if since.is_none() && !state.is_idle() {
+            let before = *since.insert(rests());
+            drop(state);
+            spin_until(2 * PATIENCE, || rests() != before);
+            state = self.state.lock();
+        }
+        if state.is_idle() || *since != Some(rests()) {
             return Poll::Ready(());
         }
         if !state.waiting.iter().any(|waker| waker.will_wake(context.waker())) {

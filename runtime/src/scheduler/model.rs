@@ -35,7 +35,7 @@ impl Model {
             return;
         }
         for (id, (copier, ticket)) in self.copiers.iter().enumerate() {
-            if copier.from == cell && ticket.raise(0) {
+            if copier.from == cell && ticket.raise() {
                 raised.push((Rank(copier.rank), PropagatorId(id as u32).task(0)));
             }
         }
@@ -45,7 +45,7 @@ impl Model {
         self.scheduler.enter();
         let mut raised = Raised::new();
         self.write(0, value, &mut raised);
-        self.scheduler.leave(raised);
+        self.scheduler.leave(&raised);
     }
 
     /// Settles, and checks that every cell has at least `value`.
@@ -61,8 +61,8 @@ impl Model {
 
 impl Runner for &Model {
     fn run(&mut self, task: TaskId, raised: &mut Raised) {
-        let (copier, ticket) = &self.copiers[task.propagator().index()];
-        ticket.lower(0);
+        let (copier, ticket) = &self.copiers[task.propagator.index()];
+        ticket.lower();
         self.write(copier.to, self.cells[copier.from].load(Relaxed), raised);
     }
 
@@ -84,7 +84,7 @@ fn check(workers: usize, wiring: &'static [(usize, usize, u32)], scenario: fn(&A
     checker.check(move || {
         let (scheduler, deques) = Scheduler::new(workers);
         let cells = wiring.iter().map(|&(_, to, _)| to + 1).max().unwrap_or(1);
-        let copier = |&(from, to, rank)| (Copier { from, to, rank }, Ticket::new(0));
+        let copier = |&(from, to, rank)| (Copier { from, to, rank }, Ticket::new(false));
         let model = Arc::new(Model {
             scheduler,
             cells: (0..cells).map(|_| AtomicU64::new(0)).collect(),

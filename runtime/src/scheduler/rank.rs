@@ -5,9 +5,10 @@
 
 use foldhash::HashMap;
 
-use crate::propagator::Wiring;
+use crate::id::{CellId, NEIGHBOURS, Row};
+use crate::propagator::{Socket, Wiring};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Rank(pub u32);
 
 impl Rank {
@@ -29,20 +30,20 @@ pub(crate) struct Graph {
 
 impl Graph {
     /// `wire` fills in the inputs and outputs of one propagator.
-    pub fn new(propagators: usize, mut wire: impl FnMut(usize, &mut Wiring)) -> Self {
-        let mut cells = HashMap::default();
-        let mut node = |socket| {
-            let next = (propagators + cells.len()) as u32;
-            *cells.entry(socket).or_insert(next)
-        };
+    pub fn new<P>(
+        propagators: impl Iterator<Item = P> + Clone,
+        wire: impl Fn(P, &mut Wiring),
+    ) -> Self {
+        let count = propagators.clone().count();
+        let mut numbers = Numbering { blocks: HashMap::default(), next: count as u32 };
         let (mut edges, mut wiring) = (Vec::new(), Wiring::default());
-        for propagator in 0..propagators {
+        for (node, propagator) in (0..).zip(propagators) {
             wire(propagator, &mut wiring);
-            edges.extend(wiring.inputs.drain(..).map(|cell| (node(cell), propagator as u32)));
-            edges.extend(wiring.outputs.drain(..).map(|cell| (propagator as u32, node(cell))));
+            edges.extend(wiring.inputs.drain(..).map(|cell| (numbers.of(cell), node)));
+            edges.extend(wiring.outputs.drain(..).map(|cell| (node, numbers.of(cell))));
         }
 
-        let mut starts = vec![0; propagators + cells.len() + 1];
+        let mut starts = vec![0; numbers.next as usize + 1];
         edges.iter().for_each(|&(from, _)| starts[from as usize] += 1);
         for node in 1..starts.len() {
             starts[node] += starts[node - 1];
@@ -52,7 +53,7 @@ impl Graph {
             starts[from as usize] -= 1;
             targets[starts[from as usize] as usize] = to;
         }
-        Self { propagators, starts, targets }
+        Self { propagators: count, starts, targets }
     }
 
     fn successors(&self, node: u32) -> &[u32] {
@@ -127,6 +128,27 @@ impl Graph {
             }
         }
         found
+    }
+}
+
+/// Gives each cell a node. Neighbours in a family get theirs together, which keeps the map small.
+struct Numbering {
+    blocks: HashMap<(CellId, Row), u32>,
+    next: u32,
+}
+
+impl Numbering {
+    fn of(&mut self, Socket { cell, row }: Socket) -> u32 {
+        let row = row.unwrap_or_default();
+        let within = row.slot() % NEIGHBOURS;
+        let first = Row::new(row.shard(), row.slot() - within);
+        // Single cells and tables have only the first row, so the first block is numbered singly.
+        let (block, nodes) = if first == Row(0) { (row, 1) } else { (first, NEIGHBOURS) };
+        let start = *self.blocks.entry((cell, block)).or_insert_with(|| {
+            self.next += nodes as u32;
+            self.next - nodes as u32
+        });
+        start + (within % nodes) as u32
     }
 }
 

@@ -4,13 +4,15 @@
 #[cfg(not(test))]
 use std::sync as primitives;
 use std::sync::PoisonError;
+use std::time::Duration;
 
 #[cfg(test)]
 use loom::sync as primitives;
 pub(super) use primitives::MutexGuard;
-pub(super) use primitives::atomic::AtomicU64;
+pub(super) use primitives::atomic::{AtomicBool, AtomicU64};
 
 pub(crate) use self::deque::{Deque, Stealer};
+pub(super) use self::time::{Stopwatch, spin_until};
 
 /// Never poisoned: no user code runs under it.
 pub(super) struct Mutex<T>(primitives::Mutex<T>);
@@ -36,12 +38,72 @@ impl Condvar {
         self.0.wait(guard).unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn wait_for<'a, T>(&self, guard: MutexGuard<'a, T>, time: Duration) -> MutexGuard<'a, T> {
+        self.0.wait_timeout(guard, time).unwrap_or_else(PoisonError::into_inner).0
+    }
+
     pub fn notify_one(&self) {
         self.0.notify_one();
     }
 
     pub fn notify_all(&self) {
         self.0.notify_all();
+    }
+}
+
+#[cfg(not(test))]
+mod time {
+    use std::time::{Duration, Instant};
+
+    pub(crate) struct Stopwatch(Instant);
+
+    impl Stopwatch {
+        pub fn start() -> Self {
+            Self(Instant::now())
+        }
+
+        pub fn is_past(&self, time: Duration) -> bool {
+            self.0.elapsed() >= time
+        }
+    }
+
+    /// Keeps the thread awake until `done`, or for `time`, and says whether it was `done`. It
+    /// offers its core to other threads throughout, since it may be waiting for one of them.
+    pub(crate) fn spin_until(time: Duration, done: impl Fn() -> bool) -> bool {
+        const SPINS_PER_YIELD: usize = 32;
+        let watch = Stopwatch::start();
+        while !watch.is_past(time) {
+            for _ in 0..SPINS_PER_YIELD {
+                if done() {
+                    return true;
+                }
+                std::hint::spin_loop();
+            }
+            std::thread::yield_now();
+        }
+        false
+    }
+}
+
+/// A model has no time: every wait that time would end has ended.
+#[cfg(test)]
+mod time {
+    use std::time::Duration;
+
+    pub(crate) struct Stopwatch;
+
+    impl Stopwatch {
+        pub fn start() -> Self {
+            Self
+        }
+
+        pub fn is_past(&self, _: Duration) -> bool {
+            true
+        }
+    }
+
+    pub(crate) fn spin_until(_: Duration, done: impl Fn() -> bool) -> bool {
+        done()
     }
 }
 
