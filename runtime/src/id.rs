@@ -43,7 +43,7 @@ impl PropagatorId {
         self.0 as usize
     }
 
-    pub(crate) fn task(self, index: usize) -> TaskId {
+    pub(crate) const fn task(self, index: usize) -> TaskId {
         TaskId { propagator: self, index: index as u32 }
     }
 }
@@ -51,13 +51,14 @@ impl PropagatorId {
 /// What the scheduler fires: one member of a propagator, or one lane of a keyed operator. An
 /// operator has a lane per worker, each for a share of its input's shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct TaskId {
-    pub propagator: PropagatorId,
+pub struct TaskId {
+    pub(crate) propagator: PropagatorId,
     index: u32,
 }
 
 impl TaskId {
-    pub fn index(self) -> usize {
+    #[inline]
+    pub(crate) fn index(self) -> usize {
         self.index as usize
     }
 }

@@ -64,12 +64,8 @@ impl<K: Key, V: Shown> Cursor<K, V> {
             let lane = number * lanes.len() / SHARDS;
             lanes[lane] |= 1 << number;
             let ready = (Arc::clone(&ready), 1 << number);
-            let mut unread = Unread {
-                task: setup.task.propagator.task(lane),
-                ready,
-                queue: Vec::new(),
-                marks: Vec::new(),
-            };
+            let mut unread =
+                Unread { task: setup.id.task(lane), ready, queue: Vec::new(), marks: Vec::new() };
             shard.present().for_each(|(slot, ..)| unread.mark(slot));
             unread.announce();
             position = shard.cursors.len();
@@ -86,6 +82,7 @@ impl<K: Key, V: Shown> Cursor<K, V> {
 
     /// Visits the slots of a shard that have changed. The flag is true the first time that a slot
     /// is visited with a value.
+    #[inline]
     pub fn read(&self, shard: usize, mut visit: impl FnMut(&mut Shard<K, V>, usize, bool)) {
         let mut shard = self.store.lock(shard);
         for slot in std::mem::take(&mut shard.cursors[self.position].queue) {

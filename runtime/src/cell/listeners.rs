@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 
+use super::chains::Chains;
 use super::inbox::Inbox;
-use crate::id::TaskId;
+use crate::id::{PropagatorId, TaskId};
+
+const NOBODY: TaskId = PropagatorId(u32::MAX).task(0);
 
 /// Each listens to one slot or, with `None`, to all.
 pub(super) struct Listeners<V> {
     pub tasks_on_all: Vec<TaskId>,
-    tasks_on_slot: Vec<SmallVec<[TaskId; 3]>>,
+    /// The first two tasks on each slot, filled up with [`NOBODY`], and any more.
+    tasks_on_slot: Vec<[TaskId; 2]>,
+    further_tasks: Option<Box<Chains<TaskId>>>,
     /// Most cells have none.
     inboxes: Option<Box<Inboxes<V>>>,
 }
@@ -23,19 +27,34 @@ struct Inboxes<V> {
 
 impl<V> Listeners<V> {
     pub fn new() -> Self {
-        Self { tasks_on_all: Vec::new(), tasks_on_slot: Vec::new(), inboxes: None }
+        Self {
+            tasks_on_all: Vec::new(),
+            tasks_on_slot: Vec::new(),
+            further_tasks: None,
+            inboxes: None,
+        }
     }
 
-    /// `slots` is how many the shard has.
+    /// Only a family's slots are listened to singly. `slots` is how many of those the shard has.
     pub fn add_task(&mut self, slot: Option<usize>, slots: usize, task: TaskId) {
         let Some(slot) = slot else { return self.tasks_on_all.push(task) };
-        self.tasks_on_slot.reserve_exact(slots - self.tasks_on_slot.len());
-        self.tasks_on_slot.resize_with(slots, SmallVec::new);
-        self.tasks_on_slot[slot].push(task);
+        if self.tasks_on_slot.is_empty() {
+            self.tasks_on_slot = vec![[NOBODY; 2]; slots];
+        }
+        match self.tasks_on_slot[slot].iter_mut().find(|seat| **seat == NOBODY) {
+            Some(seat) => *seat = task,
+            None => _ = self.further_tasks.get_or_insert_default().push(slot, task),
+        }
     }
 
-    pub fn tasks_on(&self, slot: usize) -> &[TaskId] {
-        self.tasks_on_slot.get(slot).map_or(&[], |tasks| tasks)
+    /// Adds the tasks that listen to just this slot.
+    #[inline]
+    pub fn wake(&self, slot: usize, woken: &mut Vec<TaskId>) {
+        let Some(first) = self.tasks_on_slot.get(slot) else { return };
+        first.iter().filter(|&&task| task != NOBODY).for_each(|&task| woken.push(task));
+        if let Some(further) = &self.further_tasks {
+            woken.extend(further.of(slot));
+        }
     }
 
     pub fn add_inbox(&mut self, slot: Option<usize>, inbox: Arc<Inbox<V>>) {

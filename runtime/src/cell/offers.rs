@@ -124,6 +124,7 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
 
 impl<K: Key, V: Lattice> Store<K, V> {
     /// Merges one offer that rests on all that the firing has read.
+    #[inline]
     pub(crate) fn offer(&self, row: Row, value: V, firing: &mut Firing) {
         let Some(value) = firing.admit(value) else { return };
         let mut writer = self.writer(row.shard(), &mut firing.woken);

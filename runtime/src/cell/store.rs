@@ -95,11 +95,14 @@ impl<K: Key, V: Shown> Store<K, V> {
         entries.into_iter().collect()
     }
 
-    /// Wakes `task` at each change of one row, or of any.
-    pub(crate) fn wake_on_change(&self, row: Option<Row>, task: TaskId) {
+    /// Wakes `task` at each change of one row, or of any. Gives false if that row is empty.
+    pub(crate) fn wake_on_change(&self, row: Option<Row>, task: TaskId) -> bool {
+        let mut is_empty = false;
         self.in_scope(row, |shard, slot| {
             shard.listeners.add_task(slot, shard.elements.len(), task);
+            is_empty = slot.is_some_and(|slot| shard.value(slot).is_none());
         });
+        !is_empty
     }
 
     /// Notes that a closure writes to one row or to any, and so can be asked to offer again.

@@ -59,7 +59,7 @@ impl<K, V> Writer<'_, K, V> {
             shard.listeners.tasks_on_all.iter().for_each(|&task| self.woken.push(task));
             shard.cursors.iter().for_each(|unread| self.woken.push(unread.announce()));
         }
-        shard.listeners.tasks_on(slot).iter().for_each(|&task| self.woken.push(task));
+        shard.listeners.wake(slot, self.woken);
         shard.cursors.iter_mut().for_each(|unread| unread.mark(slot));
     }
 }

@@ -4,7 +4,7 @@
 //! the stamper.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::Waker;
 
@@ -21,7 +21,6 @@ use crate::hooks::{Inspector, Permit, Rewrite, Service, Stamper, Surroundings};
 use crate::id::{CellId, PropagatorId, SHARDS, TaskId};
 use crate::lattice::Key;
 use crate::propagator::Firing;
-use crate::scheduler::rank::Rank;
 use crate::scheduler::{Deque, Raised, Scheduler};
 use crate::view::Shown;
 
@@ -136,11 +135,12 @@ impl Core {
     }
 
     /// Raises the tickets of the woken tasks, and collects those that must go on the agenda.
+    #[inline]
     pub fn raise(&self, woken: impl IntoIterator<Item = TaskId>, raised: &mut Raised) {
         for id in woken {
             let task = &self.propagator(id.propagator).tasks[id.index()];
             if task.ticket.raise() {
-                raised.push((Rank(task.rank.load(Ordering::Relaxed)), id));
+                raised.push(task.due(id));
             }
         }
     }

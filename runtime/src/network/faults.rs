@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexSet;
 
 use super::Core;
+use super::ranking::graph_of;
 use crate::fault::{Fault, FaultKind};
-use crate::id::TaskId;
+use crate::id::{PropagatorId, TaskId};
 use crate::propagator::Kind;
 
 #[derive(Default)]
@@ -45,9 +46,14 @@ impl Core {
         if halted.is_empty() {
             return Vec::new();
         }
-        let members = Vec::from_iter(self.members(0));
-        let cycles = self.graph(members.iter().copied()).cycles();
-        let members = || members.iter().copied().zip(&cycles);
+        let propagators = self.since(0);
+        let cycles = graph_of(&propagators).cycles();
+        let members = || {
+            let members = (0..).zip(&propagators).flat_map(|(id, propagator)| {
+                (0..propagator.spec.recipe.members()).map(move |at| PropagatorId(id).task(at))
+            });
+            members.zip(&cycles)
+        };
         let mut named = BTreeMap::new();
         for (member, cycle) in members().filter(|(member, _)| halted.contains(member)) {
             named.entry(cycle).or_insert((member, IndexSet::new()));

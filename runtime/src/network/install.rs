@@ -92,16 +92,16 @@ impl Core {
         });
     }
 
-    /// Gives the new propagators their bodies, and wakes each once.
+    /// Gives the new propagators their bodies, and wakes those that may have work.
     fn connect(&self, first: usize, firing: &mut Firing) {
         for id in (first..self.propagators.count()).map(|id| PropagatorId(id as u32)) {
             let LivePropagator { spec, kind, body, tasks } = self.propagator(id);
             let ids = (0..tasks.len()).map(|index| id.task(index));
-            let setup = Setup { core: self, task: id.task(0), lanes: tasks.len() };
-            body.get_or_init(|| Arc::clone(&spec.recipe).build(&setup));
+            let setup = Setup { core: self, id, lanes: tasks.len() };
+            let body = body.get_or_init(|| Arc::clone(&spec.recipe).build(&setup));
             if let Some(flag) = spec.guard {
                 let flag = self.store::<Member, Flag>(flag);
-                ids.clone().for_each(|task| flag.wake_on_change(Some(Row(0)), task));
+                ids.clone().for_each(|task| _ = flag.wake_on_change(Some(Row(0)), task));
             }
             match kind {
                 Kind::View => {
@@ -113,7 +113,7 @@ impl Core {
                 _ => {}
             }
             tasks.iter().for_each(|task| task.ticket.lower());
-            firing.woken.extend(ids);
+            firing.woken.extend(ids.filter(|&task| body.connect(task)));
         }
     }
 

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use crate::blueprint::{CellSpec, PropagatorSpec};
 use crate::cell::Stored;
 use crate::id::{CellId, PropagatorId, TaskId};
 use crate::propagator::{Body, Kind};
-use crate::scheduler::Ticket;
+use crate::scheduler::rank::{Rank, Turn};
+use crate::scheduler::{Due, Ticket};
 
 pub(crate) struct LiveCell {
     pub id: CellId,
@@ -32,10 +34,22 @@ pub(crate) struct LivePropagator {
 pub(crate) struct Task {
     pub ticket: Ticket,
     pub running: AtomicBool,
-    pub rank: AtomicU32,
+    rank: AtomicU32,
+    turn: AtomicU32,
     /// The period of its last firing, and how often it has fired in that.
     pub period: AtomicU32,
     pub firings: AtomicU32,
+}
+
+impl Task {
+    pub fn place(&self, rank: Rank, turn: Turn) {
+        self.rank.store(rank.0, Relaxed);
+        self.turn.store(turn.0, Relaxed);
+    }
+
+    pub fn due(&self, task: TaskId) -> Due {
+        Due { task, rank: Rank(self.rank.load(Relaxed)), turn: Turn(self.turn.load(Relaxed)) }
+    }
 }
 
 impl LivePropagator {
@@ -46,6 +60,7 @@ impl LivePropagator {
             ticket: Ticket::new(true),
             running: AtomicBool::default(),
             rank: AtomicU32::default(),
+            turn: AtomicU32::default(),
             period: AtomicU32::default(),
             firings: AtomicU32::default(),
         };

@@ -1,11 +1,10 @@
 //! Giving each propagator of a running network its rank.
 
-use std::sync::atomic::Ordering;
-
 use super::Core;
-use crate::id::{PropagatorId, TaskId};
+use super::live::LivePropagator;
 use crate::propagator::{Kind, Socket};
-use crate::scheduler::rank::{Graph, Rank};
+use crate::scheduler::graph::Graph;
+use crate::scheduler::rank::{Rank, Turn};
 
 /// How the propagators were last ranked.
 #[derive(Default)]
@@ -24,31 +23,36 @@ impl Core {
         if first == 0 {
             (ranking.complete, ranking.highest) = (ranking.count, Rank::URGENT);
         }
-        let ranks = self.graph(self.members(first)).ranks(ranking.highest);
-        for (member, rank) in self.members(first).zip(ranks) {
-            let propagator = self.propagator(member.propagator);
-            let rank = if propagator.kind == Kind::Upkeep { Rank::URGENT } else { rank };
-            for task in &propagator.tasks[propagator.lanes(member.index())] {
-                task.rank.store(rank.0, Ordering::Relaxed);
+        let propagators = self.since(first);
+        let graph = graph_of(&propagators);
+        let ranks = graph.ranks(ranking.highest, ranking.count - graph.propagators());
+        let mut ranks = ranks.into_iter();
+        for propagator in propagators {
+            for (member, (rank, turn)) in (0..propagator.spec.recipe.members()).zip(&mut ranks) {
+                let rank = if propagator.kind == Kind::Upkeep { Rank::URGENT } else { rank };
+                // The others work on whole tables, or take locks of their own.
+                let can_sprint = turn.can_sprint() && propagator.kind == Kind::Closure;
+                let turn = Turn::new(turn.position(), can_sprint);
+                let lanes = &propagator.tasks[propagator.lanes(member)];
+                lanes.iter().for_each(|task| task.place(rank, turn));
+                ranking.highest = ranking.highest.max(rank);
             }
-            ranking.highest = ranking.highest.max(rank);
         }
     }
 
-    /// The first task of each member of the propagators from `first` on.
-    pub(super) fn members(&self, first: usize) -> impl Iterator<Item = TaskId> + Clone {
-        (first..self.propagators.count()).flat_map(|index| {
-            let members = 0..self.propagators[index].spec.recipe.members();
-            members.map(move |member| PropagatorId(index as u32).task(member))
-        })
+    /// The propagators from `first` on.
+    pub(super) fn since(&self, first: usize) -> Vec<&LivePropagator> {
+        (first..self.propagators.count()).map(|index| &self.propagators[index]).collect()
     }
+}
 
-    /// Some members, in this order, and the cells between them.
-    pub(super) fn graph(&self, members: impl Iterator<Item = TaskId> + Clone) -> Graph {
-        Graph::new(members, |member, wiring| {
-            let spec = &self.propagator(member.propagator).spec;
-            spec.recipe.wire(member.index(), wiring);
-            wiring.inputs.extend(spec.guard.map(|flag| Socket::member(flag, 0)));
-        })
-    }
+/// The graph with a node for each of their members, in order.
+pub(super) fn graph_of(propagators: &[&LivePropagator]) -> Graph {
+    let specs = propagators.iter().map(|propagator| &propagator.spec);
+    let count = specs.clone().map(|spec| spec.recipe.members()).sum();
+    let members = specs.flat_map(|spec| (0..spec.recipe.members()).map(move |at| (spec, at)));
+    Graph::new(count, members, |(spec, member), wiring| {
+        spec.recipe.wire(member, wiring);
+        wiring.inputs.extend(spec.guard.map(|flag| Socket::member(flag, 0)));
+    })
 }

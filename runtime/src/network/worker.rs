@@ -12,7 +12,7 @@ use crate::fault::{FaultKind, panic_message};
 use crate::id::{CellId, TaskId};
 use crate::lattice::Flag;
 use crate::propagator::{Firing, Kind};
-use crate::scheduler::{Raised, Runner};
+use crate::scheduler::{Due, Raised, Runner};
 
 pub(crate) struct Worker<'a> {
     firing: Firing<'a>,
@@ -26,6 +26,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Counts a firing, and says whether it is within the budget.
+    #[inline]
     fn spend(&mut self, task: TaskId, propagator: &LivePropagator) -> bool {
         let (core, id) = (self.firing.core, propagator.first_lane(task));
         let (period, budget) = (core.period.load(Relaxed), core.options.firing_budget);
@@ -50,6 +51,7 @@ impl<'a> Worker<'a> {
 }
 
 impl Runner for Worker<'_> {
+    #[inline]
     fn run(&mut self, task: TaskId, raised: &mut Raised) {
         let core = self.firing.core;
         let propagator = core.propagator(task.propagator);
@@ -73,9 +75,14 @@ impl Runner for Worker<'_> {
         self.firing.core.raise(self.firing.core.due_upkeep(), raised);
         self.gate = None;
     }
+
+    fn due(&self, task: TaskId) -> Due {
+        self.firing.core.propagator(task.propagator).tasks[task.index()].due(task)
+    }
 }
 
 impl Firing<'_> {
+    #[inline]
     pub(crate) fn fire(&mut self, task: TaskId, propagator: &LivePropagator) {
         self.task = task;
         self.used.clear();

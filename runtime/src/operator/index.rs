@@ -49,7 +49,7 @@ impl<J: Key> Sides<J> {
 
     fn rows(&mut self, hash: u32, key: J) -> &mut [SmallVec<[Row; 4]>; 2] {
         let hashes = self.keys.iter().map(|(key, _)| Hashed::of(key).hash);
-        let slot = self.slots.find_or_add(hash, |slot| self.keys[slot].0 == key, hashes);
+        let slot = self.slots.find_or_add(hash, |slot| self.keys.get(slot).is_some_and(|held| held.0 == key), hashes);
         if slot == self.keys.len() {
             self.keys.push((key, Default::default()));
         }

@@ -13,7 +13,7 @@ use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
 /// How many changed rows to match at a time.
-const BATCH: usize = 1 << 14;
+const BATCH: usize = 1 << 12;
 
 /// The join from the point of view of one side, `A`.
 pub(super) struct Matching<'a, KA, A, KB, B, FK, FV> {

@@ -10,7 +10,7 @@ use super::{Body, Emit, Firing, Growing, Input, Kind, Output, Recipe, Setup, Wir
 use crate::blueprint::Blueprint;
 use crate::cell::Contributor;
 use crate::fault::FaultKind;
-use crate::id::Row;
+use crate::id::{Row, TaskId};
 
 impl Blueprint {
     /// Adds a propagator: whenever an input grows, `function`'s result is merged into the outputs.
@@ -73,8 +73,20 @@ struct Closure<I, O, F> {
 struct Closures<I, O, F>(SmallVec<[Closure<I, O, F>; 1]>);
 
 struct Bound<I: Input, O: Output, F> {
-    cells: Box<[(I::Bound, O::Bound)]>,
     closures: Arc<Closures<I, O, F>>,
+    /// The stores that they read and write. Neighbours that use the same ones share an entry.
+    bindings: Vec<(I::Bound, O::Bound)>,
+    /// Each member's entry. Those beyond its end have the last.
+    binding_of: Vec<u32>,
+}
+
+impl<I: Input, O: Output, F> Bound<I, O, F> {
+    fn member(&self, member: usize) -> (&Closure<I, O, F>, &I::Bound, &O::Bound) {
+        let binding =
+            self.binding_of.get(member).map_or(self.bindings.len() - 1, |&at| at as usize);
+        let (inputs, outputs) = &self.bindings[binding];
+        (&self.closures.0[member], inputs, outputs)
+    }
 }
 
 impl<I: Input, O: Output, R: Emit<O>, E: Display, F> Recipe for Closures<I, O, F>
@@ -95,11 +107,17 @@ where
     }
 
     fn build(self: Arc<Self>, setup: &Setup) -> Box<dyn Body> {
-        let bind = |(member, closure): (usize, &Closure<I, O, F>)| {
-            let setup = Setup { task: setup.task.propagator.task(member), ..*setup };
-            (closure.inputs.bind(&setup), closure.outputs.bind(&setup))
-        };
-        Box::new(Bound { cells: self.0.iter().enumerate().map(bind).collect(), closures: self })
+        let (mut bindings, mut binding_of, mut start) = (Vec::new(), Vec::new(), 0);
+        for alike in self
+            .0
+            .chunk_by(|a, b| a.inputs.binds_like(&b.inputs) && a.outputs.binds_like(&b.outputs))
+        {
+            binding_of.resize(start, bindings.len().saturating_sub(1) as u32);
+            bindings.push((alike[0].inputs.bind(setup), alike[0].outputs.bind(setup)));
+            start += alike.len();
+        }
+        bindings.shrink_to_fit();
+        Box::new(Bound { closures: self, bindings, binding_of })
     }
 }
 
@@ -107,19 +125,24 @@ impl<I: Input, O: Output, R: Emit<O>, E: Display, F> Body for Bound<I, O, F>
 where
     F: Fn(I::Value) -> Result<R, E> + Send + Sync,
 {
+    fn connect(&self, task: TaskId) -> bool {
+        let (closure, inputs, outputs) = self.member(task.index());
+        closure.outputs.written_by(outputs, task);
+        closure.inputs.listen(inputs, task)
+    }
+
     fn fire(&self, firing: &mut Firing) {
-        let member = firing.task.index();
-        let (inputs, outputs) = &self.cells[member];
-        let Some(inputs) = I::read(inputs, &mut firing.used) else { return };
-        match (self.closures.0[member].function)(inputs) {
-            Ok(result) => result.emit(outputs, firing),
+        let (closure, inputs, outputs) = self.member(firing.task.index());
+        let Some(inputs) = closure.inputs.read(inputs, &mut firing.used) else { return };
+        match (closure.function)(inputs) {
+            Ok(result) => result.emit(&closure.outputs, outputs, firing),
             Err(error) => firing.fault(FaultKind::Failed(error.to_string())),
         }
     }
 
     fn again(&self, rows: [Row; 2]) -> usize {
         let member = Contributor::member_in(rows);
-        I::rewind(&self.cells[member].0);
+        I::rewind(self.member(member).1);
         member
     }
 }

@@ -5,6 +5,7 @@ use crate::blueprint::Blueprint;
 use crate::cell::{Member, Pending, Subscription};
 use crate::handle::{Cell, Table};
 use crate::hooks::Stamp;
+use crate::id::TaskId;
 use crate::lattice::{Key, Lattice};
 
 impl Blueprint {
@@ -92,10 +93,14 @@ impl<I: Incremental> Input for New<I> {
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
         let socket = self.0.socket();
-        Subscription::new(setup.reads(socket), socket.row)
+        Subscription::new(setup.core.share_store(socket.cell), socket.row)
     }
 
-    fn read(inbox: &Self::Bound, used: &mut Vec<Stamp>) -> Option<I::Delta> {
+    fn listen(&self, inbox: &Self::Bound, task: TaskId) -> bool {
+        inbox.store.wake_on_change(self.0.socket().row, task)
+    }
+
+    fn read(&self, inbox: &Self::Bound, used: &mut Vec<Stamp>) -> Option<I::Delta> {
         let waiting = std::iter::from_fn(|| inbox.pop()).take(inbox.len());
         let changes = waiting.filter_map(|(row, pending)| {
             let mut shard = inbox.store.lock(row.shard());

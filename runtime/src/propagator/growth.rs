@@ -55,7 +55,8 @@ impl Blueprint {
         let guard = Guard { flag: flag.id, depth: self.guard.map_or(0, |outer| outer.depth) + 1 };
         let grow = Arc::new(build);
         let build = move |setup: &Setup| {
-            let flag = setup.reads::<Member, Flag>(guard.socket());
+            let flag = setup.core.share_store::<Member, Flag>(guard.flag);
+            flag.wake_on_change(guard.socket().row, setup.id.task(0));
             let (grow, grown) = (Arc::clone(&grow), AtomicBool::new(false));
             move |firing: &mut Firing| {
                 if flag.get(&Member(0)).is_some()

@@ -7,7 +7,7 @@ use super::{Setup, Socket, for_each_tuple};
 use crate::cell::{Member, Store};
 use crate::handle::{Cell, KeyedView, Table, View};
 use crate::hooks::Stamp;
-use crate::id::Row;
+use crate::id::{Row, TaskId};
 use crate::lattice::{Key, Lattice};
 use crate::view::Shown;
 
@@ -35,9 +35,19 @@ pub trait Input: Send + Sync + 'static {
     #[doc(hidden)]
     fn bind(&self, setup: &Setup) -> Self::Bound;
 
+    /// Whether the two can use one binding, as members of one family can.
+    #[doc(hidden)]
+    fn binds_like(&self, _other: &Self) -> bool {
+        false
+    }
+
+    /// Has `task` woken at each change, and says whether there may be a value already.
+    #[doc(hidden)]
+    fn listen(&self, bound: &Self::Bound, task: TaskId) -> bool;
+
     /// The value, with the stamps that it rests on added to `used`.
     #[doc(hidden)]
-    fn read(bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value>;
+    fn read(&self, bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value>;
 
     /// Makes the next read give everything.
     #[doc(hidden)]
@@ -53,17 +63,27 @@ pub trait Growing: Input {}
 
 impl<L: Lattice> Input for Cell<L> {
     type Value = L;
-    type Bound = (Arc<Store<Member, L>>, Row);
+    type Bound = Arc<Store<Member, L>>;
 
     fn sockets(&self, into: &mut Vec<Socket>) {
         into.push(self.socket());
     }
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
-        (setup.reads(self.socket()), Row::of_member(self.member))
+        setup.core.share_store(self.id)
     }
 
-    fn read((store, row): &Self::Bound, used: &mut Vec<Stamp>) -> Option<L> {
+    fn binds_like(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+
+    fn listen(&self, store: &Self::Bound, task: TaskId) -> bool {
+        store.wake_on_change(self.socket().row, task)
+    }
+
+    #[inline]
+    fn read(&self, store: &Self::Bound, used: &mut Vec<Stamp>) -> Option<L> {
+        let row = Row::of_member(self.member);
         let mut shard = store.lock(row.shard());
         shard.cite(row.slot(), used);
         shard.value(row.slot()).cloned()
@@ -81,10 +101,14 @@ impl<K: Key, L: Lattice> Input for Table<K, L> {
     }
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
-        setup.reads(Socket::table(*self))
+        setup.core.share_store(self.id)
     }
 
-    fn read(store: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
+    fn listen(&self, store: &Self::Bound, task: TaskId) -> bool {
+        store.wake_on_change(None, task)
+    }
+
+    fn read(&self, store: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
         let mut entries = Vec::new();
         for mut shard in store.each_shard() {
             entries.extend(shard.present().map(|(_, key, value)| (key.clone(), value.clone())));
@@ -105,10 +129,14 @@ impl<T: Shown> Input for View<T> {
     }
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
-        setup.reads(Socket::member(self.id, 0))
+        setup.core.share_store(self.id)
     }
 
-    fn read(store: &Self::Bound, _: &mut Vec<Stamp>) -> Option<T> {
+    fn listen(&self, store: &Self::Bound, task: TaskId) -> bool {
+        store.wake_on_change(None, task)
+    }
+
+    fn read(&self, store: &Self::Bound, _: &mut Vec<Stamp>) -> Option<T> {
         store.get(&Member(0))
     }
 }
@@ -122,10 +150,14 @@ impl<K: Key, T: Shown> Input for KeyedView<K, T> {
     }
 
     fn bind(&self, setup: &Setup) -> Self::Bound {
-        setup.reads(Socket::table(*self))
+        setup.core.share_store(self.id)
     }
 
-    fn read(store: &Self::Bound, _: &mut Vec<Stamp>) -> Option<Self::Value> {
+    fn listen(&self, store: &Self::Bound, task: TaskId) -> bool {
+        store.wake_on_change(None, task)
+    }
+
+    fn read(&self, store: &Self::Bound, _: &mut Vec<Stamp>) -> Option<Self::Value> {
         Some(store.snapshot())
     }
 }
@@ -166,8 +198,17 @@ impl<I: Input> Input for Optional<I> {
         self.0.bind(setup)
     }
 
-    fn read(bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
-        Some(I::read(bound, used))
+    fn binds_like(&self, other: &Self) -> bool {
+        self.0.binds_like(&other.0)
+    }
+
+    fn listen(&self, bound: &Self::Bound, task: TaskId) -> bool {
+        self.0.listen(bound, task);
+        true
+    }
+
+    fn read(&self, bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
+        Some(self.0.read(bound, used))
     }
 }
 
@@ -185,8 +226,16 @@ impl<I: Input> Input for Vec<I> {
         self.iter().map(|input| input.bind(setup)).collect()
     }
 
-    fn read(bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
-        bound.iter().map(|input| I::read(input, used)).collect()
+    fn binds_like(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().zip(other).all(|(a, b)| a.binds_like(b))
+    }
+
+    fn listen(&self, bound: &Self::Bound, task: TaskId) -> bool {
+        self.iter().zip(bound).filter(|(input, bound)| !input.listen(bound, task)).count() == 0
+    }
+
+    fn read(&self, bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
+        self.iter().zip(bound).map(|(input, bound)| input.read(bound, used)).collect()
     }
 }
 
@@ -207,8 +256,16 @@ macro_rules! tuple {
                 ($(self.$at.bind(setup),)*)
             }
 
-            fn read(bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
-                Some(($($input::read(&bound.$at, used)?,)*))
+            fn binds_like(&self, other: &Self) -> bool {
+                true $(&& self.$at.binds_like(&other.$at))*
+            }
+
+            fn listen(&self, bound: &Self::Bound, task: TaskId) -> bool {
+                true $(& self.$at.listen(&bound.$at, task))*
+            }
+
+            fn read(&self, bound: &Self::Bound, used: &mut Vec<Stamp>) -> Option<Self::Value> {
+                Some(($(self.$at.read(&bound.$at, used)?,)*))
             }
         }
 

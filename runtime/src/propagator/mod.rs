@@ -14,11 +14,8 @@ pub use self::delta::Incremental;
 pub(crate) use self::firing::Firing;
 pub use self::input::{Growing, Input, Optional};
 pub use self::output::{Emit, Output};
-use crate::cell::Store;
-use crate::id::{CellId, Row, TaskId};
-use crate::lattice::Key;
+use crate::id::{CellId, PropagatorId, Row, TaskId};
 use crate::network::Core;
-use crate::view::Shown;
 
 /// A propagator in a blueprint.
 pub(crate) trait Recipe: Any + Send + Sync {
@@ -59,6 +56,12 @@ impl<B: Body + 'static, F: Fn(&Setup) -> B + Send + Sync + 'static> Recipe for D
 
 /// A propagator in a running network.
 pub(crate) trait Body: Send + Sync {
+    /// Has a task woken by its inputs from now on, unless building it has seen to that. Says whether
+    /// it may have work already.
+    fn connect(&self, _task: TaskId) -> bool {
+        true
+    }
+
     fn fire(&self, firing: &mut Firing);
 
     /// An output has lost a write: at the next firing, offer again what these rows lead to. Gives
@@ -134,25 +137,8 @@ impl Socket {
 /// What a propagator is built with.
 pub struct Setup<'a> {
     pub(crate) core: &'a Core,
-    /// Its first task, or that of the member that is being built.
-    pub(crate) task: TaskId,
+    pub(crate) id: PropagatorId,
     pub(crate) lanes: usize,
-}
-
-impl Setup<'_> {
-    /// The store behind an input, whose changes will wake the propagator.
-    pub(crate) fn reads<K: Key, V: Shown>(&self, socket: Socket) -> Arc<Store<K, V>> {
-        let store = self.core.share_store(socket.cell);
-        store.wake_on_change(socket.row, self.task);
-        store
-    }
-
-    /// The store behind a closure's output, which will ask the closure to offer again.
-    pub(crate) fn writes<K: Key, V: Shown>(&self, socket: Socket) -> Arc<Store<K, V>> {
-        let store = self.core.share_store(socket.cell);
-        store.written_by(socket.row, self.task);
-        store
-    }
 }
 
 /// Calls a macro for each size of tuple that a propagator can take or give.

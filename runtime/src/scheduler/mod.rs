@@ -25,10 +25,12 @@
 //! on the agenda: a worker in `firing`, any other thread in `visitors`.
 
 mod agenda;
+pub(crate) mod graph;
 mod idle;
 #[cfg(test)]
 mod model;
 pub(crate) mod rank;
+mod sprint;
 mod sync;
 mod ticket;
 
@@ -37,14 +39,23 @@ use std::task::{Context, Poll, Waker};
 
 use self::agenda::Agenda;
 use self::idle::{Idlers, PATIENCE};
-use self::rank::Rank;
+use self::rank::{Rank, Turn};
+use self::sprint::{Pace, Track};
 pub(crate) use self::sync::Deque;
 use self::sync::{AtomicU64, Condvar, Mutex, MutexGuard, Stealer, Stopwatch, spin_until};
 pub(crate) use self::ticket::Ticket;
 use crate::id::TaskId;
 
-/// Tasks whose tickets were raised, on their way to the agenda.
-pub(crate) type Raised = Vec<(Rank, TaskId)>;
+/// A task whose ticket is raised, with its place in both orders.
+#[derive(Clone, Copy)]
+pub(crate) struct Due {
+    pub task: TaskId,
+    pub rank: Rank,
+    pub turn: Turn,
+}
+
+/// Tasks on their way to the agenda.
+pub(crate) type Raised = Vec<Due>;
 
 /// What a worker does with tasks.
 pub(crate) trait Runner {
@@ -53,6 +64,8 @@ pub(crate) trait Runner {
 
     /// The worker has run its share of a round, and may be about to sleep.
     fn rest(&mut self, raised: &mut Raised);
+
+    fn due(&self, task: TaskId) -> Due;
 }
 
 pub(crate) struct Scheduler {
@@ -89,6 +102,10 @@ impl State {
     fn has_round_to_start(&self) -> bool {
         self.firing == 0 && !self.agenda.is_empty()
     }
+
+    fn lets_sprint_go_on(&self) -> bool {
+        !self.stopped && !self.agenda.has_urgent()
+    }
 }
 
 impl Scheduler {
@@ -113,11 +130,13 @@ impl Scheduler {
     /// Runs tasks until the scheduler is stopped.
     pub fn work(&self, deque: &Deque, runner: &mut impl Runner) {
         let (mut raised, mut eager) = (Raised::new(), false);
+        let (mut pace, mut track) = (Pace::new(), Track::default());
         let mut state = self.state.lock();
         while !state.stopped {
             let mut first = self.start_round(&mut state, deque);
             if first.is_none() {
                 (state, first) = self.idle(state, deque, eager);
+                pace = Pace::new();
             }
             let Some(first) = first else { continue };
             state.firing += 1;
@@ -125,13 +144,24 @@ impl Scheduler {
             let watch = (!alone).then(Stopwatch::start);
             self.offer_round(state);
 
+            let mut tasks = 1;
             runner.run(first, &mut raised);
             while let Some(task) = deque.pop().or_else(|| self.steal(deque)) {
                 runner.run(task, &mut raised);
+                tasks += 1;
             }
             runner.rest(&mut raised);
             eager = watch.is_some_and(|watch| watch.is_past(PATIENCE));
             state = self.leave_round(&mut raised);
+
+            if pace.count(tasks, eager && self.workers() > 1) && state.has_round_to_start() {
+                let taken = state.agenda.take_ahead();
+                state.firing += 1;
+                drop(state);
+                let may_go_on = || self.state.lock().lets_sprint_go_on();
+                pace.judge(taken.len(), track.sprint(taken, runner, &mut raised, may_go_on));
+                state = self.leave_round(&mut raised);
+            }
         }
     }
 

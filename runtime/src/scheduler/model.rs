@@ -12,7 +12,7 @@ use loom::sync::atomic::AtomicU64;
 use loom::thread;
 
 use super::rank::Rank;
-use super::{Raised, Runner, Scheduler, Ticket};
+use super::{Due, Raised, Runner, Scheduler, Ticket};
 use crate::id::{PropagatorId, TaskId};
 
 /// A propagator that copies the maximum from one cell to another.
@@ -36,7 +36,7 @@ impl Model {
         }
         for (id, (copier, ticket)) in self.copiers.iter().enumerate() {
             if copier.from == cell && ticket.raise() {
-                raised.push((Rank(copier.rank), PropagatorId(id as u32).task(0)));
+                raised.push(self.due(PropagatorId(id as u32).task(0)));
             }
         }
     }
@@ -67,6 +67,11 @@ impl Runner for &Model {
     }
 
     fn rest(&mut self, _: &mut Raised) {}
+
+    fn due(&self, task: TaskId) -> Due {
+        let rank = Rank(self.copiers[task.propagator.index()].0.rank);
+        Due { task, rank, turn: Default::default() }
+    }
 }
 
 struct Signal(Notify);

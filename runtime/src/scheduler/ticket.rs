@@ -12,11 +12,13 @@ impl Ticket {
     }
 
     /// Returns true if the caller must put the task on the agenda.
+    #[inline]
     pub fn raise(&self) -> bool {
         !self.0.swap(true, Ordering::AcqRel)
     }
 
     /// A read-modify-write, so that it acquires what every earlier `raise` released.
+    #[inline]
     pub fn lower(&self) {
         self.0.swap(false, Ordering::AcqRel);
     }

@@ -40,12 +40,14 @@ impl Blueprint {
         });
         let mut wiring = Wiring { inputs: Vec::new(), outputs: vec![Socket::member(id, 0)] };
         inputs.sockets(&mut wiring.inputs);
-        let function = Arc::new(function);
+        let shared = Arc::new((inputs, function));
         let build = move |setup: &Setup| {
-            let (inputs, function) = (inputs.bind(setup), Arc::clone(&function));
+            let (bound, shared) = (shared.0.bind(setup), Arc::clone(&shared));
+            shared.0.listen(&bound, setup.id.task(0));
             let output = setup.core.share_store::<Member, T>(id);
             move |firing: &mut Firing| {
-                let inputs = I::read(&inputs, &mut firing.used);
+                let (inputs, function) = &*shared;
+                let inputs = inputs.read(&bound, &mut firing.used);
                 let result = inputs.and_then(|inputs| firing.attempt(|| function(inputs)));
                 output.replace(Member(0), result, &mut firing.woken);
             }

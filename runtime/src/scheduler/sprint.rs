@@ -1,0 +1,130 @@
+//! One worker running quick tasks by itself, in the order of their [turns](Turn).
+//!
+//! Rank order lets workers share, but it leaps about in memory and takes the lock for every round.
+//! Where a firing takes nanoseconds, those two are most of the cost. So a worker that finds itself
+//! alone with quick tasks takes all that are waiting, as one round, and goes on with those that they
+//! raise. It hands the rest back once they turn slow, or at a task that cannot sprint.
+//!
+//! The first waiting task of either order has no waiting task that feeds it. So changing between
+//! the two wastes no firing.
+
+use std::time::Duration;
+
+use super::rank::Rank;
+use super::sync::Stopwatch;
+use super::{Due, Raised, Runner};
+use crate::id::TaskId;
+
+/// Tasks that take less than this each gain little from being shared.
+const QUICK: Duration = Duration::from_micros(2);
+
+/// How many tasks to run between two looks at the clock and at the other threads.
+const LAP: u32 = 128;
+
+/// How many slow laps in a row end a sprint. One alone may be the operating system's doing.
+const SLOW_LAPS: u32 = 3;
+
+/// Decides when to sprint.
+pub(super) struct Pace {
+    /// How many tasks this worker has run in rounds too short to share, and how many it must.
+    tasks: usize,
+    needed: usize,
+}
+
+impl Pace {
+    pub fn new() -> Self {
+        Self { tasks: 0, needed: LAP as usize }
+    }
+
+    /// Counts the tasks of a round, and says whether to sprint now.
+    pub fn count(&mut self, tasks: usize, worth_sharing: bool) -> bool {
+        self.tasks = if worth_sharing { 0 } else { self.tasks + tasks };
+        self.tasks >= self.needed
+    }
+
+    /// Taking tasks and handing them back has a cost, so each futile sprint puts the next off longer.
+    pub fn judge(&mut self, taken: usize, run: usize) {
+        *self = Self { tasks: 0, needed: if run < taken { 2 * self.needed } else { LAP as usize } };
+    }
+}
+
+/// The tasks that wait in a sprint.
+#[derive(Default)]
+pub(super) struct Track {
+    /// A bit for each position, and the task at each whose bit is set.
+    waiting: Vec<u64>,
+    tasks: Vec<TaskId>,
+    len: usize,
+    /// All that wait are at or after `position`. None at or after `barrier` may run.
+    position: usize,
+    barrier: usize,
+}
+
+impl Track {
+    /// Runs `taken` and what follows from them, for as long as they are quick and `may_go_on` holds.
+    /// It adds the rest to `left`, and gives the number that it has run.
+    pub fn sprint(
+        &mut self,
+        taken: Vec<TaskId>,
+        runner: &mut impl Runner,
+        left: &mut Raised,
+        may_go_on: impl Fn() -> bool,
+    ) -> usize {
+        (self.position, self.barrier) = (0, usize::MAX);
+        taken.into_iter().for_each(|task| self.add(runner.due(task), left));
+        let (mut raised, mut run, mut slow) = (Raised::new(), 0, 0);
+        loop {
+            let (watch, mut lap) = (Stopwatch::start(), 0);
+            while lap < LAP
+                && let Some(task) = self.pop()
+            {
+                runner.run(task, &mut raised);
+                raised.drain(..).for_each(|due| self.add(due, left));
+                lap += 1;
+            }
+            runner.rest(&mut raised);
+            raised.drain(..).for_each(|due| self.add(due, left));
+            run += lap as usize;
+            slow = if watch.is_past(QUICK * LAP) { slow + 1 } else { 0 };
+            if lap < LAP || slow == SLOW_LAPS || !may_go_on() {
+                break;
+            }
+        }
+        self.barrier = usize::MAX;
+        left.extend(std::iter::from_fn(|| self.pop()).map(|task| runner.due(task)));
+        run
+    }
+
+    #[inline]
+    fn add(&mut self, due: Due, left: &mut Raised) {
+        let position = if due.rank == Rank::URGENT { 0 } else { due.turn.position() };
+        let (word, bit) = (position / 64, 1 << (position % 64));
+        // In a network that is growing, turns may be out of date, and two may be equal.
+        let is_free = self.waiting.get(word).is_none_or(|word| word & bit == 0);
+        if !(due.turn.can_sprint() && is_free && (self.position..self.barrier).contains(&position))
+        {
+            self.barrier = self.barrier.min(position);
+            return left.push(due);
+        }
+        if self.waiting.len() <= word {
+            self.waiting.resize(word + 1, 0);
+            self.tasks.resize((word + 1) * 64, due.task);
+        }
+        self.waiting[word] |= bit;
+        self.tasks[position] = due.task;
+        self.len += 1;
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<TaskId> {
+        let left = self.len.checked_sub(1)?;
+        let first = self.position / 64;
+        let word = first + self.waiting[first..].iter().position(|&word| word != 0)?;
+        self.position = word * 64 + self.waiting[word].trailing_zeros() as usize;
+        (self.position < self.barrier).then(|| {
+            self.waiting[word] &= self.waiting[word] - 1;
+            self.len = left;
+            self.tasks[self.position]
+        })
+    }
+}
