@@ -130,11 +130,22 @@ impl Blueprint {
 
     /// Adds a table.
     pub fn table<K: Key, L: Lattice>(&mut self, name: impl AsRef<str>) -> Table<K, L> {
-        let contents = Contents::Lattice {
-            signature: || format!("table<{}, {}>", shape::<K>(), signature::<L>()),
-            store: |layout| Stored::lattice(Store::<K, L>::table(layout)),
-        };
-        Table::new(self.add_cell(name.as_ref(), None, true, contents))
+        self.add_table(name.as_ref(), |layout| Stored::lattice(Store::<K, L>::table(layout)))
+    }
+
+    /// Adds a table whose keys are pairs, and which keeps together those with the same first half.
+    ///
+    /// It holds and mirrors what a [`table`](Self::table) does. A join is faster on it if it matches
+    /// on that half, or carries it from input to output, since that work then stays in one core's
+    /// cache. There should be hundreds of first halves or more: keys that share one are never
+    /// worked on in parallel.
+    pub fn clustered_table<A: Key, B: Key, L: Lattice>(
+        &mut self,
+        name: impl AsRef<str>,
+    ) -> Table<(A, B), L> {
+        self.add_table(name.as_ref(), |layout| {
+            Stored::lattice(Store::<(A, B), L>::clustered(layout))
+        })
     }
 
     /// Starts the network, with a worker thread per core.
@@ -174,6 +185,15 @@ impl Blueprint {
             followers,
         });
         id
+    }
+
+    fn add_table<K: Key, L: Lattice>(
+        &mut self,
+        name: &str,
+        store: fn(Layout) -> Stored,
+    ) -> Table<K, L> {
+        let signature = || format!("table<{}, {}>", shape::<K>(), signature::<L>());
+        Table::new(self.add_cell(name, None, true, Contents::Lattice { signature, store }))
     }
 
     pub(crate) fn add_view(

@@ -18,6 +18,10 @@ impl<T> Buckets<T> {
         self.occupied |= 1 << shard;
     }
 
+    pub fn is_only(&self, shard: usize) -> bool {
+        self.occupied == 1 << shard
+    }
+
     pub fn of(&mut self, shard: usize) -> &mut Vec<T> {
         &mut self.items[shard]
     }

@@ -15,7 +15,7 @@ impl<T> Chains<T> {
     #[inline]
     pub fn push(&mut self, slot: usize, item: T) -> u32 {
         if self.heads.len() <= slot {
-            self.heads.resize(slot + 1, None);
+            self.heads.resize((slot + 1).next_multiple_of(slot / 64 + 1), None);
         }
         self.nodes.push((item, self.heads[slot]));
         let link = u32::try_from(self.nodes.len()).expect("a shard has under 2^32 list entries");

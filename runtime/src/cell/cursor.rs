@@ -6,12 +6,22 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use smallvec::SmallVec;
+
+use super::bitmap::Bitmap;
 use super::shard::Shard;
 use super::store::Store;
 use crate::id::{CellId, SHARDS, TaskId, bits};
-use crate::lattice::Key;
+use crate::lattice::{Key, Lattice};
 use crate::propagator::Setup;
 use crate::view::Shown;
+
+/// How many unread values are compared to find the best quarter. With fewer, all are read.
+const SAMPLE: usize = 16;
+
+/// Once in this many reads, all are read. So where best first is the wrong order, as it is for
+/// longest paths, it takes no more than that many times the rounds.
+const FULL_READ: u32 = 32;
 
 /// One shard's part of a [`Cursor`].
 pub(super) struct Unread {
@@ -19,14 +29,10 @@ pub(super) struct Unread {
     /// The cursor's mask of shards with something to read, and this shard's bit in it.
     ready: (Arc<AtomicU64>, u64),
     queue: Vec<u32>,
-    marks: Vec<Mark>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Mark {
-    queued: bool,
-    /// Whether the operator has ever read a value here.
-    met: bool,
+    queued: Bitmap,
+    /// The slots where the operator has ever read a value.
+    met: Bitmap,
+    partial_reads: u32,
 }
 
 impl Unread {
@@ -37,10 +43,7 @@ impl Unread {
 
     #[inline]
     pub fn mark(&mut self, slot: usize) {
-        if self.marks.len() <= slot {
-            self.marks.resize(slot + 1, Mark::default());
-        }
-        if !std::mem::replace(&mut self.marks[slot].queued, true) {
+        if self.queued.insert(slot) {
             self.queue.push(slot as u32);
         }
     }
@@ -63,9 +66,14 @@ impl<K: Key, V: Shown> Cursor<K, V> {
         for (number, mut shard) in store.each_shard().enumerate() {
             let lane = number * lanes.len() / SHARDS;
             lanes[lane] |= 1 << number;
-            let ready = (Arc::clone(&ready), 1 << number);
-            let mut unread =
-                Unread { task: setup.id.task(lane), ready, queue: Vec::new(), marks: Vec::new() };
+            let mut unread = Unread {
+                task: setup.id.task(lane),
+                ready: (Arc::clone(&ready), 1 << number),
+                queue: Vec::new(),
+                queued: Bitmap::default(),
+                met: Bitmap::default(),
+                partial_reads: 0,
+            };
             shard.present().for_each(|(slot, ..)| unread.mark(slot));
             unread.announce();
             position = shard.cursors.len();
@@ -82,16 +90,65 @@ impl<K: Key, V: Shown> Cursor<K, V> {
 
     /// Visits the slots of a shard that have changed. The flag is true the first time that a slot
     /// is visited with a value.
-    #[inline]
-    pub fn read(&self, shard: usize, mut visit: impl FnMut(&mut Shard<K, V>, usize, bool)) {
+    pub fn read(&self, shard: usize, visit: impl FnMut(&mut Shard<K, V>, usize, bool)) {
         let mut shard = self.store.lock(shard);
-        for slot in std::mem::take(&mut shard.cursors[self.position].queue) {
-            let slot = slot as usize;
+        let slots = std::mem::take(&mut shard.cursors[self.position].queue);
+        self.visit(&mut shard, slots, visit);
+    }
+
+    #[inline]
+    fn visit(
+        &self,
+        shard: &mut Shard<K, V>,
+        slots: Vec<u32>,
+        mut visit: impl FnMut(&mut Shard<K, V>, usize, bool),
+    ) {
+        for slot in slots.into_iter().map(|slot| slot as usize) {
             let present = shard.value(slot).is_some();
-            let mark = &mut shard.cursors[self.position].marks[slot];
-            let first = present && !mark.met;
-            *mark = Mark { queued: false, met: mark.met || present };
-            visit(&mut shard, slot, first);
+            let unread = &mut shard.cursors[self.position];
+            unread.queued.remove(slot);
+            let first = present && unread.met.insert(slot);
+            visit(shard, slot, first);
         }
     }
+}
+
+impl<K: Key, V: Lattice> Cursor<K, V> {
+    /// As [`read`](Self::read), but of many changes it may visit only those to the highest values.
+    /// It then adds to `woken` the task that must read the others.
+    pub fn read_best(
+        &self,
+        shard: usize,
+        woken: &mut Vec<TaskId>,
+        visit: impl FnMut(&mut Shard<K, V>, usize, bool),
+    ) {
+        let shard = &mut *self.store.lock(shard);
+        let (unread, elements) = (&mut shard.cursors[self.position], &shard.elements);
+        let value = |slot: &u32| elements[*slot as usize].1.as_ref();
+        let mut slots = std::mem::take(&mut unread.queue);
+        let may_leave_some = slots.len() >= SAMPLE && unread.partial_reads + 1 < FULL_READ;
+        if may_leave_some
+            && let Some(bar) =
+                upper_quartile(slots.iter().step_by(slots.len() / SAMPLE).filter_map(value))
+        {
+            let is_lower = |slot: &mut u32| value(slot).is_some_and(|value| !value.covers(bar));
+            unread.queue = slots.extract_if(.., is_lower).collect();
+        }
+        if unread.queue.is_empty() {
+            unread.partial_reads = 0;
+        } else {
+            unread.partial_reads += 1;
+            woken.push(unread.announce());
+        }
+        self.visit(shard, slots, visit);
+    }
+}
+
+/// The lowest of the highest quarter of the first [`SAMPLE`] values.
+fn upper_quartile<'a, V: Lattice>(values: impl Iterator<Item = &'a V>) -> Option<&'a V> {
+    let mut highest = SmallVec::<[&V; SAMPLE]>::new();
+    for value in values.take(SAMPLE) {
+        highest.insert(highest.partition_point(|higher| higher.covers(value)), value);
+    }
+    highest.get(highest.len() / 4).copied()
 }

@@ -7,6 +7,7 @@
 //! No code holds two shards' locks at once. An inbox's lock, or the stamper's, may be taken under
 //! a shard's.
 
+mod bitmap;
 mod buckets;
 mod chains;
 mod contributors;
@@ -35,6 +36,6 @@ pub use self::json::Watch;
 pub(crate) use self::offers::Offers;
 pub(crate) use self::port::Port;
 pub(crate) use self::shard::Shard;
-pub(crate) use self::slots::{Hashed, Slots};
+pub(crate) use self::slots::{FITS_CACHE, Hashed, Slots};
 pub(crate) use self::store::{Layout, Member, Store};
 pub(crate) use self::tell::Batch;

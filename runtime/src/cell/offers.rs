@@ -57,7 +57,7 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
         if value.is_none() && !(stamped && from.is_some()) {
             return self.used.truncate(self.cited);
         }
-        let Hashed { shard, hash } = Hashed::of(&key);
+        let Hashed { shard, hash } = self.table.hash(&key);
         self.offers.push(shard, Offer { hash, key, value });
         self.len += 1;
         if stamped {
@@ -65,6 +65,15 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
             self.cited = self.used.len();
             self.grounds.push(shard, Grounds { used, from });
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Whether there are offers, and all go to this one shard of the table.
+    pub fn stay_in(&self, shard: usize) -> bool {
+        self.offers.is_only(shard)
     }
 
     pub fn flush_if_full(&mut self, firing: &mut Firing) {

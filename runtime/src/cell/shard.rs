@@ -5,7 +5,7 @@ use std::hint::black_box;
 use super::contributors::Contributor;
 use super::cursor::Unread;
 use super::listeners::Listeners;
-use super::slots::{Hashed, Slots};
+use super::slots::{FITS_CACHE, Hashed, Slots};
 use super::stamped::Stamped;
 use super::store::Member;
 use crate::hooks::Stamp;
@@ -40,7 +40,7 @@ impl<K: Key, V> Shard<K, V> {
     pub(super) fn find(&self, hash: u32, key: &K) -> Option<usize> {
         match Member::row_of(key) {
             Some(row) => Some(row.slot()),
-            None => self.index.find(hash, |slot| has_key(&self.elements, slot, key)),
+            None => self.index.find(hash, |slot| self.key(slot) == key),
         }
     }
 
@@ -51,7 +51,7 @@ impl<K: Key, V> Shard<K, V> {
             return row.slot();
         }
         let hashes = self.elements.iter().map(|(key, _)| Hashed::of(key).hash);
-        let slot = self.index.find_or_add(hash, |slot| has_key(&self.elements, slot, &key), hashes);
+        let slot = self.index.find_or_add(hash, |slot| self.elements[slot].0 == key, hashes);
         if slot == self.elements.len() {
             assert!(slot < MAX_SLOTS, "a table can have about four billion keys");
             self.elements.push((key, None));
@@ -61,21 +61,18 @@ impl<K: Key, V> Shard<K, V> {
     }
 }
 
-fn has_key<K: Eq, V>(elements: &[(K, V)], slot: usize, key: &K) -> bool {
-    elements.get(slot).is_some_and(|(held, _)| held == key)
-}
-
 impl<K, V> Shard<K, V> {
     /// Brings into the cache, all at once, what looking up these hashes will read.
-    pub(super) fn fetch_keys(&self, hashes: impl Iterator<Item = u32> + Clone) {
-        black_box(hashes.clone().fold(0, |all, hash| all ^ self.index.touch(hash)));
+    pub(super) fn fetch_keys(&self, hashes: impl Iterator<Item = u32>) {
         self.fetch(hashes.map(|hash| self.index.guess(hash)));
     }
 
     /// Brings these elements into the cache, all at once.
     pub fn fetch(&self, slots: impl Iterator<Item = usize>) {
-        let elements = slots.filter_map(|slot| self.elements.get(slot));
-        black_box(elements.filter(|(_, value)| value.is_some()).count());
+        if self.len() > FITS_CACHE {
+            let elements = slots.filter_map(|slot| self.elements.get(slot));
+            black_box(elements.filter(|(_, value)| value.is_some()).count());
+        }
     }
 
     pub fn row(&self, slot: usize) -> Row {

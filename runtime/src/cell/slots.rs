@@ -2,13 +2,16 @@
 //!
 //! A large table is far larger than the caches, and a lookup's time is that of its cache misses.
 //! This is not hashbrown because of those: an entry is four bytes in all, and the first probes of a
-//! whole batch can be [started at once](Slots::touch).
+//! whole batch can be [started at once](Slots::guess).
 
 use std::any::Any;
 use std::hash::{BuildHasher, Hash};
 
 use super::store::Member;
 use crate::id::SHARDS;
+
+/// A shard with up to this many keys is taken to be in the cache already.
+pub(crate) const FITS_CACHE: usize = 128;
 
 /// A key's shard, and its hash within that.
 #[derive(Clone, Copy)]
@@ -28,36 +31,22 @@ impl Hashed {
     }
 }
 
-/// How many entries are compared at once. They fill half a cache line.
-const WIDTH: usize = 8;
-
-/// Its entries are filled from the first.
-#[derive(Clone, Copy, Default)]
-#[repr(align(32))]
-struct Bucket([u32; WIDTH]);
-
-impl Bucket {
-    fn len(&self) -> usize {
-        self.0.iter().map(|&entry| u32::from(entry != 0)).sum::<u32>() as usize
-    }
-}
-
-/// Open addressing, by buckets. With room for `2^n` entries, the low `n` bits of one are a slot
-/// plus one, and its other bits are those of the key's hash. A free one is zero.
+/// Open addressing with linear probing. With `2^n` entries, the low `n` bits of one are a slot plus
+/// one, or zero if it is free, and its other bits are those of the key's hash.
 #[derive(Default)]
 pub(crate) struct Slots {
-    buckets: Box<[Bucket]>,
+    entries: Box<[u32]>,
 }
 
 impl Slots {
-    /// The slot for which `is_key` holds. Here and below, it may be asked of one that is out of range.
+    /// The slot for which `is_key` holds.
     #[inline]
     pub fn find(&self, hash: u32, is_key: impl Fn(usize) -> bool) -> Option<usize> {
         self.probe(hash, is_key).ok()
     }
 
-    /// The slot for which `is_key` holds, or else the next, which the caller must then fill.
-    /// `hashes` are those of the keys so far.
+    /// The slot for which `is_key` holds, or else `len`, which the caller must then fill.
+    /// `hashes` are those of the `len` keys so far.
     #[inline]
     pub fn find_or_add(
         &mut self,
@@ -68,88 +57,54 @@ impl Slots {
         let len = hashes.len();
         match self.probe(hash, is_key) {
             Ok(slot) => return slot,
-            Err(bucket) if len < self.buckets.len() * (WIDTH - 2) => self.add(bucket, hash, len),
+            Err(free) if len < self.entries.len() / 4 * 3 => self.set(free, hash, len),
             Err(_) => self.rebuild(hashes.chain([hash])),
         }
         len
     }
 
-    /// Brings a key's bucket into the cache. It has no branch to mispredict, so in a loop the
-    /// processor fetches for many keys at the same time.
-    #[inline]
-    pub fn touch(&self, hash: u32) -> u32 {
-        self.buckets.get(self.home(hash)).map_or(0, |bucket| bucket.0[0])
-    }
-
-    /// Nearly always the key's slot, if it has one. Otherwise it is some slot, or 0. It has no branch
-    /// either.
+    /// The slot that a lookup would try first, or 0. It has no branch to mispredict, so in a loop
+    /// the processor fetches for many keys at the same time.
     #[inline]
     pub fn guess(&self, hash: u32) -> usize {
-        let bucket = self.buckets.get(self.home(hash));
-        bucket.map_or(0, |bucket| self.matching(bucket, hash)).saturating_sub(1) as usize
+        let entry = self.entries.get((hash & self.mask()) as usize).copied().unwrap_or(0);
+        let slot = (entry & self.mask()).saturating_sub(1);
+        std::hint::select_unpredictable((entry ^ hash) <= self.mask(), slot, 0) as usize
     }
 
-    /// The key's slot, or the bucket where it belongs.
+    /// The key's slot, or the free entry where it belongs.
     #[inline]
     fn probe(&self, hash: u32, is_key: impl Fn(usize) -> bool) -> Result<usize, usize> {
-        let (mask, mut at) = (self.mask(), self.home(hash));
-        while let Some(bucket) = self.buckets.get(at) {
-            if let Some(likely) = self.matching(bucket, hash).checked_sub(1) {
-                if is_key(likely as usize) {
-                    return Ok(likely as usize);
-                }
-                let matching = bucket.0.iter().filter(|&&entry| entry != 0 && entry ^ hash <= mask);
-                let mut slots = matching.map(|entry| (entry & mask) as usize - 1);
-                if let Some(slot) = slots.find(|&slot| is_key(slot)) {
-                    return Ok(slot);
-                }
+        let mask = self.mask();
+        let mut at = (hash & mask) as usize;
+        while let Some(&entry) = self.entries.get(at).filter(|&&entry| entry != 0) {
+            let slot = (entry & mask) as usize - 1;
+            if (entry ^ hash) <= mask && is_key(slot) {
+                return Ok(slot);
             }
-            if bucket.0[WIDTH - 1] == 0 {
-                break;
-            }
-            at = (at + 1) & (self.buckets.len() - 1);
+            at = (at + 1) & mask as usize;
         }
         Err(at)
     }
 
-    /// The low bits of the entries that have the hash's high bits, all or-ed together.
-    #[inline]
-    fn matching(&self, bucket: &Bucket, hash: u32) -> u32 {
-        let mask = self.mask();
-        let matches = |&entry: &u32| entry & u32::from((entry ^ hash) & !mask == 0).wrapping_neg();
-        bucket.0.iter().map(matches).fold(0, |all, entry| all | entry) & mask
-    }
-
-    #[inline]
-    fn home(&self, hash: u32) -> usize {
-        (hash & self.mask()) as usize / WIDTH
-    }
-
     #[inline]
     fn mask(&self) -> u32 {
-        ((self.buckets.len() * WIDTH) as u32).wrapping_sub(1)
+        (self.entries.len() as u32).wrapping_sub(1)
     }
 
     #[inline]
-    fn add(&mut self, bucket: usize, hash: u32, slot: usize) {
-        let entry = hash & !self.mask() | (slot as u32 + 1);
-        let bucket = &mut self.buckets[bucket];
-        bucket.0[bucket.len()] = entry;
+    fn set(&mut self, at: usize, hash: u32, slot: usize) {
+        self.entries[at] = hash & !self.mask() | (slot as u32 + 1);
     }
 
     #[cold]
     fn rebuild(&mut self, hashes: impl Iterator<Item = u32>) {
-        let size = (2 * std::mem::take(&mut self.buckets).len()).max(1);
-        self.buckets = vec![Bucket::default(); size].into();
-        // Counting beside the buckets spares a wait for each one's last write.
-        let mut lens = vec![0_u8; size];
+        let size = (2 * std::mem::take(&mut self.entries).len()).max(4);
+        self.entries = vec![0; size].into();
         for (slot, hash) in hashes.enumerate() {
-            let mut at = self.home(hash);
-            while usize::from(lens[at]) == WIDTH {
-                at = (at + 1) & (size - 1);
+            if let Err(free) = self.probe(hash, |_| false) {
+                self.set(free, hash, slot);
             }
-            self.buckets[at].0[usize::from(lens[at])] = hash & !self.mask() | (slot as u32 + 1);
-            lens[at] += 1;
         }
     }
 }
@@ -166,11 +121,12 @@ mod tests {
             let (mut slots, mut keys) = (Slots::default(), Vec::new());
             for key in (0..2000).map(|step| step * 7 % 700) {
                 let known = keys.iter().position(|&held| held == key);
-                assert_eq!(slots.find(hash(key), |slot| keys.get(slot) == Some(&key)), known);
+                assert_eq!(slots.find(hash(key), |slot| keys[slot] == key), known);
                 let hashes = keys.iter().map(|&key| hash(key));
-                let slot = slots.find_or_add(hash(key), |slot| keys.get(slot) == Some(&key), hashes);
+                let slot = slots.find_or_add(hash(key), |slot| keys[slot] == key, hashes);
                 assert_eq!(slot, known.unwrap_or(keys.len()));
                 keys.extend(known.is_none().then_some(key));
+                assert!(slots.guess(hash(key + 1)) < keys.len());
             }
         }
     }

@@ -4,6 +4,7 @@
 
 use foldhash::HashMap;
 
+use super::bitmap::Bitmap;
 use super::chains::Chains;
 use super::contributors::Contributors;
 use super::support::Support;
@@ -16,8 +17,8 @@ pub(super) struct Stamped<V> {
     several: HashMap<usize, Support<V>>,
     /// Everything that was told, also where it changed nothing, but for what is `in_place`.
     pub told: Chains<(Stamp, V)>,
-    /// Whether an element is just what it was told, once. That needs no copy until it changes.
-    in_place: Vec<bool>,
+    /// The elements that are just what they were told, once. That needs no copy until they change.
+    in_place: Bitmap,
     pub contributors: Contributors,
 }
 
@@ -27,7 +28,7 @@ impl<V> Stamped<V> {
             sole: vec![None; slots],
             several: HashMap::default(),
             told: Chains::default(),
-            in_place: Vec::new(),
+            in_place: Bitmap::default(),
             contributors: Contributors::default(),
         }
     }
@@ -53,12 +54,8 @@ impl<V> Stamped<V> {
         slot: usize,
         element: &'a Option<V>,
     ) -> impl Iterator<Item = (Stamp, &'a V)> {
-        let in_place = self.writes(slot, element).filter(move |_| self.is_in_place(slot));
+        let in_place = self.writes(slot, element).filter(move |_| self.in_place.contains(slot));
         self.told.of(slot).map(|(stamp, value)| (*stamp, value)).chain(in_place)
-    }
-
-    fn is_in_place(&self, slot: usize) -> bool {
-        self.in_place.get(slot) == Some(&true)
     }
 }
 
@@ -116,17 +113,14 @@ impl<V: Lattice> Stamped<V> {
 
     /// Notes that an element's one write is the only thing that it was ever told.
     pub fn keep_in_place(&mut self, slot: usize) {
-        if self.in_place.len() <= slot {
-            self.in_place.resize(slot + 1, false);
-        }
-        self.in_place[slot] = true;
+        self.in_place.insert(slot);
     }
 
     fn copy_out(&mut self, slot: usize, element: &Option<V>) {
-        if self.is_in_place(slot)
+        if self.in_place.contains(slot)
             && let Some(told) = self.sole[slot].zip(element.clone())
         {
-            self.in_place[slot] = false;
+            self.in_place.remove(slot);
             self.told.push(slot, told);
         }
     }

@@ -48,6 +48,8 @@ pub(crate) struct Layout {
 pub struct Store<K, V> {
     pub(crate) layout: Layout,
     shards: Box<[Mutex<Shard<K, V>>]>,
+    /// The shard of a key, if that does not follow from all of it.
+    cluster: Option<fn(&K) -> usize>,
     /// The closures that may write to any key.
     pub(super) writers: Mutex<Vec<TaskId>>,
 }
@@ -62,7 +64,18 @@ impl<K: Key, V: Shown> Store<K, V> {
         I: IntoIterator<Item = K>,
     {
         let shard = |number| Mutex::new(Shard::new(number, layout.stamped, keys(number)));
-        Self { layout, shards: (0..shards).map(shard).collect(), writers: Mutex::default() }
+        Self {
+            layout,
+            shards: (0..shards).map(shard).collect(),
+            cluster: None,
+            writers: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn hash(&self, key: &K) -> Hashed {
+        let hashed = Hashed::of(key);
+        Hashed { shard: self.cluster.map_or(hashed.shard, |shard_of| shard_of(key)), ..hashed }
     }
 
     /// Whether the store can have this key. Only a family refuses any.
@@ -71,18 +84,18 @@ impl<K: Key, V: Shown> Store<K, V> {
     }
 
     pub(crate) fn find(&self, key: &K) -> Option<Row> {
-        let Hashed { shard, hash } = Hashed::of(key);
+        let Hashed { shard, hash } = self.hash(key);
         self.lock(shard).find(hash, key).map(|slot| Row::new(shard, slot))
     }
 
     /// The row of `key`, which is added with no value if it is new.
     pub(crate) fn locate(&self, key: K) -> Row {
-        let Hashed { shard, hash } = Hashed::of(&key);
+        let Hashed { shard, hash } = self.hash(&key);
         Row::new(shard, self.lock(shard).locate(hash, key))
     }
 
     pub(crate) fn get(&self, key: &K) -> Option<V> {
-        let Hashed { shard, hash } = Hashed::of(key);
+        let Hashed { shard, hash } = self.hash(key);
         let shard = self.lock(shard);
         shard.value(shard.find(hash, key)?).cloned()
     }
@@ -112,6 +125,13 @@ impl<K: Key, V: Shown> Store<K, V> {
             Some(row) => self.lock(row.shard()).contributed(row.slot(), Contributor::closure(by)),
             None => self.writers.lock().push(by),
         }
+    }
+}
+
+impl<A: Key, B: Key, V: Shown> Store<(A, B), V> {
+    /// A key goes to the shard that its first half has in any other table, and in a join's index.
+    pub(crate) fn clustered(layout: Layout) -> Self {
+        Self { cluster: Some(|(first, _)| Hashed::of(first).shard), ..Self::table(layout) }
     }
 }
 

@@ -78,7 +78,7 @@ impl<K: Key, V: Lattice> Store<K, V> {
         mut visit: impl FnMut(&mut Writer<K, V>, usize, T),
     ) {
         let hashed = items.into_iter().map(|(key, item)| {
-            let Hashed { shard, hash } = Hashed::of(&key);
+            let Hashed { shard, hash } = self.hash(&key);
             (shard, (hash, key, item))
         });
         Buckets::from_iter(hashed).drain(0, |shard, items| {

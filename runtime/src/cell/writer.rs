@@ -38,7 +38,7 @@ impl<K, V> Store<K, V> {
 impl<K: Key, V: Shown> Store<K, V> {
     /// Sets or removes a view's result.
     pub(crate) fn replace(&self, key: K, value: Option<V>, woken: &mut Vec<TaskId>) {
-        let Hashed { shard, hash } = Hashed::of(&key);
+        let Hashed { shard, hash } = self.hash(&key);
         let mut writer = self.writer(shard, woken);
         let slot = writer.locate(hash, key);
         let row = writer.row(slot);

@@ -16,6 +16,8 @@ macro_rules! extreme {
         pub struct $lattice<T>(pub T);
 
         impl<T: Datum + PartialOrd> Lattice for $lattice<T> {
+            const TOTALLY_ORDERED: bool = true;
+
             fn name() -> String {
                 format!("{}<{}>", $name, shape::<T>())
             }

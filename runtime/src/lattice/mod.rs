@@ -84,6 +84,11 @@ pub trait Lattice: Datum {
     /// across versions.
     const VERSION: u32 = 1;
 
+    /// Whether, of any two values, one covers the other. A recursive join then follows up its highest
+    /// values first, as Dijkstra's algorithm does, and wastes less on those that will be replaced.
+    /// It changes no result.
+    const TOTALLY_ORDERED: bool = false;
+
     /// The name that hosts compare before they mirror a cell. Keep it for good.
     fn name() -> String;
 

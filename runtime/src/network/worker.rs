@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::RwLockReadGuard;
 
 use super::Core;
-use super::live::{LivePropagator, Task};
+use super::live::LivePropagator;
 use crate::cell::Member;
 use crate::fault::{FaultKind, panic_message};
 use crate::id::{CellId, TaskId};
 use crate::lattice::Flag;
 use crate::propagator::{Firing, Kind};
-use crate::scheduler::{Due, Raised, Runner};
+use crate::scheduler::{Due, Raised, Runner, Ticket};
 
 pub(crate) struct Worker<'a> {
     firing: Firing<'a>,
@@ -23,6 +23,25 @@ pub(crate) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(core: &'a Core) -> Self {
         Self { firing: Firing::new(core), gate: None }
+    }
+
+    #[inline]
+    fn pass_gate(&mut self, kind: Kind) {
+        match &mut self.gate {
+            _ if matches!(kind, Kind::Growth | Kind::Upkeep) => self.gate = None,
+            Some(gate) => RwLockReadGuard::bump(gate),
+            None => self.gate = Some(self.firing.core.gate.read()),
+        }
+    }
+
+    #[inline]
+    fn fire(&mut self, task: TaskId, propagator: &LivePropagator) {
+        if propagator.kind == Kind::Upkeep || self.spend(task, propagator) {
+            let running = &propagator.tasks[task.index()].running;
+            running.store(true, Relaxed);
+            self.firing.fire(task, propagator);
+            running.store(false, Relaxed);
+        }
     }
 
     /// Counts a firing, and says whether it is within the budget.
@@ -51,24 +70,28 @@ impl<'a> Worker<'a> {
 }
 
 impl Runner for Worker<'_> {
-    #[inline]
     fn run(&mut self, task: TaskId, raised: &mut Raised) {
         let core = self.firing.core;
         let propagator = core.propagator(task.propagator);
-        match &mut self.gate {
-            _ if matches!(propagator.kind, Kind::Growth | Kind::Upkeep) => self.gate = None,
-            Some(gate) => RwLockReadGuard::bump(gate),
-            None => self.gate = Some(core.gate.read()),
-        }
-        // Tickets change only under the gate, so in a pause they show all the work that is due.
-        let Task { ticket, running, .. } = &propagator.tasks[task.index()];
-        ticket.lower();
-        if propagator.kind == Kind::Upkeep || self.spend(task, propagator) {
-            running.store(true, Relaxed);
-            self.firing.fire(task, propagator);
-            running.store(false, Relaxed);
-        }
+        self.pass_gate(propagator.kind);
+        // A view's ticket changes only under the gate, so in a pause it shows whether work is due.
+        propagator.tasks[task.index()].ticket.lower();
+        self.fire(task, propagator);
         core.raise(self.firing.woken.drain(..), raised);
+    }
+
+    #[inline]
+    fn run_ahead(&mut self, task: TaskId, mut woken: impl FnMut(&Ticket, Due)) {
+        let core = self.firing.core;
+        let propagator = core.propagator(task.propagator);
+        self.pass_gate(propagator.kind);
+        self.fire(task, propagator);
+        for id in self.firing.woken.drain(..) {
+            let is_sibling = id.propagator == task.propagator;
+            let propagator = if is_sibling { propagator } else { core.propagator(id.propagator) };
+            let task = &propagator.tasks[id.index()];
+            woken(&task.ticket, task.due(id));
+        }
     }
 
     fn rest(&mut self, raised: &mut Raised) {
@@ -76,8 +99,9 @@ impl Runner for Worker<'_> {
         self.gate = None;
     }
 
-    fn due(&self, task: TaskId) -> Due {
-        self.firing.core.propagator(task.propagator).tasks[task.index()].due(task)
+    fn look_up(&self, id: TaskId) -> (&Ticket, Due) {
+        let task = &self.firing.core.propagator(id.propagator).tasks[id.index()];
+        (&task.ticket, task.due(id))
     }
 }
 

@@ -8,7 +8,7 @@ use std::hint::black_box;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use crate::cell::{Buckets, Hashed, Slots};
+use crate::cell::{Buckets, FITS_CACHE, Hashed, Slots};
 use crate::id::{Row, SHARDS};
 use crate::lattice::Key;
 
@@ -29,31 +29,55 @@ impl Side {
 }
 
 /// How many matches to collect before combining them.
-const BATCH: usize = 1 << 16;
+const BATCH: usize = 1 << 13;
 
 /// A lookup's tag with a row of the other side, by that row's shard.
 pub(super) type Matches = Buckets<(u32, Row)>;
 
+/// From this length on, a list is added to by way of the backlog, which is emptied at this length.
+const LONG: usize = 32;
+const BACKLOG: usize = 2048;
+
+type Rows = SmallVec<[Row; 4]>;
+
 /// The left and the right rows of each join key.
 struct Sides<J> {
     slots: Slots,
-    keys: Vec<(J, [SmallVec<[Row; 4]>; 2])>,
+    keys: Vec<(J, [Rows; 2])>,
+    /// For each side, rows that are yet to be added to the keys in these slots. Many workers adding to
+    /// a few keys' lists would take those cache lines from each other at every row.
+    backlog: [Vec<(u32, Row)>; 2],
 }
 
 impl<J: Key> Sides<J> {
     /// Brings into the cache, all at once, what looking up these hashes will read.
-    fn fetch(&self, side: usize, hashes: impl Iterator<Item = u32>) {
+    fn fetch(&self, hashes: impl Iterator<Item = u32>) {
         let keys = hashes.filter_map(|hash| self.keys.get(self.slots.guess(hash)));
-        black_box(keys.filter_map(|(_, rows)| rows[side].last()).fold(0, |all, row| all ^ row.0));
+        black_box(keys.map(|(_, [left, right])| left.capacity() ^ right.capacity()).sum::<usize>());
     }
 
-    fn rows(&mut self, hash: u32, key: J) -> &mut [SmallVec<[Row; 4]>; 2] {
+    /// Adds `insert` to one side of a key, and gives the key's rows on the other side, but for any in
+    /// its backlog.
+    #[inline]
+    fn meet(&mut self, own: usize, hash: u32, key: J, insert: Option<Row>) -> &[Row] {
         let hashes = self.keys.iter().map(|(key, _)| Hashed::of(key).hash);
-        let slot = self.slots.find_or_add(hash, |slot| self.keys.get(slot).is_some_and(|held| held.0 == key), hashes);
+        let slot = self.slots.find_or_add(hash, |slot| self.keys[slot].0 == key, hashes);
         if slot == self.keys.len() {
             self.keys.push((key, Default::default()));
         }
-        &mut self.keys[slot].1
+        let rows = &mut self.keys[slot].1;
+        match insert {
+            Some(row) if rows[own].len() < LONG => rows[own].push(row),
+            Some(row) => self.backlog[own].push((slot as u32, row)),
+            None => {}
+        }
+        &rows[1 - own]
+    }
+
+    fn empty_backlog(&mut self, side: usize) {
+        for (slot, row) in self.backlog[side].drain(..) {
+            self.keys[slot as usize].1[side].push(row);
+        }
     }
 }
 
@@ -61,8 +85,12 @@ pub(super) struct Index<J> {
     shards: Box<[Mutex<Sides<J>>]>,
 }
 
+/// By the shard of their keys.
+pub(super) type Lookups<J> = Buckets<Lookup<J>>;
+
 /// A changed row, to be looked up.
 pub(super) struct Lookup<J> {
+    pub hash: u32,
     pub key: J,
     /// The row, if it is not in the index yet.
     pub insert: Option<Row>,
@@ -72,7 +100,13 @@ pub(super) struct Lookup<J> {
 
 impl<J: Key> Index<J> {
     pub fn new() -> Self {
-        let empty = |_| Mutex::new(Sides { slots: Slots::default(), keys: Vec::new() });
+        let empty = |_| {
+            Mutex::new(Sides {
+                slots: Slots::default(),
+                keys: Vec::new(),
+                backlog: Default::default(),
+            })
+        };
         Self { shards: (0..SHARDS).map(empty).collect() }
     }
 
@@ -83,31 +117,34 @@ impl<J: Key> Index<J> {
     pub fn find(
         &self,
         side: Side,
-        lookups: Vec<Lookup<J>>,
+        lookups: &mut Lookups<J>,
+        matches: &mut Matches,
         first_shard: usize,
         mut combine: impl FnMut(&mut Matches),
     ) {
         let own = side as usize;
-        let (mut matches, mut waiting) = (Matches::new(), 0);
-        let lookups = lookups.into_iter().map(|lookup| {
-            let Hashed { shard, hash } = Hashed::of(&lookup.key);
-            (shard, (hash, lookup))
-        });
-        Buckets::from_iter(lookups).drain(first_shard, |shard, lookups| {
+        let mut waiting = 0;
+        lookups.drain(first_shard, |shard, lookups| {
             let mut index = self.shards[shard].lock();
-            index.fetch(Side::Right as usize, lookups.as_slice().iter().map(|lookup| lookup.0));
-            for (hash, Lookup { key, insert, tag }) in lookups {
-                let rows = index.rows(hash, key);
-                rows[own].extend(insert);
-                let others = &rows[1 - own];
+            if index.keys.len() > FITS_CACHE {
+                index.fetch(lookups.as_slice().iter().map(|lookup| lookup.hash));
+            }
+            for Lookup { hash, key, insert, tag } in lookups {
+                if !index.backlog[1 - own].is_empty() {
+                    index.empty_backlog(1 - own);
+                }
+                if index.backlog[own].len() >= BACKLOG {
+                    index.empty_backlog(own);
+                }
+                let others = index.meet(own, hash, key, insert);
                 others.iter().for_each(|other| matches.push(other.shard(), (tag, *other)));
                 waiting += others.len();
                 if waiting >= BATCH {
-                    MutexGuard::unlocked(&mut index, || combine(&mut matches));
+                    MutexGuard::unlocked(&mut index, || combine(matches));
                     waiting = 0;
                 }
             }
         });
-        combine(&mut matches);
+        combine(matches);
     }
 }

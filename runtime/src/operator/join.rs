@@ -89,6 +89,7 @@ where
     ) {
         let Self { join: Join { plan, name, left, right }, on } = self;
         let functions = Arc::new((on, key, value));
+        let recursive = [left.id, right.id].map(|input| input == output.id);
         let build = move |setup: &Setup| {
             let functions = Arc::clone(&functions);
             let (left, right) = (Cursor::new(left.id, setup), Cursor::new(right.id, setup));
@@ -97,10 +98,17 @@ where
             let fire = move |again: Vec<[Row; 2]>, firing: &mut Firing| {
                 let ((on_left, on_right), key, value) = &*functions;
                 let mut offers = Offers::new(&output);
-                let from_left =
-                    Matching { side: Side::Left, own: &left, other: &right.store, key, value };
+                let from_left = Matching {
+                    side: Side::Left,
+                    is_recursive: recursive[0],
+                    own: &left,
+                    other: &right.store,
+                    key,
+                    value,
+                };
                 let from_right = Matching {
                     side: Side::Right,
+                    is_recursive: recursive[1],
                     own: &right,
                     other: &left.store,
                     key: |b: &KB, a: &KA| key(a, b),

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::index::{Index, Lookup, Matches, Side};
-use crate::cell::{Buckets, Cursor, Offers, Shard, Store};
+use super::index::{Index, Lookup, Lookups, Matches, Side};
+use crate::cell::{Buckets, Cursor, Hashed, Offers, Shard, Store};
 use crate::hooks::Stamp;
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
@@ -15,9 +15,17 @@ use crate::propagator::Firing;
 /// How many changed rows to match at a time.
 const BATCH: usize = 1 << 12;
 
+/// How many changed rows of one shard are worth matching by themselves.
+const LARGE: usize = 32;
+
+/// How often one shard is followed up in a row. It keeps a firing finite if a cycle is not.
+const REPEATS: usize = 64;
+
 /// The join from the point of view of one side, `A`.
 pub(super) struct Matching<'a, KA, A, KB, B, FK, FV> {
     pub side: Side,
+    /// Whether this side is also the output.
+    pub is_recursive: bool,
     pub own: &'a Cursor<KA, A>,
     pub other: &'a Store<KB, B>,
     pub key: FK,
@@ -42,6 +50,11 @@ struct Copied<K, V> {
 impl<K: Key, V: Lattice> Copies<K, V> {
     fn new() -> Self {
         Self { elements: Vec::new(), stamps: Vec::new() }
+    }
+
+    fn clear(&mut self) {
+        self.elements.clear();
+        self.stamps.clear();
     }
 
     /// Copies an element, if it has a value, and returns the copy's tag.
@@ -76,23 +89,56 @@ where
         firing: &mut Firing,
     ) {
         let mut shards = self.own.take_ready(firing.task.index()).peekable();
-        while shards.peek().is_some() {
-            let (mut copies, mut lookups) = (Copies::new(), Vec::new());
-            while lookups.len() < BATCH
-                && let Some(shard) = shards.next()
-            {
-                self.own.read(shard, |shard, slot, first| {
-                    if let Some(tag) = copies.push(shard, slot, first)
-                        && let Some(key) = firing.attempt(|| on(shard.key(slot)))
-                    {
-                        lookups.push(Lookup { key, insert: first.then(|| shard.row(slot)), tag });
-                    }
-                });
+        if shards.peek().is_none() {
+            return;
+        }
+        let (mut copies, mut lookups, mut matches) =
+            (Copies::new(), Lookups::new(), Matches::new());
+        let (mut again, mut repeats) = (None, 0);
+        while let Some(shard) = again.take().or_else(|| shards.next()) {
+            let before = copies.elements.len();
+            self.read(shard, &on, &mut copies, &mut lookups, firing);
+            let is_large = self.is_recursive && copies.elements.len() - before >= LARGE;
+            let is_alone = before == 0 && offers.is_empty();
+            if copies.elements.len() < BATCH && shards.peek().is_some() && !(is_large && is_alone) {
+                continue;
             }
-            index.find(self.side, lookups, firing.first_shard(), |matches| {
+            index.find(self.side, &mut lookups, &mut matches, firing.first_shard(), |matches| {
                 self.combine(&copies, matches, offers, firing);
             });
+            copies.clear();
+            // What leads only back to its own shard is followed up at once, while that is in the cache.
+            if self.is_recursive && offers.stay_in(shard) {
+                offers.flush(firing);
+                repeats += 1;
+                again = (repeats % REPEATS != 0).then_some(shard);
+            }
         }
+    }
+
+    /// Copies the changed rows of a shard, and adds a lookup for each.
+    fn read<J: Key>(
+        &self,
+        shard: usize,
+        on: impl Fn(&KA) -> J,
+        copies: &mut Copies<KA, A>,
+        lookups: &mut Lookups<J>,
+        firing: &mut Firing,
+    ) {
+        let mut woken = std::mem::take(&mut firing.woken);
+        let visit = |shard: &mut Shard<KA, A>, slot, first| {
+            if let Some(tag) = copies.push(shard, slot, first)
+                && let Some(key) = firing.attempt(|| on(shard.key(slot)))
+            {
+                let (hashed, insert) = (Hashed::of(&key), first.then(|| shard.row(slot)));
+                lookups.push(hashed.shard, Lookup { hash: hashed.hash, key, insert, tag });
+            }
+        };
+        match A::TOTALLY_ORDERED && self.is_recursive {
+            true => self.own.read_best(shard, &mut woken, visit),
+            false => self.own.read(shard, visit),
+        }
+        firing.woken = woken;
     }
 
     /// Offers again what follows from pairs of a row of this side and one of the other.

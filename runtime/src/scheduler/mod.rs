@@ -65,7 +65,10 @@ pub(crate) trait Runner {
     /// The worker has run its share of a round, and may be about to sleep.
     fn rest(&mut self, raised: &mut Raised);
 
-    fn due(&self, task: TaskId) -> Due;
+    /// Fires a task without touching any ticket, and gives `woken` each task that it wakes.
+    fn run_ahead(&mut self, task: TaskId, woken: impl FnMut(&Ticket, Due));
+
+    fn look_up(&self, task: TaskId) -> (&Ticket, Due);
 }
 
 pub(crate) struct Scheduler {

@@ -36,7 +36,7 @@ impl Model {
         }
         for (id, (copier, ticket)) in self.copiers.iter().enumerate() {
             if copier.from == cell && ticket.raise() {
-                raised.push(self.due(PropagatorId(id as u32).task(0)));
+                raised.push(self.look_up(PropagatorId(id as u32).task(0)).1);
             }
         }
     }
@@ -68,9 +68,13 @@ impl Runner for &Model {
 
     fn rest(&mut self, _: &mut Raised) {}
 
-    fn due(&self, task: TaskId) -> Due {
-        let rank = Rank(self.copiers[task.propagator.index()].0.rank);
-        Due { task, rank, turn: Default::default() }
+    fn run_ahead(&mut self, _: TaskId, _: impl FnMut(&Ticket, Due)) {
+        unreachable!("a model is too small for a sprint");
+    }
+
+    fn look_up(&self, task: TaskId) -> (&Ticket, Due) {
+        let (copier, ticket) = &self.copiers[task.propagator.index()];
+        (ticket, Due { task, rank: Rank(copier.rank), turn: Default::default() })
     }
 }
 

@@ -7,12 +7,15 @@
 //!
 //! The first waiting task of either order has no waiting task that feeds it. So changing between
 //! the two wastes no firing.
+//!
+//! A task on the track has its ticket lowered. The sprint itself will run it or raise it, and a
+//! writer from outside puts it on the agenda for a later round, so no wake-up is lost.
 
 use std::time::Duration;
 
 use super::rank::Rank;
 use super::sync::Stopwatch;
-use super::{Due, Raised, Runner};
+use super::{Due, Raised, Runner, Ticket};
 use crate::id::TaskId;
 
 /// Tasks that take less than this each gain little from being shared.
@@ -71,48 +74,59 @@ impl Track {
         may_go_on: impl Fn() -> bool,
     ) -> usize {
         (self.position, self.barrier) = (0, usize::MAX);
-        taken.into_iter().for_each(|task| self.add(runner.due(task), left));
-        let (mut raised, mut run, mut slow) = (Raised::new(), 0, 0);
+        for (ticket, due) in taken.into_iter().map(|task| runner.look_up(task)) {
+            if self.add(due) { ticket.lower() } else { left.push(due) }
+        }
+        let (mut run, mut slow) = (0, 0);
         loop {
             let (watch, mut lap) = (Stopwatch::start(), 0);
             while lap < LAP
                 && let Some(task) = self.pop()
             {
-                runner.run(task, &mut raised);
-                raised.drain(..).for_each(|due| self.add(due, left));
+                runner.run_ahead(task, |ticket, due| {
+                    if !self.add(due) {
+                        hand_back(ticket, due, left);
+                    }
+                });
                 lap += 1;
             }
-            runner.rest(&mut raised);
-            raised.drain(..).for_each(|due| self.add(due, left));
+            let before = left.len();
+            runner.rest(left);
             run += lap as usize;
             slow = if watch.is_past(QUICK * LAP) { slow + 1 } else { 0 };
-            if lap < LAP || slow == SLOW_LAPS || !may_go_on() {
+            if lap < LAP || slow == SLOW_LAPS || left.len() > before || !may_go_on() {
                 break;
             }
         }
         self.barrier = usize::MAX;
-        left.extend(std::iter::from_fn(|| self.pop()).map(|task| runner.due(task)));
+        for (ticket, due) in std::iter::from_fn(|| self.pop()).map(|task| runner.look_up(task)) {
+            hand_back(ticket, due, left);
+        }
         run
     }
 
+    /// Returns false if the task must wait for a later round, and then so must all after it.
     #[inline]
-    fn add(&mut self, due: Due, left: &mut Raised) {
-        let position = if due.rank == Rank::URGENT { 0 } else { due.turn.position() };
+    fn add(&mut self, Due { task, rank, turn }: Due) -> bool {
+        let position = if rank == Rank::URGENT { 0 } else { turn.position() };
         let (word, bit) = (position / 64, 1 << (position % 64));
         // In a network that is growing, turns may be out of date, and two may be equal.
-        let is_free = self.waiting.get(word).is_none_or(|word| word & bit == 0);
-        if !(due.turn.can_sprint() && is_free && (self.position..self.barrier).contains(&position))
-        {
+        let is_taken = self.waiting.get(word).is_some_and(|word| word & bit != 0);
+        if is_taken && self.tasks[position] == task {
+            return true;
+        }
+        if is_taken || !turn.can_sprint() || !(self.position..self.barrier).contains(&position) {
             self.barrier = self.barrier.min(position);
-            return left.push(due);
+            return false;
         }
         if self.waiting.len() <= word {
             self.waiting.resize(word + 1, 0);
-            self.tasks.resize((word + 1) * 64, due.task);
+            self.tasks.resize((word + 1) * 64, task);
         }
         self.waiting[word] |= bit;
-        self.tasks[position] = due.task;
+        self.tasks[position] = task;
         self.len += 1;
+        true
     }
 
     #[inline]
@@ -126,5 +140,11 @@ impl Track {
             self.len = left;
             self.tasks[self.position]
         })
+    }
+}
+
+fn hand_back(ticket: &Ticket, due: Due, left: &mut Raised) {
+    if ticket.raise() {
+        left.push(due);
     }
 }
