@@ -26,7 +26,7 @@ impl Ledger {
         }
         self.fold_old_inputs();
         let needed = self.mark(network);
-        if !self.tracing.history && needed.len() < self.derivations.len() {
+        if !self.tracing.history && needed.count() < self.derivations.len() {
             self.sweep(&needed);
         }
         // A ledger that had little to drop is growing for good reason, and is left alone for longer.

@@ -69,7 +69,7 @@ impl Ledger {
         let source = self.sources.intern(source, record);
         let stamp = self.add(Derivation { place, origin, basis: Basis::Told(source) }, &[]);
         if !self.source_stands(source) {
-            self.derivations.set_stands(stamp, false);
+            self.derivations.fall(stamp);
         }
         self.sources.add_stamp(source, stamp);
         stamp
@@ -85,7 +85,7 @@ impl Ledger {
         self.add(Derivation { place, origin, basis: Basis::Derived }, parents)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, derivation: Derivation, parents: &[Stamp]) -> Stamp {
         let stamp = self.derivations.add(derivation, parents);
         if self.tracing.history {

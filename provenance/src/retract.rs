@@ -172,9 +172,9 @@ impl Ledger {
 
         let fallen = self.resting_on(retracted.into_iter().chain(stand_ins));
         for &stamp in &fallen {
-            self.derivations.set_stands(stamp, false);
+            self.derivations.fall(stamp);
         }
-        restored.iter().for_each(|&stamp| self.derivations.set_stands(stamp, true));
+        restored.iter().for_each(|&stamp| self.derivations.restore(stamp));
 
         let gone = |stamp: Stamp| !self.stands(stamp);
         let place = |stamp: Stamp| self.get(stamp).place;

@@ -41,6 +41,7 @@ impl Tracer {
     pub fn record<T>(&self, add: impl FnOnce(&mut Ledger) -> T) -> T {
         let mut ledger = self.ledger();
         let result = add(&mut ledger);
+        ledger.derivations.link();
         if ledger.is_due() {
             self.0.wants_upkeep.store(true, Ordering::Release);
         }

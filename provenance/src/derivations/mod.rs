@@ -1,21 +1,25 @@
-//! A derivation for each stamp, in 16 to 28 bytes.
+//! A derivation for each stamp: 8 bytes for a numbered record, and 24 for the result of a join.
 //!
 //! A derivation holds no value and no key. Its parents are always older, so there is no cycle, and
 //! each parent lists its uses, so that a retraction visits only what it touches.
 //!
-//! Provenance costs about as much time as it takes memory. So what derivations have in common is
-//! kept once, as a [template](templates), and there is a list of [records](records) for each
-//! number of parents.
+//! Provenance costs about as much time as it takes memory. So derivations are [columns] of small
+//! numbers, and what they have in common is kept once, as a [template](templates).
 
-mod records;
+mod columns;
+mod marks;
+mod position;
 mod sweep;
 mod templates;
 
+use std::ops::Range;
+
 use propnet_runtime::hooks::{Place, PropagatorId, Stamp};
 
-use self::records::{Arena, Head, Input, Link, Narrow, Position, Target, Use, Wide};
-pub(crate) use self::records::{FIRST_INPUT, input_after};
-pub(crate) use self::sweep::Marks;
+use self::columns::{Columns, Common};
+pub(crate) use self::marks::Marks;
+pub(crate) use self::position::{FIRST_INPUT, input_after};
+use self::position::{Link, List, Position};
 use self::templates::{Template, Templates};
 use crate::names::LabelId;
 use crate::sources::SourceRef;
@@ -56,19 +60,30 @@ impl Derivation {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Use {
+    parent: Stamp,
+    /// The parent's use before this one.
+    previous: Option<Link>,
+}
+
 #[derive(Default)]
 pub(crate) struct Derivations {
     templates: Templates,
-    inputs: Arena<Input>,
-    narrow: Arena<Narrow>,
-    wide: Arena<Wide>,
-    /// The parents of the wide ones, side by side, each with its child.
+    lists: [Columns; List::ALL.len()],
+    /// Those that rest on a retracted source.
+    fallen: Marks,
+    narrow: Vec<[Option<Use>; 2]>,
+    /// The narrow ones that their parents do not list yet.
+    unlinked: Vec<u32>,
+    /// Each wide one's part of `wide_uses`, where a use comes with its child.
+    wide: Vec<Range<u32>>,
     wide_uses: Vec<(Use, Stamp)>,
 }
 
 impl Derivations {
     pub fn len(&self) -> usize {
-        self.inputs.len() + self.narrow.len() + self.wide.len()
+        self.lists.iter().map(Columns::len).sum()
     }
 
     /// Their size, in units of about one. A closure over a large table has few derivations with
@@ -77,141 +92,147 @@ impl Derivations {
         self.len() + self.wide_uses.len() / 4
     }
 
-    /// Adds one that stands. Only one whose basis is `Derived` has parents.
-    #[inline]
+    /// Adds one that stands. Only one whose basis is `Derived` has parents, and it is among their
+    /// [`children`](Self::children) only after the next [`link`](Self::link).
+    #[inline(always)]
     pub fn add(&mut self, derivation: Derivation, parents: &[Stamp]) -> Stamp {
-        let (head, record) = self.pack(derivation);
-        if derivation.basis != Basis::Derived {
-            return Position::Input(self.inputs.add(Input { head, record })).stamp();
-        }
-        let position = match parents.len() {
-            ..=2 => Position::Narrow(self.narrow.add(Narrow { head, uses: [None; 2] })),
-            _ => Position::Wide(self.wide.add(Wide { head, uses: 0..0 })),
+        let list = match (derivation.basis, parents.len()) {
+            (Basis::Derived, ..=2) => List::Narrow,
+            (Basis::Derived, _) => List::Wide,
+            _ => List::Inputs,
         };
-        self.link(position, parents);
-        position.stamp()
+        let at = self.lists[list as usize].allocate();
+        self.set_at(Position { list, at }, derivation);
+        match list {
+            List::Inputs => {}
+            List::Narrow => {
+                // A parent's uses are followed by looking for it, so it must be there only once.
+                let second = parents.get(1).filter(|&second| *second != parents[0]);
+                let unlisted = |&parent| Use { parent, previous: None };
+                put(&mut self.narrow, at, [parents.first().map(unlisted), second.map(unlisted)]);
+                self.unlinked.push(at as u32);
+            }
+            List::Wide => self.link_wide(at, parents.iter().copied()),
+        }
+        Position { list, at }.stamp()
+    }
+
+    /// Lists the new derivations among their parents' uses. Each of those is a cache miss, and in
+    /// one short loop the misses overlap.
+    pub fn link(&mut self) {
+        for at in self.unlinked.drain(..).map(|at| at as usize) {
+            for Use { parent, previous } in self.narrow[at].iter_mut().flatten() {
+                *previous = last_use(&mut self.lists, *parent).replace(Link::new(List::Narrow, at));
+            }
+        }
     }
 
     pub fn get(&self, stamp: Stamp) -> Derivation {
-        let head = self.head(stamp);
-        let Template { cell, origin, basis } = self.templates.get(head.template());
-        let basis = match (basis, Position::of(stamp)) {
-            (Basis::Told(source), Position::Input(at)) => {
-                Basis::Told(source.with_low_half(self.inputs[at].record))
-            }
-            _ => basis,
-        };
-        Derivation { place: cell.map(|cell| Place::new(cell, head.row)), origin, basis }
+        let Position { list, at } = Position::of(stamp);
+        let columns = &self.lists[list as usize];
+        let Common { template, offset } = columns.common(at);
+        let Template { cell, origin, mut basis } = self.templates.get(template);
+        if let Basis::Told(source) = &mut basis {
+            *source = source.with_low_half(offset.wrapping_add(at as u32));
+        }
+        Derivation { place: cell.map(|cell| Place::new(cell, columns.rows[at])), origin, basis }
     }
 
     /// Changes a derivation's place or source.
     pub fn set(&mut self, stamp: Stamp, derivation: Derivation) {
-        let (packed, record) = self.pack(derivation);
-        let head = self.head_mut(stamp);
-        head.row = packed.row;
-        head.set_template(packed.template());
-        if let Position::Input(at) = Position::of(stamp) {
-            self.inputs[at].record = record;
-        }
+        self.set_at(Position::of(stamp), derivation);
     }
 
     /// False if it rests on a retracted source.
+    #[inline]
     pub fn stands(&self, stamp: Stamp) -> bool {
-        self.head(stamp).stands()
+        !self.fallen.contains(stamp)
     }
 
-    /// One that falls forgets its uses, which fall with it. A restore brings back only what was
-    /// told; what was derived is derived again.
-    pub fn set_stands(&mut self, stamp: Stamp, stands: bool) {
-        let head = self.head_mut(stamp);
-        head.set_stands(stands);
-        head.last_use.take_if(|_| !stands);
+    /// It forgets its uses, which must fall with it.
+    pub fn fall(&mut self, stamp: Stamp) {
+        self.fallen.insert(stamp);
+        *last_use(&mut self.lists, stamp) = None;
+    }
+
+    /// Only what was told is restored; what was derived is derived again.
+    pub fn restore(&mut self, stamp: Stamp) {
+        self.fallen.remove(stamp);
     }
 
     pub fn parents(&self, stamp: Stamp) -> impl DoubleEndedIterator<Item = Stamp> {
-        let (narrow, wide) = match Position::of(stamp) {
-            Position::Input(_) => ([None; 2], &[][..]),
-            Position::Narrow(at) => (self.narrow[at].uses, &[][..]),
-            Position::Wide(at) => ([None; 2], &self.wide_uses[self.wide[at].range()]),
+        let Position { list, at } = Position::of(stamp);
+        let (narrow, wide) = match list {
+            List::Inputs => ([None; 2], &[][..]),
+            List::Narrow => (self.narrow[at], &[][..]),
+            List::Wide => ([None; 2], &self.wide_uses[self.wide_range(at)]),
         };
         narrow.into_iter().flatten().chain(wide.iter().map(|used| used.0)).map(|used| used.parent)
     }
 
     pub fn children(&self, parent: Stamp) -> impl Iterator<Item = Stamp> {
+        debug_assert!(self.unlinked.is_empty());
         let follow = move |link: Link| match link.target() {
-            Target::Narrow(narrow) => {
-                let mut uses = self.narrow[narrow].uses.into_iter().flatten();
-                let used = uses.find(|used| used.parent == parent);
-                (used.expect("a use is listed by its parent"), Position::Narrow(narrow).stamp())
+            child @ Position { list: List::Narrow, at } => {
+                let used = self.narrow[at].into_iter().flatten().find(|used| used.parent == parent);
+                (used.expect("a parent lists only its own uses"), child.stamp())
             }
-            Target::WideUse(at) => self.wide_uses[at],
+            Position { at, .. } => self.wide_uses[at],
         };
-        let last = self.head(parent).last_use.map(follow);
+        let Position { list, at } = Position::of(parent);
+        let last = self.lists[list as usize].last_use[at].map(follow);
         std::iter::successors(last, move |(used, _)| used.previous.map(follow))
             .map(|(_, child)| child)
     }
 
-    /// Every stamp that has been given. One that is free again has no place.
-    pub fn stamps(&self) -> impl DoubleEndedIterator<Item = Stamp> + use<> {
-        let inputs = self.inputs.positions().map(Position::Input);
-        let narrow = self.narrow.positions().map(Position::Narrow);
-        let wide = self.wide.positions().map(Position::Wide);
-        inputs.chain(narrow).chain(wide).map(Position::stamp)
+    /// The stamps that are not free.
+    pub fn stamps(&self) -> impl Iterator<Item = Stamp> {
+        List::ALL.into_iter().zip(&self.lists).flat_map(|(list, columns)| {
+            let mut free = columns.free.iter().rev().peekable();
+            (0..columns.rows.len())
+                .filter(move |&at| free.next_if(|&&free| free as usize == at).is_none())
+                .map(move |at| Position { list, at }.stamp())
+        })
     }
 
-    /// Sets a derivation's parents, and lists it among their uses.
-    #[inline]
-    fn link(&mut self, child: Position, parents: &[Stamp]) {
-        match child {
-            Position::Input(_) => {}
-            Position::Narrow(at) => {
-                // A list is followed by looking for its parent, so that must be there only once.
-                let second = parents.get(1).filter(|&second| *second != parents[0]);
-                let first = parents.first().map(|&parent| self.used(parent, Link::to_narrow(at)));
-                let second = second.map(|&parent| self.used(parent, Link::to_narrow(at)));
-                self.narrow[at].uses = [first, second];
-            }
-            Position::Wide(at) => {
-                let start = self.wide_uses.len() as u32;
-                for &parent in parents {
-                    let used = self.used(parent, Link::to_wide_use(self.wide_uses.len()));
-                    self.wide_uses.push((used, child.stamp()));
-                }
-                self.wide[at].uses = start..self.wide_uses.len() as u32;
-            }
+    #[inline(always)]
+    fn set_at(&mut self, Position { list, at }: Position, derivation: Derivation) {
+        let (Derivation { place, origin, mut basis }, mut offset) = (derivation, 0);
+        if let Basis::Told(source) = &mut basis {
+            offset = source.low_half().wrapping_sub(at as u32);
+            *source = source.with_low_half(0);
         }
-    }
-
-    #[inline]
-    fn used(&mut self, parent: Stamp, by: Link) -> Use {
-        Use { parent, previous: self.head_mut(parent).last_use.replace(by) }
-    }
-
-    /// A derivation's head, and the low half of its record's number.
-    #[inline]
-    fn pack(&mut self, Derivation { place, origin, basis }: Derivation) -> (Head, u32) {
-        let (basis, record) = match basis {
-            Basis::Told(source) => (Basis::Told(source.with_low_half(0)), source.low_half()),
-            _ => (basis, 0),
-        };
         let template = self.templates.id(Template { cell: place.map(Place::cell), origin, basis });
-        (Head::new(template, place.map(Place::row).unwrap_or_default()), record)
+        let row = place.map(Place::row).unwrap_or_default();
+        self.lists[list as usize].set(at, Common { template, offset }, row);
     }
 
-    fn head(&self, stamp: Stamp) -> &Head {
-        match Position::of(stamp) {
-            Position::Input(at) => &self.inputs[at].head,
-            Position::Narrow(at) => &self.narrow[at].head,
-            Position::Wide(at) => &self.wide[at].head,
+    fn link_wide(&mut self, at: usize, parents: impl Iterator<Item = Stamp>) {
+        let (start, child) = (self.wide_uses.len(), Position { list: List::Wide, at }.stamp());
+        for parent in parents {
+            let link = Link::new(List::Wide, self.wide_uses.len());
+            let previous = last_use(&mut self.lists, parent).replace(link);
+            self.wide_uses.push((Use { parent, previous }, child));
         }
+        put(&mut self.wide, at, start as u32..self.wide_uses.len() as u32);
     }
 
-    #[inline]
-    fn head_mut(&mut self, stamp: Stamp) -> &mut Head {
-        match Position::of(stamp) {
-            Position::Input(at) => &mut self.inputs[at].head,
-            Position::Narrow(at) => &mut self.narrow[at].head,
-            Position::Wide(at) => &mut self.wide[at].head,
-        }
+    fn wide_range(&self, at: usize) -> Range<usize> {
+        self.wide[at].start as usize..self.wide[at].end as usize
+    }
+}
+
+#[inline]
+fn last_use(lists: &mut [Columns; 3], stamp: Stamp) -> &mut Option<Link> {
+    let Position { list, at } = Position::of(stamp);
+    &mut lists[list as usize].last_use[at]
+}
+
+/// Sets an item of a column, or adds the next.
+#[inline]
+fn put<T>(column: &mut Vec<T>, at: usize, item: T) {
+    match column.get_mut(at) {
+        Some(old) => *old = item,
+        None => column.push(item),
     }
 }

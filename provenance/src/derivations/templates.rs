@@ -14,19 +14,21 @@ pub(super) struct Template {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct TemplateId(pub u32);
+pub(super) struct TemplateId(u32);
 
 impl TemplateId {
-    /// That of a stamp that is free.
-    pub const BLANK: Self = Self(0);
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
+#[derive(Default)]
 pub(super) struct Templates {
     list: Vec<Template>,
     ids: HashMap<Template, TemplateId>,
     free: Vec<TemplateId>,
     /// The last that was looked up, which in a batch is always the next.
-    recent: (Template, TemplateId),
+    recent: Option<(Template, TemplateId)>,
 }
 
 impl Templates {
@@ -41,10 +43,13 @@ impl Templates {
 
     #[inline]
     pub fn id(&mut self, template: Template) -> TemplateId {
-        if self.recent.0 != template {
-            self.recent = (template, self.look_up(template));
+        match self.recent {
+            Some((recent, id)) if recent == template => id,
+            _ => {
+                let id = self.look_up(template);
+                self.recent.insert((template, id)).1
+            }
         }
-        self.recent.1
     }
 
     #[inline(never)]
@@ -63,14 +68,6 @@ impl Templates {
 
     pub fn retain(&mut self, keep: impl Fn(TemplateId) -> bool) {
         self.free.extend(self.ids.extract_if(|_, id| !keep(*id)).map(|(_, id)| id));
-        self.recent = (self.get(TemplateId::BLANK), TemplateId::BLANK);
-    }
-}
-
-impl Default for Templates {
-    fn default() -> Self {
-        let blank = Template { cell: None, origin: Origin::Outside, basis: Basis::Unknown };
-        let recent = (blank, TemplateId::BLANK);
-        Self { list: vec![blank], ids: HashMap::default(), free: Vec::new(), recent }
+        self.recent = None;
     }
 }

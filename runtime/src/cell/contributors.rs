@@ -36,6 +36,11 @@ impl Contributors {
         }
     }
 
+    #[inline]
+    pub fn has_any(&self, slot: usize) -> bool {
+        self.rows.has_any(slot)
+    }
+
     pub fn of(&self, slot: usize) -> impl Iterator<Item = Contributor> {
         self.rows.positioned(slot).map(|(position, &rows)| {
             let next = self.stretches.partition_point(|&(start, _)| start <= position);

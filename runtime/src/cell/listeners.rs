@@ -15,9 +15,35 @@ pub(super) struct Listeners<V> {
     pub tasks_on_all: Vec<TaskId>,
     /// The first two tasks on each slot, filled up with [`NOBODY`], and any more.
     tasks_on_slot: Vec<[TaskId; 2]>,
-    further_tasks: Option<Box<Chains<TaskId>>>,
+    further_tasks: Option<Box<Further>>,
     /// Most cells have none.
     inboxes: Option<Box<Inboxes<V>>>,
+}
+
+#[derive(Default)]
+struct Further {
+    tasks: Chains<TaskId>,
+    /// How many there were when each slot's were last put side by side.
+    tidy: usize,
+}
+
+impl Further {
+    #[inline]
+    fn wake(&mut self, slot: usize, woken: &mut Vec<TaskId>) {
+        if self.tasks.len() > 2 * self.tidy + self.tasks.slots() / 8 {
+            self.put_side_by_side();
+        }
+        self.tasks.of(slot).for_each(|&task| woken.push(task));
+    }
+
+    #[cold]
+    fn put_side_by_side(&mut self) {
+        let scattered = std::mem::take(&mut self.tasks);
+        for slot in 0..scattered.slots() {
+            scattered.of(slot).for_each(|&task| _ = self.tasks.push(slot, task));
+        }
+        self.tidy = self.tasks.len();
+    }
 }
 
 struct Inboxes<V> {
@@ -43,17 +69,17 @@ impl<V> Listeners<V> {
         }
         match self.tasks_on_slot[slot].iter_mut().find(|seat| **seat == NOBODY) {
             Some(seat) => *seat = task,
-            None => _ = self.further_tasks.get_or_insert_default().push(slot, task),
+            None => _ = self.further_tasks.get_or_insert_default().tasks.push(slot, task),
         }
     }
 
     /// Adds the tasks that listen to just this slot.
     #[inline]
-    pub fn wake(&self, slot: usize, woken: &mut Vec<TaskId>) {
+    pub fn wake(&mut self, slot: usize, woken: &mut Vec<TaskId>) {
         let Some(first) = self.tasks_on_slot.get(slot) else { return };
         first.iter().filter(|&&task| task != NOBODY).for_each(|&task| woken.push(task));
-        if let Some(further) = &self.further_tasks {
-            woken.extend(further.of(slot));
+        if let Some(further) = &mut self.further_tasks {
+            further.wake(slot, woken);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
 /// How many offers to collect before merging them. More would only crowd the caches.
-const BATCH: usize = 1 << 16;
+const BATCH: usize = 1 << 15;
 
 /// Offers on their way to a table.
 pub(crate) struct Offers<'a, K, V> {

@@ -63,15 +63,16 @@ impl<K: Key, V> Shard<K, V> {
 
 impl<K, V> Shard<K, V> {
     /// Brings into the cache, all at once, what looking up these hashes will read.
-    pub(super) fn fetch_keys(&self, hashes: impl Iterator<Item = u32>) {
+    pub(super) fn fetch_keys(&self, hashes: impl Iterator<Item = u32> + Clone) {
         self.fetch(hashes.map(|hash| self.index.guess(hash)));
     }
 
     /// Brings these elements into the cache, all at once.
-    pub fn fetch(&self, slots: impl Iterator<Item = usize>) {
+    pub fn fetch(&self, slots: impl Iterator<Item = usize> + Clone) {
         if self.len() > FITS_CACHE {
-            let elements = slots.filter_map(|slot| self.elements.get(slot));
+            let elements = slots.clone().filter_map(|slot| self.elements.get(slot));
             black_box(elements.filter(|(_, value)| value.is_some()).count());
+            self.stamped.iter().for_each(|stamped| stamped.fetch(slots.clone()));
         }
     }
 

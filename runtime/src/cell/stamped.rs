@@ -2,6 +2,8 @@
 //!
 //! Most elements are one write, and then this takes four bytes for each.
 
+use std::hint::black_box;
+
 use foldhash::HashMap;
 
 use super::bitmap::Bitmap;
@@ -31,6 +33,14 @@ impl<V> Stamped<V> {
             in_place: Bitmap::default(),
             contributors: Contributors::default(),
         }
+    }
+
+    /// Brings into the cache what reading these elements, or offering to them, will need.
+    pub fn fetch(&self, slots: impl Iterator<Item = usize>) {
+        let touch = |slot| {
+            self.sole.get(slot).is_some_and(Option::is_some) ^ self.contributors.has_any(slot)
+        };
+        black_box(slots.filter(|&slot| touch(slot)).count());
     }
 
     pub fn add_slot(&mut self) {

@@ -99,7 +99,7 @@ impl<K, V: Lattice> Writer<'_, K, V> {
         let (Some(stamped), element) = (&mut shard.stamped, &shard.elements[slot].1) else {
             return;
         };
-        if stands && element.is_none() && stamped.told.of(slot).next().is_none() {
+        if stands && element.is_none() && !stamped.told.has_any(slot) {
             stamped.keep_in_place(slot);
         } else {
             stamped.keep_told(slot, element, stamp, value.clone());

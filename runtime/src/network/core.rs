@@ -138,9 +138,9 @@ impl Core {
     #[inline]
     pub fn raise(&self, woken: impl IntoIterator<Item = TaskId>, raised: &mut Raised) {
         for id in woken {
-            let task = &self.propagator(id.propagator).tasks[id.index()];
-            if task.ticket.raise() {
-                raised.push(task.due(id));
+            let propagator = self.propagator(id.propagator);
+            if propagator.tasks[id.index()].ticket.raise() {
+                raised.push((propagator.rank(id.index()), id));
             }
         }
     }

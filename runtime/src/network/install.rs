@@ -95,7 +95,7 @@ impl Core {
     /// Gives the new propagators their bodies, and wakes those that may have work.
     fn connect(&self, first: usize, firing: &mut Firing) {
         for id in (first..self.propagators.count()).map(|id| PropagatorId(id as u32)) {
-            let LivePropagator { spec, kind, body, tasks } = self.propagator(id);
+            let LivePropagator { spec, kind, body, tasks, .. } = self.propagator(id);
             let ids = (0..tasks.len()).map(|index| id.task(index));
             let setup = Setup { core: self, id, lanes: tasks.len() };
             let body = body.get_or_init(|| Arc::clone(&spec.recipe).build(&setup));

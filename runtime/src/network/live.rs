@@ -9,8 +9,8 @@ use crate::blueprint::{CellSpec, PropagatorSpec};
 use crate::cell::Stored;
 use crate::id::{CellId, PropagatorId, TaskId};
 use crate::propagator::{Body, Kind};
+use crate::scheduler::Ticket;
 use crate::scheduler::rank::{Rank, Turn};
-use crate::scheduler::{Due, Ticket};
 
 pub(crate) struct LiveCell {
     pub id: CellId,
@@ -29,27 +29,17 @@ pub(crate) struct LivePropagator {
     pub body: OnceLock<Box<dyn Body>>,
     /// One for each lane of an operator, and for each member of any other.
     pub tasks: Box<[Task]>,
+    /// Each task's turn. A sprint needs nothing else of those that it wakes, so they are kept dense.
+    turns: Box<[AtomicU32]>,
 }
 
 pub(crate) struct Task {
     pub ticket: Ticket,
     pub running: AtomicBool,
     rank: AtomicU32,
-    turn: AtomicU32,
     /// The period of its last firing, and how often it has fired in that.
     pub period: AtomicU32,
     pub firings: AtomicU32,
-}
-
-impl Task {
-    pub fn place(&self, rank: Rank, turn: Turn) {
-        self.rank.store(rank.0, Relaxed);
-        self.turn.store(turn.0, Relaxed);
-    }
-
-    pub fn due(&self, task: TaskId) -> Due {
-        Due { task, rank: Rank(self.rank.load(Relaxed)), turn: Turn(self.turn.load(Relaxed)) }
-    }
 }
 
 impl LivePropagator {
@@ -60,12 +50,29 @@ impl LivePropagator {
             ticket: Ticket::new(true),
             running: AtomicBool::default(),
             rank: AtomicU32::default(),
-            turn: AtomicU32::default(),
             period: AtomicU32::default(),
             firings: AtomicU32::default(),
         };
         let tasks = if kind == Kind::Operator { lanes } else { spec.recipe.members() };
-        Self { spec, kind, body: OnceLock::new(), tasks: (0..tasks).map(task).collect() }
+        let turns = (0..tasks).map(|_| AtomicU32::default()).collect();
+        Self { spec, kind, body: OnceLock::new(), tasks: (0..tasks).map(task).collect(), turns }
+    }
+
+    pub fn place(&self, member: usize, rank: Rank, turn: Turn) {
+        for lane in self.lanes(member) {
+            self.tasks[lane].rank.store(rank.0, Relaxed);
+            self.turns[lane].store(turn.0, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn rank(&self, task: usize) -> Rank {
+        Rank(self.tasks[task].rank.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn turn(&self, task: usize) -> Turn {
+        Turn(self.turns[task].load(Relaxed))
     }
 
     /// The tasks that are one propagator to its user: all the lanes of an operator, or one member.

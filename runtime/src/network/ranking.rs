@@ -29,12 +29,13 @@ impl Core {
         let mut ranks = ranks.into_iter();
         for propagator in propagators {
             for (member, (rank, turn)) in (0..propagator.spec.recipe.members()).zip(&mut ranks) {
-                let rank = if propagator.kind == Kind::Upkeep { Rank::URGENT } else { rank };
-                // The others work on whole tables, or take locks of their own.
-                let can_sprint = turn.can_sprint() && propagator.kind == Kind::Closure;
-                let turn = Turn::new(turn.position(), can_sprint);
-                let lanes = &propagator.tasks[propagator.lanes(member)];
-                lanes.iter().for_each(|task| task.place(rank, turn));
+                let (rank, turn) = match propagator.kind {
+                    Kind::Closure => (rank, turn),
+                    Kind::Upkeep => (Rank::URGENT, Turn::new(0, false)),
+                    // These work on whole tables, or take locks of their own.
+                    _ => (rank, Turn::new(turn.position(), false)),
+                };
+                propagator.place(member, rank, turn);
                 ranking.highest = ranking.highest.max(rank);
             }
         }

@@ -12,7 +12,8 @@ use crate::fault::{FaultKind, panic_message};
 use crate::id::{CellId, TaskId};
 use crate::lattice::Flag;
 use crate::propagator::{Firing, Kind};
-use crate::scheduler::{Due, Raised, Runner, Ticket};
+use crate::scheduler::rank::{Rank, Turn};
+use crate::scheduler::{Raised, Runner, Ticket};
 
 pub(crate) struct Worker<'a> {
     firing: Firing<'a>,
@@ -81,16 +82,22 @@ impl Runner for Worker<'_> {
     }
 
     #[inline]
-    fn run_ahead(&mut self, task: TaskId, mut woken: impl FnMut(&Ticket, Due)) {
+    fn run_ahead(
+        &mut self,
+        task: TaskId,
+        raised: &mut Raised,
+        mut keep: impl FnMut(TaskId, Turn) -> bool,
+    ) {
         let core = self.firing.core;
         let propagator = core.propagator(task.propagator);
         self.pass_gate(propagator.kind);
         self.fire(task, propagator);
-        for id in self.firing.woken.drain(..) {
-            let is_sibling = id.propagator == task.propagator;
-            let propagator = if is_sibling { propagator } else { core.propagator(id.propagator) };
-            let task = &propagator.tasks[id.index()];
-            woken(&task.ticket, task.due(id));
+        for woken in self.firing.woken.drain(..) {
+            let is_sibling = woken.propagator == task.propagator;
+            let owner = if is_sibling { propagator } else { core.propagator(woken.propagator) };
+            if !keep(woken, owner.turn(woken.index())) {
+                core.raise([woken], raised);
+            }
         }
     }
 
@@ -99,9 +106,9 @@ impl Runner for Worker<'_> {
         self.gate = None;
     }
 
-    fn look_up(&self, id: TaskId) -> (&Ticket, Due) {
-        let task = &self.firing.core.propagator(id.propagator).tasks[id.index()];
-        (&task.ticket, task.due(id))
+    fn look_up(&self, task: TaskId) -> (&Ticket, Rank, Turn) {
+        let (propagator, at) = (self.firing.core.propagator(task.propagator), task.index());
+        (&propagator.tasks[at].ticket, propagator.rank(at), propagator.turn(at))
     }
 }
 

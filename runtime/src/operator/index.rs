@@ -12,13 +12,17 @@ use crate::cell::{Buckets, FITS_CACHE, Hashed, Slots};
 use crate::id::{Row, SHARDS};
 use crate::lattice::Key;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
     Left,
     Right,
 }
 
 impl Side {
+    fn other(self) -> Self {
+        if self == Self::Left { Self::Right } else { Self::Left }
+    }
+
     /// A row of this side and one of the other, as left and right.
     pub fn order(self, own: Row, other: Row) -> [Row; 2] {
         match self {
@@ -38,12 +42,35 @@ pub(super) type Matches = Buckets<(u32, Row)>;
 const LONG: usize = 32;
 const BACKLOG: usize = 2048;
 
-type Rows = SmallVec<[Row; 4]>;
+/// One key with its rows: first the left ones, and then the right.
+struct Group<J> {
+    key: J,
+    lefts: u32,
+    rows: SmallVec<[Row; 8]>,
+}
+
+impl<J> Group<J> {
+    #[inline]
+    fn of(&self, side: Side) -> &[Row] {
+        let (left, right) = self.rows.split_at(self.lefts as usize);
+        if side == Side::Left { left } else { right }
+    }
+
+    #[inline]
+    fn add(&mut self, side: Side, row: Row) {
+        self.rows.push(row);
+        if side == Side::Left {
+            let last = self.rows.len() - 1;
+            self.rows.swap(self.lefts as usize, last);
+            self.lefts += 1;
+        }
+    }
+}
 
 /// The left and the right rows of each join key.
 struct Sides<J> {
     slots: Slots,
-    keys: Vec<(J, [Rows; 2])>,
+    keys: Vec<Group<J>>,
     /// For each side, rows that are yet to be added to the keys in these slots. Many workers adding to
     /// a few keys' lists would take those cache lines from each other at every row.
     backlog: [Vec<(u32, Row)>; 2],
@@ -53,30 +80,30 @@ impl<J: Key> Sides<J> {
     /// Brings into the cache, all at once, what looking up these hashes will read.
     fn fetch(&self, hashes: impl Iterator<Item = u32>) {
         let keys = hashes.filter_map(|hash| self.keys.get(self.slots.guess(hash)));
-        black_box(keys.map(|(_, [left, right])| left.capacity() ^ right.capacity()).sum::<usize>());
+        black_box(keys.map(|group| group.lefts as usize ^ group.rows.capacity()).sum::<usize>());
     }
 
     /// Adds `insert` to one side of a key, and gives the key's rows on the other side, but for any in
     /// its backlog.
     #[inline]
-    fn meet(&mut self, own: usize, hash: u32, key: J, insert: Option<Row>) -> &[Row] {
-        let hashes = self.keys.iter().map(|(key, _)| Hashed::of(key).hash);
-        let slot = self.slots.find_or_add(hash, |slot| self.keys[slot].0 == key, hashes);
+    fn meet(&mut self, side: Side, hash: u32, key: J, insert: Option<Row>) -> &[Row] {
+        let hashes = self.keys.iter().map(|group| Hashed::of(&group.key).hash);
+        let slot = self.slots.find_or_add(hash, |slot| self.keys[slot].key == key, hashes);
         if slot == self.keys.len() {
-            self.keys.push((key, Default::default()));
+            self.keys.push(Group { key, lefts: 0, rows: SmallVec::new() });
         }
-        let rows = &mut self.keys[slot].1;
+        let group = &mut self.keys[slot];
         match insert {
-            Some(row) if rows[own].len() < LONG => rows[own].push(row),
-            Some(row) => self.backlog[own].push((slot as u32, row)),
+            Some(row) if group.rows.len() < LONG => group.add(side, row),
+            Some(row) => self.backlog[side as usize].push((slot as u32, row)),
             None => {}
         }
-        &rows[1 - own]
+        group.of(side.other())
     }
 
-    fn empty_backlog(&mut self, side: usize) {
-        for (slot, row) in self.backlog[side].drain(..) {
-            self.keys[slot as usize].1[side].push(row);
+    fn empty_backlog(&mut self, side: Side) {
+        for (slot, row) in self.backlog[side as usize].drain(..) {
+            self.keys[slot as usize].add(side, row);
         }
     }
 }
@@ -122,7 +149,6 @@ impl<J: Key> Index<J> {
         first_shard: usize,
         mut combine: impl FnMut(&mut Matches),
     ) {
-        let own = side as usize;
         let mut waiting = 0;
         lookups.drain(first_shard, |shard, lookups| {
             let mut index = self.shards[shard].lock();
@@ -130,13 +156,13 @@ impl<J: Key> Index<J> {
                 index.fetch(lookups.as_slice().iter().map(|lookup| lookup.hash));
             }
             for Lookup { hash, key, insert, tag } in lookups {
-                if !index.backlog[1 - own].is_empty() {
-                    index.empty_backlog(1 - own);
+                if !index.backlog[side.other() as usize].is_empty() {
+                    index.empty_backlog(side.other());
                 }
-                if index.backlog[own].len() >= BACKLOG {
-                    index.empty_backlog(own);
+                if index.backlog[side as usize].len() >= BACKLOG {
+                    index.empty_backlog(side);
                 }
-                let others = index.meet(own, hash, key, insert);
+                let others = index.meet(side, hash, key, insert);
                 others.iter().for_each(|other| matches.push(other.shard(), (tag, *other)));
                 waiting += others.len();
                 if waiting >= BATCH {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use super::Due;
 use super::rank::Rank;
 use crate::id::TaskId;
 
@@ -31,18 +30,18 @@ impl Agenda {
         self.waiting.is_empty()
     }
 
-    pub fn extend(&mut self, tasks: &[Due]) {
-        for tasks in tasks.chunk_by(|a, b| a.rank == b.rank) {
-            let round = self.waiting.entry(tasks[0].rank).or_insert_with_key(|&rank| {
+    pub fn extend(&mut self, tasks: &[(Rank, TaskId)]) {
+        for tasks in tasks.chunk_by(|a, b| a.0 == b.0) {
+            let round = self.waiting.entry(tasks[0].0).or_insert_with_key(|&rank| {
                 self.ranks.insert(rank);
                 std::mem::take(&mut self.spare)
             });
-            round.extend(tasks.iter().map(|due| due.task));
+            round.extend(tasks.iter().map(|&(_, task)| task));
         }
     }
 
     /// Adds tasks that a write from outside has raised.
-    pub fn feed(&mut self, tasks: &[Due]) {
+    pub fn feed(&mut self, tasks: &[(Rank, TaskId)]) {
         if self.is_empty() {
             self.sweep = Rank::default();
         }
@@ -112,8 +111,8 @@ mod tests {
     use super::*;
     use crate::id::PropagatorId;
 
-    fn task(rank: u32) -> Due {
-        Due { task: PropagatorId(rank).task(0), rank: Rank(rank), turn: Default::default() }
+    fn task(rank: u32) -> (Rank, TaskId) {
+        (Rank(rank), PropagatorId(rank).task(0))
     }
 
     #[test]
@@ -123,7 +122,7 @@ mod tests {
         let served = (0..=PATIENCE).any(|_| {
             let round = agenda.next_round().unwrap();
             agenda.feed(&[task(1)]);
-            round == [task(2).task]
+            round == [task(2).1]
         });
         assert!(served);
     }
@@ -133,7 +132,7 @@ mod tests {
         let mut agenda = Agenda::default();
         agenda.feed(&[task(1), task(2)]);
         for _ in 0..10 * PATIENCE {
-            assert_eq!(agenda.next_round().unwrap(), [task(1).task]);
+            assert_eq!(agenda.next_round().unwrap(), [task(1).1]);
             agenda.extend(&[task(1)]);
         }
     }

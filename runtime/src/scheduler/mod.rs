@@ -46,16 +46,8 @@ use self::sync::{AtomicU64, Condvar, Mutex, MutexGuard, Stealer, Stopwatch, spin
 pub(crate) use self::ticket::Ticket;
 use crate::id::TaskId;
 
-/// A task whose ticket is raised, with its place in both orders.
-#[derive(Clone, Copy)]
-pub(crate) struct Due {
-    pub task: TaskId,
-    pub rank: Rank,
-    pub turn: Turn,
-}
-
-/// Tasks on their way to the agenda.
-pub(crate) type Raised = Vec<Due>;
+/// Tasks whose tickets were raised, on their way to the agenda.
+pub(crate) type Raised = Vec<(Rank, TaskId)>;
 
 /// What a worker does with tasks.
 pub(crate) trait Runner {
@@ -65,10 +57,16 @@ pub(crate) trait Runner {
     /// The worker has run its share of a round, and may be about to sleep.
     fn rest(&mut self, raised: &mut Raised);
 
-    /// Fires a task without touching any ticket, and gives `woken` each task that it wakes.
-    fn run_ahead(&mut self, task: TaskId, woken: impl FnMut(&Ticket, Due));
+    /// Fires a task whose ticket is not raised. Of those that it wakes, it raises only the ones that
+    /// the caller does not `keep`.
+    fn run_ahead(
+        &mut self,
+        task: TaskId,
+        raised: &mut Raised,
+        keep: impl FnMut(TaskId, Turn) -> bool,
+    );
 
-    fn look_up(&self, task: TaskId) -> (&Ticket, Due);
+    fn look_up(&self, task: TaskId) -> (&Ticket, Rank, Turn);
 }
 
 pub(crate) struct Scheduler {

@@ -11,8 +11,8 @@ use loom::sync::Notify;
 use loom::sync::atomic::AtomicU64;
 use loom::thread;
 
-use super::rank::Rank;
-use super::{Due, Raised, Runner, Scheduler, Ticket};
+use super::rank::{Rank, Turn};
+use super::{Raised, Runner, Scheduler, Ticket};
 use crate::id::{PropagatorId, TaskId};
 
 /// A propagator that copies the maximum from one cell to another.
@@ -36,7 +36,7 @@ impl Model {
         }
         for (id, (copier, ticket)) in self.copiers.iter().enumerate() {
             if copier.from == cell && ticket.raise() {
-                raised.push(self.look_up(PropagatorId(id as u32).task(0)).1);
+                raised.push((Rank(copier.rank), PropagatorId(id as u32).task(0)));
             }
         }
     }
@@ -68,13 +68,13 @@ impl Runner for &Model {
 
     fn rest(&mut self, _: &mut Raised) {}
 
-    fn run_ahead(&mut self, _: TaskId, _: impl FnMut(&Ticket, Due)) {
+    fn run_ahead(&mut self, _: TaskId, _: &mut Raised, _: impl FnMut(TaskId, Turn) -> bool) {
         unreachable!("a model is too small for a sprint");
     }
 
-    fn look_up(&self, task: TaskId) -> (&Ticket, Due) {
+    fn look_up(&self, task: TaskId) -> (&Ticket, Rank, Turn) {
         let (copier, ticket) = &self.copiers[task.propagator.index()];
-        (ticket, Due { task, rank: Rank(copier.rank), turn: Default::default() })
+        (ticket, Rank(copier.rank), Turn::default())
     }
 }
 

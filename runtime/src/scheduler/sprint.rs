@@ -13,9 +13,9 @@
 
 use std::time::Duration;
 
-use super::rank::Rank;
+use super::rank::Turn;
 use super::sync::Stopwatch;
-use super::{Due, Raised, Runner, Ticket};
+use super::{Raised, Runner};
 use crate::id::TaskId;
 
 /// Tasks that take less than this each gain little from being shared.
@@ -74,8 +74,9 @@ impl Track {
         may_go_on: impl Fn() -> bool,
     ) -> usize {
         (self.position, self.barrier) = (0, usize::MAX);
-        for (ticket, due) in taken.into_iter().map(|task| runner.look_up(task)) {
-            if self.add(due) { ticket.lower() } else { left.push(due) }
+        for task in taken {
+            let (ticket, rank, turn) = runner.look_up(task);
+            if self.add(task, turn) { ticket.lower() } else { left.push((rank, task)) }
         }
         let (mut run, mut slow) = (0, 0);
         loop {
@@ -83,11 +84,7 @@ impl Track {
             while lap < LAP
                 && let Some(task) = self.pop()
             {
-                runner.run_ahead(task, |ticket, due| {
-                    if !self.add(due) {
-                        hand_back(ticket, due, left);
-                    }
-                });
+                runner.run_ahead(task, left, |woken, turn| self.add(woken, turn));
                 lap += 1;
             }
             let before = left.len();
@@ -99,16 +96,17 @@ impl Track {
             }
         }
         self.barrier = usize::MAX;
-        for (ticket, due) in std::iter::from_fn(|| self.pop()).map(|task| runner.look_up(task)) {
-            hand_back(ticket, due, left);
+        while let Some(task) = self.pop() {
+            let (ticket, rank, _) = runner.look_up(task);
+            left.extend(ticket.raise().then_some((rank, task)));
         }
         run
     }
 
     /// Returns false if the task must wait for a later round, and then so must all after it.
     #[inline]
-    fn add(&mut self, Due { task, rank, turn }: Due) -> bool {
-        let position = if rank == Rank::URGENT { 0 } else { turn.position() };
+    fn add(&mut self, task: TaskId, turn: Turn) -> bool {
+        let position = turn.position();
         let (word, bit) = (position / 64, 1 << (position % 64));
         // In a network that is growing, turns may be out of date, and two may be equal.
         let is_taken = self.waiting.get(word).is_some_and(|word| word & bit != 0);
@@ -140,11 +138,5 @@ impl Track {
             self.len = left;
             self.tasks[self.position]
         })
-    }
-}
-
-fn hand_back(ticket: &Ticket, due: Due, left: &mut Raised) {
-    if ticket.raise() {
-        left.push(due);
     }
 }
