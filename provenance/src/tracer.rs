@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
-use propnet_runtime::hooks::{Courier, Paused, Pen, Stamper};
+use propnet_runtime::hooks::{Courier, Paused, Pen, Stamper, lock_soon};
 use propnet_runtime::lattice::Once;
 
 use crate::Tracing;
@@ -34,7 +34,7 @@ impl Tracer {
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.0.ledger.lock()
+        lock_soon(&self.0.ledger)
     }
 
     /// Adds to the ledger, and asks for a collection if that makes one due.

@@ -1,5 +1,10 @@
 //! Items sorted by shard, so that each shard's lock is taken once for all of them.
 
+use std::vec::Drain;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::hooks::lock_soon;
 use crate::id::{SHARDS, bits};
 
 pub(crate) struct Buckets<T> {
@@ -14,8 +19,18 @@ impl<T> Buckets<T> {
 
     #[inline]
     pub fn push(&mut self, shard: usize, item: T) {
+        if self.items[shard].len() == self.items[shard].capacity() {
+            self.grow(shard);
+        }
         self.items[shard].push(item);
         self.occupied |= 1 << shard;
+    }
+
+    /// Buckets are many and short-lived, so they grow faster than a `Vec` would.
+    #[cold]
+    fn grow(&mut self, shard: usize) {
+        let bucket = &mut self.items[shard];
+        bucket.reserve_exact((3 * bucket.len()).clamp(8, 1024).max(bucket.len()));
     }
 
     pub fn is_only(&self, shard: usize) -> bool {
@@ -26,13 +41,25 @@ impl<T> Buckets<T> {
         &mut self.items[shard]
     }
 
-    /// Empties the buckets one by one, starting at shard `first`. Workers start at different
-    /// shards, so that they do not queue behind each other at every lock.
-    pub fn drain(&mut self, first: usize, mut visit: impl FnMut(usize, std::vec::Drain<'_, T>)) {
+    /// Empties the buckets one by one, each with its shard locked.
+    ///
+    /// So that workers do not queue behind each other at every lock, each starts at another `first`
+    /// shard, and leaves for later those that it finds locked.
+    pub fn drain<'a, S>(
+        &mut self,
+        shards: &'a [Mutex<S>],
+        first: usize,
+        mut visit: impl FnMut(MutexGuard<'a, S>, Drain<'_, T>),
+    ) {
         let occupied = std::mem::take(&mut self.occupied).rotate_right(first as u32);
+        let mut busy = 0;
         for shard in bits(occupied).map(|bit| (bit + first) % SHARDS) {
-            visit(shard, self.items[shard].drain(..));
+            match shards[shard].try_lock() {
+                Some(locked) => visit(locked, self.items[shard].drain(..)),
+                None => busy |= 1 << shard,
+            }
         }
+        bits(busy).for_each(|shard| visit(lock_soon(&shards[shard]), self.items[shard].drain(..)));
     }
 }
 

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::bitmap::Bitmap;
 use super::shard::Shard;
 use super::store::Store;
+use crate::hooks::lock_soon;
 use crate::id::{CellId, SHARDS, TaskId, bits};
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Setup;
@@ -91,7 +92,7 @@ impl<K: Key, V: Shown> Cursor<K, V> {
     /// Visits the slots of a shard that have changed. The flag is true the first time that a slot
     /// is visited with a value.
     pub fn read(&self, shard: usize, visit: impl FnMut(&mut Shard<K, V>, usize, bool)) {
-        let mut shard = self.store.lock(shard);
+        let mut shard = lock_soon(&self.store.shards[shard]);
         let slots = std::mem::take(&mut shard.cursors[self.position].queue);
         self.visit(&mut shard, slots, visit);
     }
@@ -122,7 +123,7 @@ impl<K: Key, V: Lattice> Cursor<K, V> {
         woken: &mut Vec<TaskId>,
         visit: impl FnMut(&mut Shard<K, V>, usize, bool),
     ) {
-        let shard = &mut *self.store.lock(shard);
+        let shard = &mut *lock_soon(&self.store.shards[shard]);
         let (unread, elements) = (&mut shard.cursors[self.position], &shard.elements);
         let value = |slot: &u32| elements[*slot as usize].1.as_ref();
         let mut slots = std::mem::take(&mut unread.queue);

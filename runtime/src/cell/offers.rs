@@ -6,6 +6,7 @@ use super::buckets::Buckets;
 use super::contributors::Contributor;
 use super::slots::Hashed;
 use super::store::Store;
+use super::writer::Writer;
 use crate::hooks::{Pen, Stamp};
 use crate::id::{Place, PropagatorId, Row};
 use crate::lattice::{Key, Lattice};
@@ -52,8 +53,7 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     /// Adds an offer. One with no value still records that `from` leads to `key`.
     #[inline]
     pub fn push(&mut self, firing: &Firing, key: K, value: Option<V>, from: Option<[Row; 2]>) {
-        let (value, stamped) =
-            (value.and_then(|value| firing.admit(value)), self.table.layout.stamped);
+        let (value, stamped) = (value.and_then(|value| firing.admit(value)), self.is_stamped());
         if value.is_none() && !(stamped && from.is_some()) {
             return self.used.truncate(self.cited);
         }
@@ -65,6 +65,10 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
             self.cited = self.used.len();
             self.grounds.push(shard, Grounds { used, from });
         }
+    }
+
+    pub fn is_stamped(&self) -> bool {
+        self.table.layout.stamped
     }
 
     pub fn is_empty(&self) -> bool {
@@ -87,8 +91,8 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
         let (table, by) = (self.table, firing.task.propagator);
         let stamper = firing.core.stamper().filter(|_| table.layout.stamped);
         let mut winners = Vec::new();
-        self.offers.drain(firing.first_shard(), |shard, offers| {
-            let mut writer = table.writer(shard, &mut firing.woken);
+        self.offers.drain(&table.shards, firing.first_shard(), |shard, offers| {
+            let mut writer = Writer::new(shard, &mut firing.woken);
             writer.fetch_keys(offers.as_slice().iter().map(|offer| offer.hash));
             let Some(stamper) = stamper else {
                 for Offer { hash, key, value } in offers {
@@ -97,7 +101,9 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
                 }
                 return;
             };
-            for (offer, Grounds { used, from }) in offers.zip(self.grounds.of(shard).drain(..)) {
+            for (offer, Grounds { used, from }) in
+                offers.zip(self.grounds.of(writer.number).drain(..))
+            {
                 let slot = writer.locate(offer.hash, offer.key);
                 if let Some(rows) = from {
                     writer.contributed(slot, Contributor { by, rows });

@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use super::buckets::Buckets;
 use super::inbox::{Pending, Subscription};
 use super::store::Store;
+use super::writer::Writer;
 use crate::hooks::{Courier, Flow, Inspector, Parcel, ParcelError, Stamp};
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
@@ -192,8 +193,8 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
                 .collect();
         }
 
-        taken.drain(0, |shard, writes| {
-            let mut writer = store.writer(shard, &mut firing.woken);
+        taken.drain(&store.shards, 0, |shard, writes| {
+            let mut writer = Writer::new(shard, &mut firing.woken);
             writer.sender = Some(inbox);
             writes.for_each(|(slot, value, stamp)| writer.merge_as(slot, value, stamp));
         });

@@ -13,7 +13,7 @@ use crate::id::{MAX_SLOTS, Row};
 use crate::lattice::{Key, Lattice};
 
 pub(crate) struct Shard<K, V> {
-    number: usize,
+    pub(super) number: usize,
     /// The slot of each key. A family needs none.
     index: Slots,
     /// A slot is never freed or moved, so operators can refer to elements by their rows.

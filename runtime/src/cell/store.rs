@@ -47,7 +47,7 @@ pub(crate) struct Layout {
 
 pub struct Store<K, V> {
     pub(crate) layout: Layout,
-    shards: Box<[Mutex<Shard<K, V>>]>,
+    pub(crate) shards: Box<[Mutex<Shard<K, V>>]>,
     /// The shard of a key, if that does not follow from all of it.
     cluster: Option<fn(&K) -> usize>,
     /// The closures that may write to any key.

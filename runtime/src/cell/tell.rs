@@ -61,8 +61,8 @@ impl<K: Key, V: Lattice> Store<K, V> {
             stamps
                 .extend(rows.iter().map(|&row| pen.told(self.place(row), source, numbers.next())));
         });
-        writes.drain(0, |shard, writes| {
-            let mut writer = self.writer(shard, &mut firing.woken);
+        writes.drain(&self.shards, 0, |shard, writes| {
+            let mut writer = Writer::new(shard, &mut firing.woken);
             for (slot, at, value) in writes {
                 let (stamp, stands) = stamps[at as usize];
                 writer.tell(slot as usize, value, stamp, stands);
@@ -81,8 +81,8 @@ impl<K: Key, V: Lattice> Store<K, V> {
             let Hashed { shard, hash } = self.hash(&key);
             (shard, (hash, key, item))
         });
-        Buckets::from_iter(hashed).drain(0, |shard, items| {
-            let mut writer = self.writer(shard, &mut firing.woken);
+        Buckets::from_iter(hashed).drain(&self.shards, 0, |shard, items| {
+            let mut writer = Writer::new(shard, &mut firing.woken);
             writer.fetch_keys(items.as_slice().iter().map(|item| item.0));
             for (hash, key, item) in items {
                 let slot = writer.locate(hash, key);

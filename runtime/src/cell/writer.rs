@@ -31,7 +31,7 @@ impl<K, V> Store<K, V> {
         shard: usize,
         woken: &'a mut Vec<TaskId>,
     ) -> Writer<'a, K, V> {
-        Writer { shard: self.lock(shard), woken, announced: false, sender: None }
+        Writer::new(self.lock(shard), woken)
     }
 }
 
@@ -50,7 +50,11 @@ impl<K: Key, V: Shown> Store<K, V> {
     }
 }
 
-impl<K, V> Writer<'_, K, V> {
+impl<'a, K, V> Writer<'a, K, V> {
+    pub fn new(shard: MutexGuard<'a, Shard<K, V>>, woken: &'a mut Vec<TaskId>) -> Self {
+        Self { shard, woken, announced: false, sender: None }
+    }
+
     /// Wakes the propagators that read `slot`.
     #[inline]
     pub fn wake(&mut self, slot: usize) {

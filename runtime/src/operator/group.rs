@@ -100,8 +100,7 @@ where
     fn fire(&self, again: Vec<[Row; 2]>, firing: &mut Firing) {
         let mut offers = Offers::new(&self.into);
         let again = again.into_iter().map(|[row, _]| (row.shard(), row.slot()));
-        Buckets::from_iter(again).drain(0, |shard, slots| {
-            let mut shard = self.from.store.lock(shard);
+        Buckets::from_iter(again).drain(&self.from.store.shards, 0, |mut shard, slots| {
             slots.for_each(|slot| self.offer(&mut shard, slot, false, &mut offers, firing));
         });
         for shard in self.from.take_ready(firing.task.index()) {

@@ -150,8 +150,7 @@ impl<J: Key> Index<J> {
         mut combine: impl FnMut(&mut Matches),
     ) {
         let mut waiting = 0;
-        lookups.drain(first_shard, |shard, lookups| {
-            let mut index = self.shards[shard].lock();
+        lookups.drain(&self.shards, first_shard, |mut index, lookups| {
             if index.keys.len() > FITS_CACHE {
                 index.fetch(lookups.as_slice().iter().map(|lookup| lookup.hash));
             }

@@ -94,24 +94,30 @@ where
         }
         let (mut copies, mut lookups, mut matches) =
             (Copies::new(), Lookups::new(), Matches::new());
-        let (mut again, mut repeats) = (None, 0);
-        while let Some(shard) = again.take().or_else(|| shards.next()) {
-            let before = copies.elements.len();
+        while let Some(shard) = shards.next() {
+            let is_alone = copies.elements.is_empty() && offers.is_empty();
             self.read(shard, &on, &mut copies, &mut lookups, firing);
-            let is_large = self.is_recursive && copies.elements.len() - before >= LARGE;
-            let is_alone = before == 0 && offers.is_empty();
-            if copies.elements.len() < BATCH && shards.peek().is_some() && !(is_large && is_alone) {
+            let enough = if self.is_recursive && is_alone { LARGE } else { BATCH };
+            if copies.elements.len() < enough && shards.peek().is_some() {
                 continue;
             }
-            index.find(self.side, &mut lookups, &mut matches, firing.first_shard(), |matches| {
-                self.combine(&copies, matches, offers, firing);
-            });
-            copies.clear();
-            // What leads only back to its own shard is followed up at once, while that is in the cache.
-            if self.is_recursive && offers.stay_in(shard) {
+            for repeat in 0.. {
+                index.find(
+                    self.side,
+                    &mut lookups,
+                    &mut matches,
+                    firing.first_shard(),
+                    |matches| {
+                        self.combine(&copies, matches, offers, firing);
+                    },
+                );
+                copies.clear();
+                // What leads only back to its own shard is followed up while that is in the cache.
+                if !(self.is_recursive && offers.stay_in(shard) && repeat < REPEATS) {
+                    break;
+                }
                 offers.flush(firing);
-                repeats += 1;
-                again = (repeats % REPEATS != 0).then_some(shard);
+                self.read(shard, &on, &mut copies, &mut lookups, firing);
             }
         }
     }
@@ -144,17 +150,14 @@ where
     /// Offers again what follows from pairs of a row of this side and one of the other.
     pub fn pairs(&self, pairs: Vec<[Row; 2]>, offers: &mut Offers<K, L>, firing: &mut Firing) {
         let (mut copies, mut matches) = (Copies::new(), Matches::new());
-        Buckets::from_iter(pairs.into_iter().map(|pair| (pair[0].shard(), pair))).drain(
-            0,
-            |shard, pairs| {
-                let mut shard = self.own.store.lock(shard);
-                for [own, other] in pairs {
-                    if let Some(tag) = copies.push(&mut shard, own.slot(), false) {
-                        matches.push(other.shard(), (tag, other));
-                    }
+        let mut pairs = Buckets::from_iter(pairs.into_iter().map(|pair| (pair[0].shard(), pair)));
+        pairs.drain(&self.own.store.shards, 0, |mut shard, pairs| {
+            for [own, other] in pairs {
+                if let Some(tag) = copies.push(&mut shard, own.slot(), false) {
+                    matches.push(other.shard(), (tag, other));
                 }
-            },
-        );
+            }
+        });
         self.combine(&copies, &mut matches, offers, firing);
     }
 
@@ -165,8 +168,7 @@ where
         offers: &mut Offers<K, L>,
         firing: &mut Firing,
     ) {
-        matches.drain(firing.first_shard(), |shard, matches| {
-            let mut shard = self.other.lock(shard);
+        matches.drain(&self.other.shards, firing.first_shard(), |mut shard, matches| {
             shard.fetch(matches.as_slice().iter().map(|(_, row)| row.slot()));
             for (tag, row) in matches {
                 let (own, slot) = (&copies.elements[tag as usize], row.slot());
@@ -177,16 +179,16 @@ where
                 let value = shard.value(slot).and_then(|value| {
                     firing.attempt(|| (self.value)((&own.key, &own.value), (other, value)))?
                 });
-                if value.is_some() {
+                if value.is_some() && offers.is_stamped() {
                     // The left side's stamps go first, whichever side changed.
                     let stamps = &copies.stamps[own.stamps.start as usize..own.stamps.end as usize];
                     let (before, after) = match self.side {
                         Side::Left => (stamps, &[][..]),
                         Side::Right => (&[][..], stamps),
                     };
-                    offers.used().extend(before);
+                    before.iter().for_each(|&stamp| offers.used().push(stamp));
                     shard.cite(slot, offers.used());
-                    offers.used().extend(after);
+                    after.iter().for_each(|&stamp| offers.used().push(stamp));
                 }
                 offers.push(firing, key, value, own.first.then(|| self.side.order(own.row, row)));
             }
