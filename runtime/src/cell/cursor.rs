@@ -83,6 +83,17 @@ impl<K: Key, V: Shown> Cursor<K, V> {
         Self { store, position, ready, lanes }
     }
 
+    /// How many lanes have something to read, among those that `chosen` picks.
+    pub fn ready_lanes(&self, chosen: impl Fn(usize) -> bool) -> usize {
+        let ready = self.ready.load(Ordering::Acquire);
+        (0..self.lanes.len()).filter(|&lane| chosen(lane) && self.lanes[lane] & ready != 0).count()
+    }
+
+    /// Undoes taking these shards. The caller must wake their lane.
+    pub fn put_back(&self, shards: impl Iterator<Item = usize>) {
+        self.ready.fetch_or(shards.fold(0, |mask, shard| mask | 1 << shard), Ordering::AcqRel);
+    }
+
     /// The shards of `lane` that have changed. Each must then be [read](Self::read).
     pub fn take_ready(&self, lane: usize) -> impl Iterator<Item = usize> + use<K, V> {
         let own = self.lanes[lane];

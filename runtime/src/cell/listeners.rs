@@ -74,7 +74,7 @@ impl<V> Listeners<V> {
     }
 
     /// Adds the tasks that listen to just this slot.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, slot: usize, woken: &mut Vec<TaskId>) {
         let Some(first) = self.tasks_on_slot.get(slot) else { return };
         first.iter().filter(|&&task| task != NOBODY).for_each(|&task| woken.push(task));

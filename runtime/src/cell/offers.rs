@@ -51,7 +51,7 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     }
 
     /// Adds an offer. One with no value still records that `from` leads to `key`.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, firing: &Firing, key: K, value: Option<V>, from: Option<[Row; 2]>) {
         let (value, stamped) = (value.and_then(|value| firing.admit(value)), self.is_stamped());
         if value.is_none() && !(stamped && from.is_some()) {

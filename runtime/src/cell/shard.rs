@@ -45,7 +45,7 @@ impl<K: Key, V> Shard<K, V> {
     }
 
     /// The slot of `key`, which is added with no value if it is new.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(&mut self, hash: u32, key: K) -> usize {
         if let Some(row) = Member::row_of(&key) {
             return row.slot();

@@ -56,7 +56,7 @@ impl<'a, K, V> Writer<'a, K, V> {
     }
 
     /// Wakes the propagators that read `slot`.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, slot: usize) {
         let shard = &mut *self.shard;
         if !std::mem::replace(&mut self.announced, true) {
@@ -70,7 +70,7 @@ impl<'a, K, V> Writer<'a, K, V> {
 
 impl<K, V: Lattice> Writer<'_, K, V> {
     /// Merges an offer into an element. `stamp` is called if the cell is stamped and takes the offer.
-    #[inline]
+    #[inline(always)]
     pub fn merge(&mut self, slot: usize, offer: V, stamp: impl FnOnce() -> Stamp) {
         let shard = &mut *self.shard;
         let element = &mut shard.elements[slot].1;
@@ -103,6 +103,7 @@ impl<K, V: Lattice> Writer<'_, K, V> {
     }
 
     /// Merges an offer that has its stamp already, if the cell is stamped.
+    #[inline]
     pub fn merge_as(&mut self, slot: usize, offer: V, stamp: Option<Stamp>) {
         self.merge(slot, offer, || stamp.expect("a write to a stamped cell has a stamp"));
     }

@@ -8,7 +8,9 @@ use std::hint::black_box;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+use super::broadcast::Claims;
 use crate::cell::{Buckets, FITS_CACHE, Hashed, Slots};
+use crate::hooks::lock_soon;
 use crate::id::{Row, SHARDS};
 use crate::lattice::Key;
 
@@ -19,7 +21,7 @@ pub(super) enum Side {
 }
 
 impl Side {
-    fn other(self) -> Self {
+    pub fn other(self) -> Self {
         if self == Self::Left { Self::Right } else { Self::Left }
     }
 
@@ -37,10 +39,6 @@ const BATCH: usize = 1 << 13;
 
 /// A lookup's tag with a row of the other side, by that row's shard.
 pub(super) type Matches = Buckets<(u32, Row)>;
-
-/// From this length on, a list is added to by way of the backlog, which is emptied at this length.
-const LONG: usize = 32;
-const BACKLOG: usize = 2048;
 
 /// One key with its rows: first the left ones, and then the right.
 struct Group<J> {
@@ -70,46 +68,42 @@ impl<J> Group<J> {
 /// The left and the right rows of each join key.
 struct Sides<J> {
     slots: Slots,
-    keys: Vec<Group<J>>,
-    /// For each side, rows that are yet to be added to the keys in these slots. Many workers adding to
-    /// a few keys' lists would take those cache lines from each other at every row.
-    backlog: [Vec<(u32, Row)>; 2],
+    groups: Vec<Group<J>>,
+    /// How many rows each side has.
+    rows: [usize; 2],
 }
 
 impl<J: Key> Sides<J> {
     /// Brings into the cache, all at once, what looking up these hashes will read.
     fn fetch(&self, hashes: impl Iterator<Item = u32>) {
-        let keys = hashes.filter_map(|hash| self.keys.get(self.slots.guess(hash)));
-        black_box(keys.map(|group| group.lefts as usize ^ group.rows.capacity()).sum::<usize>());
+        if self.groups.len() > FITS_CACHE {
+            let groups = hashes.filter_map(|hash| self.groups.get(self.slots.guess(hash)));
+            black_box(
+                groups.map(|group| group.lefts as usize ^ group.rows.capacity()).sum::<usize>(),
+            );
+        }
     }
 
-    /// Adds `insert` to one side of a key, and gives the key's rows on the other side, but for any in
-    /// its backlog.
     #[inline]
-    fn meet(&mut self, side: Side, hash: u32, key: J, insert: Option<Row>) -> &[Row] {
-        let hashes = self.keys.iter().map(|group| Hashed::of(&group.key).hash);
-        let slot = self.slots.find_or_add(hash, |slot| self.keys[slot].key == key, hashes);
-        if slot == self.keys.len() {
-            self.keys.push(Group { key, lefts: 0, rows: SmallVec::new() });
+    fn locate(&mut self, hash: u32, key: J) -> usize {
+        let hashes = self.groups.iter().map(|group| Hashed::of(&group.key).hash);
+        let slot = self.slots.find_or_add(hash, |slot| self.groups[slot].key == key, hashes);
+        if slot == self.groups.len() {
+            self.groups.push(Group { key, lefts: 0, rows: SmallVec::new() });
         }
-        let group = &mut self.keys[slot];
-        match insert {
-            Some(row) if group.rows.len() < LONG => group.add(side, row),
-            Some(row) => self.backlog[side as usize].push((slot as u32, row)),
-            None => {}
-        }
-        group.of(side.other())
+        slot
     }
 
-    fn empty_backlog(&mut self, side: Side) {
-        for (slot, row) in self.backlog[side as usize].drain(..) {
-            self.keys[slot as usize].add(side, row);
-        }
+    #[inline]
+    fn add(&mut self, side: Side, slot: usize, row: Row) {
+        self.groups[slot].add(side, row);
+        self.rows[side as usize] += 1;
     }
 }
 
 pub(super) struct Index<J> {
     shards: Box<[Mutex<Sides<J>>]>,
+    claims: [Claims; 2],
 }
 
 /// By the shard of their keys.
@@ -127,14 +121,35 @@ pub(super) struct Lookup<J> {
 
 impl<J: Key> Index<J> {
     pub fn new() -> Self {
-        let empty = |_| {
-            Mutex::new(Sides {
-                slots: Slots::default(),
-                keys: Vec::new(),
-                backlog: Default::default(),
-            })
-        };
-        Self { shards: (0..SHARDS).map(empty).collect() }
+        let empty =
+            |_| Mutex::new(Sides { slots: Slots::default(), groups: Vec::new(), rows: [0; 2] });
+        Self { shards: (0..SHARDS).map(empty).collect(), claims: Default::default() }
+    }
+
+    pub fn claims(&self, side: Side) -> &Claims {
+        &self.claims[side as usize]
+    }
+
+    /// The number of keys, and of one side's rows.
+    pub fn size(&self, side: Side) -> usize {
+        let shards = self.shards.iter().map(Mutex::lock);
+        shards.map(|sides| sides.groups.len() + sides.rows[side as usize]).sum()
+    }
+
+    /// Visits each key, with its place in the index and its rows on one side.
+    pub fn visit(&self, side: Side, mut visit: impl FnMut(Row, &J, &[Row])) {
+        for (shard, sides) in self.shards.iter().map(lock_soon).enumerate() {
+            for (slot, group) in sides.groups.iter().enumerate() {
+                visit(Row::new(shard, slot), &group.key, group.of(side));
+            }
+        }
+    }
+
+    /// Adds rows to the keys in these shards and slots, and matches nothing.
+    pub fn add_all(&self, side: Side, rows: &mut Buckets<(u32, Row)>) {
+        rows.drain(&self.shards, 0, |mut sides, rows| {
+            rows.for_each(|(slot, row)| sides.add(side, slot as usize, row));
+        });
     }
 
     /// Finds the rows of the other side that have each lookup's key, and hands them to `combine`
@@ -150,22 +165,16 @@ impl<J: Key> Index<J> {
         mut combine: impl FnMut(&mut Matches),
     ) {
         let mut waiting = 0;
-        lookups.drain(&self.shards, first_shard, |mut index, lookups| {
-            if index.keys.len() > FITS_CACHE {
-                index.fetch(lookups.as_slice().iter().map(|lookup| lookup.hash));
-            }
+        lookups.drain(&self.shards, first_shard, |mut sides, lookups| {
+            sides.fetch(lookups.as_slice().iter().map(|lookup| lookup.hash));
             for Lookup { hash, key, insert, tag } in lookups {
-                if !index.backlog[side.other() as usize].is_empty() {
-                    index.empty_backlog(side.other());
-                }
-                if index.backlog[side as usize].len() >= BACKLOG {
-                    index.empty_backlog(side);
-                }
-                let others = index.meet(side, hash, key, insert);
+                let slot = sides.locate(hash, key);
+                insert.into_iter().for_each(|row| sides.add(side, slot, row));
+                let others = sides.groups[slot].of(side.other());
                 others.iter().for_each(|other| matches.push(other.shard(), (tag, *other)));
                 waiting += others.len();
                 if waiting >= BATCH {
-                    MutexGuard::unlocked(&mut index, || combine(matches));
+                    MutexGuard::unlocked(&mut sides, || combine(matches));
                     waiting = 0;
                 }
             }

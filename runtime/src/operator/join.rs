@@ -102,7 +102,7 @@ where
                     side: Side::Left,
                     is_recursive: recursive[0],
                     own: &left,
-                    other: &right.store,
+                    other: &right,
                     key,
                     value,
                 };
@@ -110,7 +110,7 @@ where
                     side: Side::Right,
                     is_recursive: recursive[1],
                     own: &right,
-                    other: &left.store,
+                    other: &left,
                     key: |b: &KB, a: &KA| key(a, b),
                     value: |b: (&KB, &B), a: (&KA, &A)| value(a, b),
                 };

@@ -3,10 +3,10 @@
 //! A changed element is copied out first, and the other side read afterwards. So if both change at
 //! once, at least one of the two sides sees both new values.
 
-use std::ops::Range;
-
+use super::broadcast::{Broadcast, SMALL};
+use super::copies::{Copied, Copies};
 use super::index::{Index, Lookup, Lookups, Matches, Side};
-use crate::cell::{Buckets, Cursor, Hashed, Offers, Shard, Store};
+use crate::cell::{Buckets, Cursor, Hashed, Offers, Shard};
 use crate::hooks::Stamp;
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
@@ -27,46 +27,19 @@ pub(super) struct Matching<'a, KA, A, KB, B, FK, FV> {
     /// Whether this side is also the output.
     pub is_recursive: bool,
     pub own: &'a Cursor<KA, A>,
-    pub other: &'a Store<KB, B>,
+    pub other: &'a Cursor<KB, B>,
     pub key: FK,
     pub value: FV,
 }
 
-/// Copies of one side's elements.
-struct Copies<K, V> {
-    elements: Vec<Copied<K, V>>,
-    stamps: Vec<Stamp>,
-}
-
-struct Copied<K, V> {
-    row: Row,
-    key: K,
-    value: V,
-    stamps: Range<u32>,
-    /// Whether the join has not met this row before, nor so any pair with it.
-    first: bool,
-}
-
-impl<K: Key, V: Lattice> Copies<K, V> {
-    fn new() -> Self {
-        Self { elements: Vec::new(), stamps: Vec::new() }
-    }
-
-    fn clear(&mut self) {
-        self.elements.clear();
-        self.stamps.clear();
-    }
-
-    /// Copies an element, if it has a value, and returns the copy's tag.
-    fn push(&mut self, shard: &mut Shard<K, V>, slot: usize, first: bool) -> Option<u32> {
-        let value = shard.value(slot)?.clone();
-        let start = self.stamps.len() as u32;
-        shard.cite(slot, &mut self.stamps);
-        let (row, key, stamps) =
-            (shard.row(slot), shard.key(slot).clone(), start..self.stamps.len() as u32);
-        self.elements.push(Copied { row, key, value, stamps, first });
-        Some(self.elements.len() as u32 - 1)
-    }
+/// What one firing keeps from batch to batch.
+struct Scratch<'a, J: Key, KA, A, KB, B> {
+    changed: Copies<KA, A>,
+    lookups: Lookups<J>,
+    matches: Matches,
+    /// How many changed rows it has matched.
+    matched: usize,
+    broadcast: Option<Broadcast<'a, J, KB, B>>,
 }
 
 impl<KA, A, KB, B, K, L, FK, FV> Matching<'_, KA, A, KB, B, FK, FV>
@@ -88,63 +61,41 @@ where
         offers: &mut Offers<K, L>,
         firing: &mut Firing,
     ) {
-        let mut shards = self.own.take_ready(firing.task.index()).peekable();
-        if shards.peek().is_none() {
+        let lane = firing.task.index();
+        if self.own.ready_lanes(|any| any == lane) == 0 {
             return;
         }
-        let (mut copies, mut lookups, mut matches) =
-            (Copies::new(), Lookups::new(), Matches::new());
+        let Some(claim) = index.claims(self.side).to_match() else {
+            return firing.woken.push(firing.task);
+        };
+        let (changed, lookups, matches) = (Copies::new(), Lookups::new(), Matches::new());
+        let scratch = &mut Scratch { changed, lookups, matches, matched: 0, broadcast: None };
+        let mut shards = self.own.take_ready(lane).peekable();
         while let Some(shard) = shards.next() {
-            let is_alone = copies.elements.is_empty() && offers.is_empty();
-            self.read(shard, &on, &mut copies, &mut lookups, firing);
+            let is_alone = scratch.changed.len() == 0 && offers.is_empty();
+            self.read(shard, &mut scratch.changed, firing);
             let enough = if self.is_recursive && is_alone { LARGE } else { BATCH };
-            if copies.elements.len() < enough && shards.peek().is_some() {
+            if scratch.changed.len() < enough && shards.peek().is_some() {
                 continue;
             }
-            for repeat in 0.. {
-                index.find(
-                    self.side,
-                    &mut lookups,
-                    &mut matches,
-                    firing.first_shard(),
-                    |matches| {
-                        self.combine(&copies, matches, offers, firing);
-                    },
-                );
-                copies.clear();
-                // What leads only back to its own shard is followed up while that is in the cache.
-                if !(self.is_recursive && offers.stay_in(shard) && repeat < REPEATS) {
+            self.match_changed(index, &on, scratch, offers, firing);
+            // What leads only back to its own shard is followed up while that is in the cache.
+            for _ in 0..REPEATS {
+                if !(self.is_recursive && offers.stay_in(shard)) {
                     break;
                 }
                 offers.flush(firing);
-                self.read(shard, &on, &mut copies, &mut lookups, firing);
+                self.read(shard, &mut scratch.changed, firing);
+                self.match_changed(index, &on, scratch, offers, firing);
             }
-        }
-    }
-
-    /// Copies the changed rows of a shard, and adds a lookup for each.
-    fn read<J: Key>(
-        &self,
-        shard: usize,
-        on: impl Fn(&KA) -> J,
-        copies: &mut Copies<KA, A>,
-        lookups: &mut Lookups<J>,
-        firing: &mut Firing,
-    ) {
-        let mut woken = std::mem::take(&mut firing.woken);
-        let visit = |shard: &mut Shard<KA, A>, slot, first| {
-            if let Some(tag) = copies.push(shard, slot, first)
-                && let Some(key) = firing.attempt(|| on(shard.key(slot)))
+            // A lane that has been woken waits for this round to end, and its worker with it.
+            if scratch.matched >= SMALL
+                && self.own.ready_lanes(|any| any != lane) >= claim.holders()
             {
-                let (hashed, insert) = (Hashed::of(&key), first.then(|| shard.row(slot)));
-                lookups.push(hashed.shard, Lookup { hash: hashed.hash, key, insert, tag });
+                self.own.put_back(shards);
+                return firing.woken.push(firing.task);
             }
-        };
-        match A::TOTALLY_ORDERED && self.is_recursive {
-            true => self.own.read_best(shard, &mut woken, visit),
-            false => self.own.read(shard, visit),
         }
-        firing.woken = woken;
     }
 
     /// Offers again what follows from pairs of a row of this side and one of the other.
@@ -153,12 +104,66 @@ where
         let mut pairs = Buckets::from_iter(pairs.into_iter().map(|pair| (pair[0].shard(), pair)));
         pairs.drain(&self.own.store.shards, 0, |mut shard, pairs| {
             for [own, other] in pairs {
-                if let Some(tag) = copies.push(&mut shard, own.slot(), false) {
-                    matches.push(other.shard(), (tag, other));
-                }
+                matches.push(other.shard(), (copies.push(&mut shard, own.slot(), false), other));
             }
         });
         self.combine(&copies, &mut matches, offers, firing);
+    }
+
+    /// Copies the changed rows of a shard.
+    fn read(&self, shard: usize, changed: &mut Copies<KA, A>, firing: &mut Firing) {
+        let visit = |shard: &mut Shard<KA, A>, slot, first| {
+            if shard.value(slot).is_some() {
+                changed.push(shard, slot, first);
+            }
+        };
+        match A::TOTALLY_ORDERED && self.is_recursive {
+            true => self.own.read_best(shard, &mut firing.woken, visit),
+            false => self.own.read(shard, visit),
+        }
+    }
+
+    fn match_changed<'a, J: Key>(
+        &self,
+        index: &'a Index<J>,
+        on: impl Fn(&KA) -> J,
+        scratch: &mut Scratch<'a, J, KA, A, KB, B>,
+        offers: &mut Offers<K, L>,
+        firing: &mut Firing,
+    ) {
+        let Scratch { changed, lookups, matches, matched, broadcast } = scratch;
+        let before = std::mem::replace(matched, *matched + changed.len());
+        // No copy is made while the other side has changes, so those never wait for more than a round.
+        if before / SMALL < *matched / SMALL
+            && broadcast.is_none()
+            && self.other.ready_lanes(|_| true) == 0
+        {
+            *broadcast = Broadcast::new(index, self.side, &self.other.store);
+        }
+        for (tag, own) in (0..).zip(&changed.elements) {
+            let Some(key) = firing.attempt(|| on(&own.key)) else { continue };
+            let insert = own.first.then_some(own.row);
+            if let Some(broadcast) = broadcast
+                && let Some(found) = broadcast.meet(&key, insert)
+            {
+                for other in &broadcast.others.elements[found] {
+                    let Some(offer) = self.offer(own, &other.key, other.value.as_ref(), firing)
+                    else {
+                        continue;
+                    };
+                    let cite = |used: &mut _| broadcast.others.cite(other, used);
+                    self.send(offer, (changed, own), (other.row, cite), offers, firing);
+                }
+                offers.flush_if_full(firing);
+            } else {
+                let Hashed { shard, hash } = Hashed::of(&key);
+                lookups.push(shard, Lookup { hash, key, insert, tag });
+            }
+        }
+        index.find(self.side, lookups, matches, firing.first_shard(), |matches| {
+            self.combine(changed, matches, offers, firing);
+        });
+        changed.clear();
     }
 
     fn combine(
@@ -168,31 +173,59 @@ where
         offers: &mut Offers<K, L>,
         firing: &mut Firing,
     ) {
-        matches.drain(&self.other.shards, firing.first_shard(), |mut shard, matches| {
+        matches.drain(&self.other.store.shards, firing.first_shard(), |mut shard, matches| {
             shard.fetch(matches.as_slice().iter().map(|(_, row)| row.slot()));
             for (tag, row) in matches {
                 let (own, slot) = (&copies.elements[tag as usize], row.slot());
-                let other = shard.key(slot);
-                let Some(Some(key)) = firing.attempt(|| (self.key)(&own.key, other)) else {
+                let Some(offer) = self.offer(own, shard.key(slot), shard.value(slot), firing)
+                else {
                     continue;
                 };
-                let value = shard.value(slot).and_then(|value| {
-                    firing.attempt(|| (self.value)((&own.key, &own.value), (other, value)))?
-                });
-                if value.is_some() && offers.is_stamped() {
-                    // The left side's stamps go first, whichever side changed.
-                    let stamps = &copies.stamps[own.stamps.start as usize..own.stamps.end as usize];
-                    let (before, after) = match self.side {
-                        Side::Left => (stamps, &[][..]),
-                        Side::Right => (&[][..], stamps),
-                    };
-                    before.iter().for_each(|&stamp| offers.used().push(stamp));
-                    shard.cite(slot, offers.used());
-                    after.iter().for_each(|&stamp| offers.used().push(stamp));
-                }
-                offers.push(firing, key, value, own.first.then(|| self.side.order(own.row, row)));
+                let cite = |used: &mut _| shard.cite(slot, used);
+                self.send(offer, (copies, own), (row, cite), offers, firing);
             }
         });
         offers.flush_if_full(firing);
+    }
+
+    /// The key that a pair leads to, if any, and its value there.
+    #[inline(always)]
+    fn offer(
+        &self,
+        own: &Copied<KA, A>,
+        key: &KB,
+        value: Option<&B>,
+        firing: &Firing,
+    ) -> Option<(K, Option<L>)> {
+        let target = firing.attempt(|| (self.key)(&own.key, key))??;
+        let value = own.value.as_ref().zip(value).and_then(|(own_value, value)| {
+            firing.attempt(|| (self.value)((&own.key, own_value), (key, value)))?
+        });
+        Some((target, value))
+    }
+
+    /// Adds a pair's offer, with the stamps and rows that it came from.
+    #[inline(always)]
+    fn send(
+        &self,
+        (key, value): (K, Option<L>),
+        (copies, own): (&Copies<KA, A>, &Copied<KA, A>),
+        (other, cite_other): (Row, impl FnOnce(&mut Vec<Stamp>)),
+        offers: &mut Offers<K, L>,
+        firing: &Firing,
+    ) {
+        // The left side's stamps go first, whichever side changed.
+        match self.side {
+            _ if value.is_none() || !offers.is_stamped() => {}
+            Side::Left => {
+                copies.cite(own, offers.used());
+                cite_other(offers.used());
+            }
+            Side::Right => {
+                cite_other(offers.used());
+                copies.cite(own, offers.used());
+            }
+        }
+        offers.push(firing, key, value, own.first.then(|| self.side.order(own.row, other)));
     }
 }

@@ -5,6 +5,8 @@
 //! known for good the first time they meet. A stamped table notes them beside the key, and when it
 //! loses a write there, only those rows are read again.
 
+mod broadcast;
+mod copies;
 mod group;
 mod index;
 mod join;

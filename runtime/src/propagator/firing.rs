@@ -31,10 +31,14 @@ impl<'a> Firing<'a> {
     }
 
     /// Runs the user's code. A panic in it becomes a fault of this propagator.
+    #[inline(always)]
     pub(crate) fn attempt<T>(&self, code: impl FnOnce() -> T) -> Option<T> {
-        catch_unwind(AssertUnwindSafe(code))
-            .map_err(|panic| self.fault(FaultKind::Panicked(panic_message(&*panic))))
-            .ok()
+        // A result that `catch_unwind` returned would pass through memory, and stall a join's loop.
+        let mut result = None;
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| result = Some(code()))) {
+            self.fault(FaultKind::Panicked(panic_message(&*panic)));
+        }
+        result
     }
 
     /// The value, if its lattice admits it.
