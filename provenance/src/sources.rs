@@ -53,6 +53,7 @@ struct Path {
 }
 
 impl Sources {
+    #[inline]
     pub fn intern(&mut self, path: &str, record: Option<u64>) -> SourceRef {
         let (path, record) = match record {
             Some(UNNUMBERED) => return self.intern(&format!("{path}/{UNNUMBERED}"), None),
@@ -60,18 +61,24 @@ impl Sources {
             None => split_record(path).unwrap_or((path, UNNUMBERED)),
         };
         if self.paths.get(self.recent as usize).is_none_or(|recent| *recent.name != *path) {
-            self.recent = *self.by_name.entry(path.into()).or_insert_with_key(|name| {
-                let id = self.free.pop().unwrap_or_else(|| {
-                    self.paths.push(Path::default());
-                    self.paths.len() as u32 - 1
-                });
-                self.paths[id as usize].name = Arc::clone(name);
-                id
-            });
+            self.recent = self.look_up(path);
         }
         SourceRef { path: self.recent, record }
     }
 
+    #[inline(never)]
+    fn look_up(&mut self, path: &str) -> u32 {
+        *self.by_name.entry(path.into()).or_insert_with_key(|name| {
+            let id = self.free.pop().unwrap_or_else(|| {
+                self.paths.push(Path::default());
+                self.paths.len() as u32 - 1
+            });
+            self.paths[id as usize].name = Arc::clone(name);
+            id
+        })
+    }
+
+    #[inline]
     pub fn add_stamp(&mut self, SourceRef { path, record }: SourceRef, stamp: Stamp) {
         self.paths[path as usize].records.add(record, stamp);
     }

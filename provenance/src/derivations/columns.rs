@@ -47,7 +47,7 @@ impl Columns {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, at: usize, common: Common, row: Row) {
         self.rows[at] = row;
         match self.pages.get_mut(at / PAGE) {

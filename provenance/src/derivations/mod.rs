@@ -12,6 +12,7 @@ mod position;
 mod sweep;
 mod templates;
 
+use std::hint::black_box;
 use std::ops::Range;
 
 use propnet_runtime::hooks::{Place, PropagatorId, Stamp};
@@ -118,8 +119,10 @@ impl Derivations {
     }
 
     /// Lists the new derivations among their parents' uses. Each of those is a cache miss, and in
-    /// one short loop the misses overlap.
+    /// a short loop that only reads, the misses overlap.
     pub fn link(&mut self) {
+        let uses = self.unlinked.iter().flat_map(|&at| self.narrow[at as usize]).flatten();
+        black_box(uses.filter(|used| last_use(&mut self.lists, used.parent).is_some()).count());
         for at in self.unlinked.drain(..).map(|at| at as usize) {
             for Use { parent, previous } in self.narrow[at].iter_mut().flatten() {
                 *previous = last_use(&mut self.lists, *parent).replace(Link::new(List::Narrow, at));

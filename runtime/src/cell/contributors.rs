@@ -28,7 +28,7 @@ pub(super) struct Contributors {
 }
 
 impl Contributors {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, slot: usize, Contributor { by, rows }: Contributor) {
         let position = self.rows.push(slot, rows);
         if self.stretches.last().is_none_or(|&(_, last)| last != by) {

@@ -17,12 +17,12 @@ use crate::lattice::{Key, Lattice};
 use crate::propagator::Setup;
 use crate::view::Shown;
 
-/// How many unread values are compared to find the best quarter. With fewer, all are read.
+/// How many unread values are compared to find the best eighth. With fewer, all are read.
 const SAMPLE: usize = 16;
 
 /// Once in this many reads, all are read. So where best first is the wrong order, as it is for
 /// longest paths, it takes no more than that many times the rounds.
-const FULL_READ: u32 = 32;
+const FULL_READ: u32 = 64;
 
 /// One shard's part of a [`Cursor`].
 pub(super) struct Unread {
@@ -141,7 +141,7 @@ impl<K: Key, V: Lattice> Cursor<K, V> {
         let may_leave_some = slots.len() >= SAMPLE && unread.partial_reads + 1 < FULL_READ;
         if may_leave_some
             && let Some(bar) =
-                upper_quartile(slots.iter().step_by(slots.len() / SAMPLE).filter_map(value))
+                high_value(slots.iter().step_by(slots.len() / SAMPLE).filter_map(value))
         {
             let is_lower = |slot: &mut u32| value(slot).is_some_and(|value| !value.covers(bar));
             unread.queue = slots.extract_if(.., is_lower).collect();
@@ -156,11 +156,11 @@ impl<K: Key, V: Lattice> Cursor<K, V> {
     }
 }
 
-/// The lowest of the highest quarter of the first [`SAMPLE`] values.
-fn upper_quartile<'a, V: Lattice>(values: impl Iterator<Item = &'a V>) -> Option<&'a V> {
+/// The lowest of the highest eighth of the first [`SAMPLE`] values.
+fn high_value<'a, V: Lattice>(values: impl Iterator<Item = &'a V>) -> Option<&'a V> {
     let mut highest = SmallVec::<[&V; SAMPLE]>::new();
     for value in values.take(SAMPLE) {
         highest.insert(highest.partition_point(|higher| higher.covers(value)), value);
     }
-    highest.get(highest.len() / 4).copied()
+    highest.get(highest.len() / 8).copied()
 }

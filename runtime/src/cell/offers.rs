@@ -13,7 +13,7 @@ use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
 /// How many offers to collect before merging them. More would only crowd the caches.
-const BATCH: usize = 1 << 15;
+const BATCH: usize = 1 << 14;
 
 /// Offers on their way to a table.
 pub(crate) struct Offers<'a, K, V> {
@@ -93,7 +93,8 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
         let mut winners = Vec::new();
         self.offers.drain(&table.shards, firing.first_shard(), |shard, offers| {
             let mut writer = Writer::new(shard, &mut firing.woken);
-            writer.fetch_keys(offers.as_slice().iter().map(|offer| offer.hash));
+            let hashes = offers.as_slice().iter().map(|offer| offer.hash);
+writer.fetch_stamped(writer.guesses(hashes));
             let Some(stamper) = stamper else {
                 for Offer { hash, key, value } in offers {
                     let slot = writer.locate(hash, key);

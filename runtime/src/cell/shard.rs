@@ -62,17 +62,27 @@ impl<K: Key, V> Shard<K, V> {
 }
 
 impl<K, V> Shard<K, V> {
-    /// Brings into the cache, all at once, what looking up these hashes will read.
-    pub(super) fn fetch_keys(&self, hashes: impl Iterator<Item = u32> + Clone) {
-        self.fetch(hashes.map(|hash| self.index.guess(hash)));
+    /// The slots that looking up these hashes will try first.
+    pub(super) fn guesses(
+        &self,
+        hashes: impl Iterator<Item = u32> + Clone,
+    ) -> impl Iterator<Item = usize> + Clone {
+        hashes.map(|hash| self.index.guess(hash))
     }
 
     /// Brings these elements into the cache, all at once.
-    pub fn fetch(&self, slots: impl Iterator<Item = usize> + Clone) {
+    pub(super) fn fetch(&self, slots: impl Iterator<Item = usize>) {
         if self.len() > FITS_CACHE {
-            let elements = slots.clone().filter_map(|slot| self.elements.get(slot));
+            let elements = slots.filter_map(|slot| self.elements.get(slot));
             black_box(elements.filter(|(_, value)| value.is_some()).count());
-            self.stamped.iter().for_each(|stamped| stamped.fetch(slots.clone()));
+        }
+    }
+
+    /// Brings these elements into the cache, with their stamps if they have any.
+    pub fn fetch_stamped(&self, slots: impl Iterator<Item = usize> + Clone) {
+        self.fetch(slots.clone());
+        if let Some(stamped) = self.stamped.as_ref().filter(|_| self.len() > FITS_CACHE) {
+            stamped.fetch(slots);
         }
     }
 

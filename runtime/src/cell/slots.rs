@@ -6,6 +6,7 @@
 
 use std::any::Any;
 use std::hash::{BuildHasher, Hash};
+use std::hint::black_box;
 
 use super::store::Member;
 use crate::id::SHARDS;
@@ -35,7 +36,7 @@ impl Hashed {
 /// one, or zero if it is free, and its other bits are those of the key's hash.
 #[derive(Default)]
 pub(crate) struct Slots {
-    entries: Box<[u32]>,
+    entries: Vec<u32>,
 }
 
 impl Slots {
@@ -100,7 +101,8 @@ impl Slots {
     #[cold]
     fn rebuild(&mut self, hashes: impl Iterator<Item = u32>) {
         let size = (2 * std::mem::take(&mut self.entries).len()).max(4);
-        self.entries = vec![0; size].into();
+        // Pages from `calloc` would fault twice, when first probed and when first written.
+        self.entries.resize(size, black_box(0));
         for (slot, hash) in hashes.enumerate() {
             if let Err(free) = self.probe(hash, |_| false) {
                 self.set(free, hash, slot);

@@ -83,7 +83,7 @@ impl<K: Key, V: Lattice> Store<K, V> {
         });
         Buckets::from_iter(hashed).drain(&self.shards, 0, |shard, items| {
             let mut writer = Writer::new(shard, &mut firing.woken);
-            writer.fetch_keys(items.as_slice().iter().map(|item| item.0));
+            writer.fetch(writer.guesses(items.as_slice().iter().map(|item| item.0)));
             for (hash, key, item) in items {
                 let slot = writer.locate(hash, key);
                 visit(&mut writer, slot, item);
@@ -94,6 +94,7 @@ impl<K: Key, V: Lattice> Store<K, V> {
 
 impl<K, V: Lattice> Writer<'_, K, V> {
     /// Keeps a told value, and merges it if it `stands`.
+    #[inline]
     fn tell(&mut self, slot: usize, value: V, stamp: Stamp, stands: bool) {
         let shard = &mut **self;
         let (Some(stamped), element) = (&mut shard.stamped, &shard.elements[slot].1) else {

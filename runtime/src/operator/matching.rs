@@ -174,7 +174,7 @@ where
         firing: &mut Firing,
     ) {
         matches.drain(&self.other.store.shards, firing.first_shard(), |mut shard, matches| {
-            shard.fetch(matches.as_slice().iter().map(|(_, row)| row.slot()));
+            shard.fetch_stamped(matches.as_slice().iter().map(|(_, row)| row.slot()));
             for (tag, row) in matches {
                 let (own, slot) = (&copies.elements[tag as usize], row.slot());
                 let Some(offer) = self.offer(own, shard.key(slot), shard.value(slot), firing)
