@@ -1,4 +1,5 @@
-//! A table of pairs that is joined with the edges, into itself.
+//! A table of pairs that is joined with the edges, into itself. The join keeps a path's start, so
+//! the tables are clustered by that, much as the peers choose the order of their fields.
 
 use std::time::Instant;
 
@@ -12,7 +13,7 @@ use crate::subject::Subject;
 pub fn run(graph: &[Pair], subject: Subject) -> Result<Outcome> {
     let started = Instant::now();
     let mut plan = Blueprint::new("closure");
-    let [edges, paths] = ["edges", "paths"].map(|name| plan.table::<Pair, ()>(name));
+    let [edges, paths] = ["edges", "paths"].map(|name| plan.clustered_table::<u32, u32, ()>(name));
     plan.map("one step", edges, paths, |_, ()| ());
     plan.join("one more", paths, edges).on(|path| path.1, |edge| edge.0).into(
         paths,

@@ -94,7 +94,7 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
         self.offers.drain(&table.shards, firing.first_shard(), |shard, offers| {
             let mut writer = Writer::new(shard, &mut firing.woken);
             let hashes = offers.as_slice().iter().map(|offer| offer.hash);
-writer.fetch_stamped(writer.guesses(hashes));
+            writer.fetch_stamped(writer.guesses(hashes));
             let Some(stamper) = stamper else {
                 for Offer { hash, key, value } in offers {
                     let slot = writer.locate(hash, key);

@@ -72,10 +72,16 @@ impl<K: Key, V: Shown> Store<K, V> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn hash(&self, key: &K) -> Hashed {
         let hashed = Hashed::of(key);
-        Hashed { shard: self.cluster.map_or(hashed.shard, |shard_of| shard_of(key)), ..hashed }
+        let shard = match self.cluster {
+            None => hashed.shard,
+            Some(shard_of) if std::mem::needs_drop::<K>() => shard_of(key),
+            // Lending a copy lets the key itself stay in registers.
+            Some(shard_of) => shard_of(&key.clone()),
+        };
+        Hashed { shard, ..hashed }
     }
 
     /// Whether the store can have this key. Only a family refuses any.
