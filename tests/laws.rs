@@ -198,6 +198,25 @@ fn a_covers_that_disagrees_with_the_merge_is_caught() {
 }
 
 #[test]
+fn a_false_claim_to_a_total_order_is_caught() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Boastful(Flags);
+
+    impl Lattice for Boastful {
+        const TOTALLY_ORDERED: bool = true;
+
+        fn name() -> String {
+            "boastful".into()
+        }
+
+        fn merge(&mut self, other: &Self) -> Option<Self> {
+            self.0.merge(&other.0).map(Self)
+        }
+    }
+    assert_eq!(check((0..9_u64).prop_map(|n| Boastful(Flags(n)))).unwrap_err().law(), Law::Order);
+}
+
+#[test]
 fn a_propagator_that_is_not_monotone_is_caught() {
     let violation = check_monotone(sets(), |set| set.is_empty().then_some(Flag(true))).unwrap_err();
     assert_eq!(violation.law(), Law::MonotonePropagator);

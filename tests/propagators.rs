@@ -40,6 +40,29 @@ fn a_propagator_has_any_number_of_inputs_and_outputs() {
 }
 
 #[test]
+fn propagators_from_one_line_of_code_each_keep_their_own_cells_and_faults() {
+    let mut plan = Blueprint::new("alike");
+    let [a, b, out] = ["a", "b", "out"].map(|name| plan.family::<Max<usize>>(name, 40));
+    let input = |at: usize| if (at / 3).is_multiple_of(2) { a.at(at) } else { b.at(at) };
+    for at in 0..40 {
+        let add = move |Max(n): Max<usize>| if at % 20 == 7 { Err(at) } else { Ok(Max(n + at)) };
+        plan.try_propagator("add", input(at), out.at(at), add);
+    }
+    let network = propnet::provenance::rewrite(plan).start().unwrap();
+    for at in 0..40 {
+        network.source("low").tell(input(at), Max(100)).unwrap();
+    }
+    let faults = Vec::from_iter(faults(&network).iter().map(Fault::to_string));
+    assert_eq!(faults, ["propagator \"add\" failed: 7", "propagator \"add\" failed: 27"]);
+    network.source("high").tell(out.at(30), Max(999)).unwrap();
+    network.source("low").tell(input(30), Max(200)).unwrap();
+    network.settle().wait().unwrap();
+    network.retract("high").wait().unwrap();
+    let expected = |at| (at % 20 != 7).then_some(Max(at + if at == 30 { 200 } else { 100 }));
+    assert!(out.iter().map(|cell| network.read(cell)).eq((0..40).map(expected)));
+}
+
+#[test]
 fn a_delta_propagator_gets_only_what_is_new() {
     let mut plan = Blueprint::new("deltas");
     let (input, got) = (plan.cell::<Set<u32>>("input"), Arc::new(Mutex::new(Vec::new())));

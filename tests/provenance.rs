@@ -282,3 +282,27 @@ fn undoing_a_retraction_leaves_the_others_in_force() {
     network.undo(&narrow).wait().unwrap();
     assert_eq!(network.read(x), Some(Set::from([1, 2])));
 }
+
+/// A collection frees stamps, which later records are then given out of order.
+#[test]
+fn records_keep_their_numbers_whatever_those_are_and_whatever_is_collected() {
+    let mut plan = Blueprint::new("records");
+    let (rows, ballast) = (plan.table::<u64, ()>("rows"), plan.table::<(), Max<u32>>("ballast"));
+    let network = rewrite(plan).start().unwrap();
+    let starts = [5, (1 << 32) - 70, 1 << 40, 1000, u64::MAX - 99];
+    let numbers = |start: u64| (start..=start + 99).filter(|number| number % 31 != 0);
+    for start in starts {
+        let records = numbers(start).map(|number| (number, number, ()));
+        network.source("file").tell_records(rows, records).unwrap();
+        network.source("ballast").tell_all(ballast, (0..9000).map(|n| ((), Max(n)))).unwrap();
+        network.settle().wait().unwrap();
+    }
+    assert!(network.derivations() < 10_000);
+    for number in starts.into_iter().flat_map(numbers) {
+        let source = format!("file/{number}");
+        assert_eq!(network.why(rows.at(number)).sources(), [&source]);
+        assert_eq!(network.impact(&source).unwrap().elements.len(), 1);
+        network.retract(source).wait().unwrap();
+        assert_eq!(network.read(rows.at(number)), None);
+    }
+}

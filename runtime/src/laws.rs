@@ -43,7 +43,8 @@ pub enum Law {
     Monotone,
     /// A merge returns a delta exactly if it changed the value, and `old ⊔ delta = new`.
     Delta,
-    /// [`covers`](Lattice::covers) and [`bottom`](Lattice::bottom) agree with the merge.
+    /// [`covers`](Lattice::covers) and [`bottom`](Lattice::bottom) agree with the merge, and so does a
+    /// claim to be [totally ordered](Lattice::TOTALLY_ORDERED).
     Order,
     /// A value comes back from MessagePack as it was.
     RoundTrip,
@@ -60,7 +61,7 @@ impl fmt::Display for Law {
             Self::Associative => "associativity",
             Self::Monotone => "monotonicity of the merge",
             Self::Delta => "the delta law",
-            Self::Order => "agreement of `covers` and `bottom` with the merge",
+            Self::Order => "agreement of `covers`, `bottom` and `TOTALLY_ORDERED` with the merge",
             Self::RoundTrip => "the serde round trip",
             Self::MonotonePropagator => "monotonicity of the propagator",
         })
@@ -115,6 +116,9 @@ pub fn check<L: Lattice>(values: impl Strategy<Value = L>) -> Result<(), Violati
     hold(Law::Order, two, |(a, b)| {
         let both = join(&a, &b);
         order(&a, &b).and(order(&a, &both)).and(order(&both, &a))?;
+        if L::TOTALLY_ORDERED && !a.covers(&b) && !b.covers(&a) {
+            return Err("neither covers the other".to_owned());
+        }
         L::bottom().map_or(Ok(()), |bottom| same(("a ⊔ bottom", &join(&a, &bottom)), ("a", &a)))
     })?;
     hold(Law::RoundTrip, two, |(a, b)| round_trip(&a).and(round_trip(&join(&a, &b))))

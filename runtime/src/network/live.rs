@@ -31,6 +31,7 @@ pub(crate) struct LivePropagator {
     pub tasks: Box<[Task]>,
     /// Each task's turn. A sprint needs nothing else of those that it wakes, so they are kept dense.
     turns: Box<[AtomicU32]>,
+    quick: AtomicBool,
 }
 
 pub(crate) struct Task {
@@ -55,7 +56,14 @@ impl LivePropagator {
         };
         let tasks = if kind == Kind::Operator { lanes } else { spec.recipe.members() };
         let turns = (0..tasks).map(|_| AtomicU32::default()).collect();
-        Self { spec, kind, body: OnceLock::new(), tasks: (0..tasks).map(task).collect(), turns }
+        Self {
+            spec,
+            kind,
+            body: OnceLock::new(),
+            tasks: (0..tasks).map(task).collect(),
+            turns,
+            quick: AtomicBool::new(false),
+        }
     }
 
     pub fn place(&self, member: usize, rank: Rank, turn: Turn) {
@@ -72,7 +80,14 @@ impl LivePropagator {
 
     #[inline]
     pub fn turn(&self, task: usize) -> Turn {
-        Turn(self.turns[task].load(Relaxed))
+        Turn(self.turns[task].load(Relaxed)).sprinting_only_if(self.quick.load(Relaxed))
+    }
+
+    pub fn set_quick(&self, quick: bool) {
+        // Every firing reads this cache line, so it is written only for a change.
+        if self.quick.load(Relaxed) != quick {
+            self.quick.store(quick, Relaxed);
+        }
     }
 
     /// The tasks that are one propagator to its user: all the lanes of an operator, or one member.

@@ -33,7 +33,7 @@ impl Core {
                     Kind::Closure => (rank, turn),
                     Kind::Upkeep => (Rank::URGENT, Turn::new(0, false)),
                     // These work on whole tables, or take locks of their own.
-                    _ => (rank, Turn::new(turn.position(), false)),
+                    _ => (rank, turn.sprinting_only_if(false)),
                 };
                 propagator.place(member, rank, turn);
                 ranking.highest = ranking.highest.max(rank);

@@ -9,7 +9,7 @@ use super::Core;
 use super::live::LivePropagator;
 use crate::cell::Member;
 use crate::fault::{FaultKind, panic_message};
-use crate::id::{CellId, TaskId};
+use crate::id::{CellId, PropagatorId, TaskId};
 use crate::lattice::Flag;
 use crate::propagator::{Firing, Kind};
 use crate::scheduler::rank::{Rank, Turn};
@@ -104,6 +104,10 @@ impl Runner for Worker<'_> {
     fn rest(&mut self, raised: &mut Raised) {
         self.firing.core.raise(self.firing.core.due_upkeep(), raised);
         self.gate = None;
+    }
+
+    fn note_speed(&self, propagator: PropagatorId, quick: bool) {
+        self.firing.core.propagator(propagator).set_quick(quick);
     }
 
     fn look_up(&self, task: TaskId) -> (&Ticket, Rank, Turn) {

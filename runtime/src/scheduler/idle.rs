@@ -70,7 +70,7 @@ impl Scheduler {
             }
 
             let is_spare = state.firing == 0 && state.idlers.spinning > 0;
-            if !is_spare && (watched.is_none() || !awake.is_past(LINGER)) {
+            if !is_spare && (watched.is_none() || awake.elapsed() < LINGER) {
                 (state, watched) = self.spin(state, eager);
                 continue;
             }

@@ -34,6 +34,7 @@ mod sprint;
 mod sync;
 mod ticket;
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
@@ -42,9 +43,9 @@ use self::idle::{Idlers, PATIENCE};
 use self::rank::{Rank, Turn};
 use self::sprint::{Pace, Track};
 pub(crate) use self::sync::Deque;
-use self::sync::{AtomicU64, Condvar, Mutex, MutexGuard, Stealer, Stopwatch, spin_until};
+use self::sync::{Condvar, Mutex, MutexGuard, Stealer, Stopwatch, spin_until};
 pub(crate) use self::ticket::Ticket;
-use crate::id::TaskId;
+use crate::id::{PropagatorId, TaskId};
 
 /// Tasks whose tickets were raised, on their way to the agenda.
 pub(crate) type Raised = Vec<(Rank, TaskId)>;
@@ -67,6 +68,9 @@ pub(crate) trait Runner {
     );
 
     fn look_up(&self, task: TaskId) -> (&Ticket, Rank, Turn);
+
+    /// Until it is found `quick`, and again once it is not, none of its tasks can sprint.
+    fn note_speed(&self, propagator: PropagatorId, quick: bool);
 }
 
 pub(crate) struct Scheduler {
@@ -130,37 +134,39 @@ impl Scheduler {
 
     /// Runs tasks until the scheduler is stopped.
     pub fn work(&self, deque: &Deque, runner: &mut impl Runner) {
-        let (mut raised, mut eager) = (Raised::new(), false);
+        let (mut raised, mut was_long) = (Raised::new(), false);
         let (mut pace, mut track) = (Pace::new(), Track::default());
         let mut state = self.state.lock();
         while !state.stopped {
-            let mut first = self.start_round(&mut state, deque);
-            if first.is_none() {
-                (state, first) = self.idle(state, deque, eager);
-                pace = Pace::new();
+            let mut next = self.start_round(&mut state, deque);
+            if next.is_none() {
+                (state, next) = self.idle(state, deque, was_long);
+                pace.start_afresh();
             }
-            let Some(first) = first else { continue };
+            if next.is_none() {
+                continue;
+            }
             state.firing += 1;
-            let alone = state.firing == 1 && self.stealers.iter().all(Stealer::is_empty);
-            let watch = (!alone).then(Stopwatch::start);
             self.offer_round(state);
 
-            let mut tasks = 1;
-            runner.run(first, &mut raised);
-            while let Some(task) = deque.pop().or_else(|| self.steal(deque)) {
+            let watch = Stopwatch::start();
+            while let Some(task) = next {
                 runner.run(task, &mut raised);
-                tasks += 1;
+                pace.note(task);
+                next = deque.pop().or_else(|| self.steal(deque));
             }
             runner.rest(&mut raised);
-            eager = watch.is_some_and(|watch| watch.is_past(PATIENCE));
+            let took = watch.elapsed();
+            was_long = took >= PATIENCE;
+            let should_sprint = pace.end_round(took, was_long && self.workers() > 1, runner);
             state = self.leave_round(&mut raised);
 
-            if pace.count(tasks, eager && self.workers() > 1) && state.has_round_to_start() {
+            if should_sprint && state.has_round_to_start() {
                 let taken = state.agenda.take_ahead();
                 state.firing += 1;
                 drop(state);
                 let may_go_on = || self.state.lock().lets_sprint_go_on();
-                pace.judge(taken.len(), track.sprint(taken, runner, &mut raised, may_go_on));
+                pace.end_sprint(taken.len(), track.sprint(taken, runner, &mut raised, may_go_on));
                 state = self.leave_round(&mut raised);
             }
         }

@@ -72,6 +72,8 @@ impl Runner for &Model {
         unreachable!("a model is too small for a sprint");
     }
 
+    fn note_speed(&self, _: PropagatorId, _: bool) {}
+
     fn look_up(&self, task: TaskId) -> (&Ticket, Rank, Turn) {
         let (copier, ticket) = &self.copiers[task.propagator.index()];
         (ticket, Rank(copier.rank), Turn::default())

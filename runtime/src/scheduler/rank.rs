@@ -32,6 +32,10 @@ impl Turn {
         self.0 as usize >> 1
     }
 
+    pub fn sprinting_only_if(self, allowed: bool) -> Self {
+        Self::new(self.position(), self.can_sprint() & allowed)
+    }
+
     /// If not, a sprint ends when it comes to this turn.
     pub fn can_sprint(self) -> bool {
         self.0 & 1 == 1

@@ -3,7 +3,8 @@
 //! Rank order lets workers share, but it leaps about in memory and takes the lock for every round.
 //! Where a firing takes nanoseconds, those two are most of the cost. So a worker that finds itself
 //! alone with quick tasks takes all that are waiting, as one round, and goes on with those that they
-//! raise. It hands the rest back once they turn slow, or at a task that cannot sprint.
+//! raise. It hands the rest back once they turn slow, or at a task that cannot sprint: anything but
+//! a closure, one on a cycle, or one whose propagator was not quick in its last round.
 //!
 //! The first waiting task of either order has no waiting task that feeds it. So changing between
 //! the two wastes no firing.
@@ -16,38 +17,58 @@ use std::time::Duration;
 use super::rank::Turn;
 use super::sync::Stopwatch;
 use super::{Raised, Runner};
-use crate::id::TaskId;
+use crate::id::{PropagatorId, TaskId};
 
 /// Tasks that take less than this each gain little from being shared.
 const QUICK: Duration = Duration::from_micros(2);
 
 /// How many tasks to run between two looks at the clock and at the other threads.
-const LAP: u32 = 128;
+const LAP: u32 = 64;
 
-/// How many slow laps in a row end a sprint. One alone may be the operating system's doing.
-const SLOW_LAPS: u32 = 3;
+/// How far a sprint may fall behind a quick pace. Less may be the operating system's doing.
+const SLACK: Duration = Duration::from_millis(1);
 
 /// Decides when to sprint.
 pub(super) struct Pace {
     /// How many tasks this worker has run in rounds too short to share, and how many it must.
     tasks: usize,
     needed: usize,
+    /// The tasks that it has run in this round, and their propagators.
+    in_round: u32,
+    propagators: Vec<PropagatorId>,
 }
 
 impl Pace {
+    const NEEDED: usize = 2 * LAP as usize;
+
     pub fn new() -> Self {
-        Self { tasks: 0, needed: LAP as usize }
+        Self { tasks: 0, needed: Self::NEEDED, in_round: 0, propagators: Vec::new() }
     }
 
-    /// Counts the tasks of a round, and says whether to sprint now.
-    pub fn count(&mut self, tasks: usize, worth_sharing: bool) -> bool {
-        self.tasks = if worth_sharing { 0 } else { self.tasks + tasks };
+    pub fn start_afresh(&mut self) {
+        (self.tasks, self.needed) = (0, Self::NEEDED);
+    }
+
+    #[inline]
+    pub fn note(&mut self, task: TaskId) {
+        self.in_round = self.in_round.saturating_add(1);
+        if self.propagators.last() != Some(&task.propagator) {
+            self.propagators.push(task.propagator);
+        }
+    }
+
+    /// Ends a round that `took` this long, and says whether to sprint now.
+    pub fn end_round(&mut self, took: Duration, worth_sharing: bool, runner: &impl Runner) -> bool {
+        let tasks = std::mem::take(&mut self.in_round);
+        let quick = took < QUICK * tasks;
+        self.propagators.drain(..).for_each(|propagator| runner.note_speed(propagator, quick));
+        self.tasks = if worth_sharing { 0 } else { self.tasks + tasks as usize };
         self.tasks >= self.needed
     }
 
     /// Taking tasks and handing them back has a cost, so each futile sprint puts the next off longer.
-    pub fn judge(&mut self, taken: usize, run: usize) {
-        *self = Self { tasks: 0, needed: if run < taken { 2 * self.needed } else { LAP as usize } };
+    pub fn end_sprint(&mut self, taken: usize, run: usize) {
+        (self.tasks, self.needed) = (0, if run < taken { 2 * self.needed } else { Self::NEEDED });
     }
 }
 
@@ -78,7 +99,7 @@ impl Track {
             let (ticket, rank, turn) = runner.look_up(task);
             if self.add(task, turn) { ticket.lower() } else { left.push((rank, task)) }
         }
-        let (mut run, mut slow) = (0, 0);
+        let (mut run, mut behind) = (0, Duration::ZERO);
         loop {
             let (watch, mut lap) = (Stopwatch::start(), 0);
             while lap < LAP
@@ -90,8 +111,8 @@ impl Track {
             let before = left.len();
             runner.rest(left);
             run += lap as usize;
-            slow = if watch.is_past(QUICK * LAP) { slow + 1 } else { 0 };
-            if lap < LAP || slow == SLOW_LAPS || left.len() > before || !may_go_on() {
+            behind = (behind + watch.elapsed()).saturating_sub(QUICK * LAP);
+            if lap < LAP || behind > SLACK || left.len() > before || !may_go_on() {
                 break;
             }
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 #[cfg(test)]
 use loom::sync as primitives;
 pub(super) use primitives::MutexGuard;
-pub(super) use primitives::atomic::{AtomicBool, AtomicU64};
+pub(super) use primitives::atomic::AtomicBool;
 
 pub(crate) use self::deque::{Deque, Stealer};
 pub(super) use self::time::{Stopwatch, spin_until};
@@ -62,8 +62,8 @@ mod time {
             Self(Instant::now())
         }
 
-        pub fn is_past(&self, time: Duration) -> bool {
-            self.0.elapsed() >= time
+        pub fn elapsed(&self) -> Duration {
+            self.0.elapsed()
         }
     }
 
@@ -72,7 +72,7 @@ mod time {
     pub(crate) fn spin_until(time: Duration, done: impl Fn() -> bool) -> bool {
         const SPINS_PER_YIELD: usize = 32;
         let watch = Stopwatch::start();
-        while !watch.is_past(time) {
+        while watch.elapsed() < time {
             for _ in 0..SPINS_PER_YIELD {
                 if done() {
                     return true;
@@ -97,8 +97,8 @@ mod time {
             Self
         }
 
-        pub fn is_past(&self, _: Duration) -> bool {
-            true
+        pub fn elapsed(&self) -> Duration {
+            Duration::from_secs(1)
         }
     }
 
