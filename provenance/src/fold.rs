@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use foldhash::HashMap;
-use propnet_runtime::hooks::{CellId, Place, Stamp};
+use propnet_runtime::hooks::{CellId, Stamp};
 
 use crate::derivations::{Basis, Derivation};
 use crate::ledger::{Ledger, StampSet};
@@ -18,10 +18,10 @@ pub(crate) type Ageing = HashMap<CellId, VecDeque<(Instant, Stamp)>>;
 
 impl Ledger {
     /// A search must be able to take its choices back, so those never age.
-    pub fn note_age(&mut self, place: Place, source: &str, stamp: Stamp) {
-        if self.tracing.ages.contains_key(&place.cell()) && source.split('/').next() != Some(CHOICE)
-        {
-            self.ageing.entry(place.cell()).or_default().push_back((Instant::now(), stamp));
+    pub fn note_ages(&mut self, cell: CellId, source: &str, stamps: impl Iterator<Item = Stamp>) {
+        if self.tracing.ages.contains_key(&cell) && source.split('/').next() != Some(CHOICE) {
+            let now = Instant::now();
+            self.ageing.entry(cell).or_default().extend(stamps.map(|stamp| (now, stamp)));
         }
     }
 

@@ -3,10 +3,10 @@
 //! A derivation's parents are in other cells than its own, so all are kept together, each with the
 //! place of its write.
 
-use propnet_runtime::hooks::{Place, Stamp};
+use propnet_runtime::hooks::{Place, Row, Stamp};
 
 use crate::Tracing;
-use crate::derivations::{Basis, Derivation, Derivations, Origin};
+use crate::derivations::{Basis, Derivation, Derivations, Origin, TemplateId};
 use crate::fold::Ageing;
 use crate::names::Names;
 use crate::ruling::Rulings;
@@ -58,7 +58,6 @@ impl Ledger {
         self.derivations.parents(stamp)
     }
 
-    #[inline]
     pub fn add_told(
         &mut self,
         place: Option<Place>,
@@ -67,12 +66,19 @@ impl Ledger {
         record: Option<u64>,
     ) -> Stamp {
         let source = self.sources.intern(source, record);
-        let stamp = self.add(Derivation { place, origin, basis: Basis::Told(source) }, &[]);
+        let derivation = Derivation { place, origin, basis: Basis::Told(source) };
+        let template = self.derivations.template(derivation);
+        self.add_told_like(template, derivation.row(), source)
+    }
+
+    #[inline]
+    pub fn add_told_like(&mut self, template: TemplateId, row: Row, source: SourceRef) -> Stamp {
+        let stamp = self.derivations.add_input(template, row, source.low_half());
         if !self.source_stands(source) {
             self.derivations.fall(stamp);
         }
         self.sources.add_stamp(source, stamp);
-        stamp
+        self.remember(stamp)
     }
 
     #[inline]
@@ -82,12 +88,22 @@ impl Ledger {
         origin: Origin,
         parents: &[Stamp],
     ) -> Stamp {
-        self.add(Derivation { place, origin, basis: Basis::Derived }, parents)
+        let derivation = Derivation { place, origin, basis: Basis::Derived };
+        let (template, row) = (self.derivations.template(derivation), derivation.row());
+        let stamp = match parents.len() {
+            ..=2 => self.derivations.add_narrow(
+                template,
+                row,
+                [0, 1].map(|at| parents.get(at).copied()),
+            ),
+            _ => self.derivations.add_wide(template, row, parents),
+        };
+        self.remember(stamp)
     }
 
-    #[inline(always)]
-    pub fn add(&mut self, derivation: Derivation, parents: &[Stamp]) -> Stamp {
-        let stamp = self.derivations.add(derivation, parents);
+    /// Every new stamp passes through here.
+    #[inline]
+    pub fn remember(&mut self, stamp: Stamp) -> Stamp {
         if self.tracing.history {
             self.history.push(stamp);
         }
@@ -104,6 +120,7 @@ impl Ledger {
         own == place || derivation.basis == Basis::Unknown && own.cell() == place.cell()
     }
 
+    #[inline]
     pub fn source_stands(&self, source: SourceRef) -> bool {
         self.rulings.is_empty() || self.rulings.let_stand(&self.sources.path(source))
     }

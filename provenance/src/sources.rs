@@ -31,6 +31,12 @@ impl SourceRef {
         Self { record: self.record >> u32::BITS << u32::BITS | u64::from(low), ..self }
     }
 
+    /// The record after this one, if its number has the same high half and is no special one.
+    pub fn next_record(self) -> Option<Self> {
+        let next = self.with_low_half(self.low_half().checked_add(1)?);
+        next.record().map(|_| next)
+    }
+
     pub fn record(self) -> Option<u64> {
         Some(self.record).filter(|&record| record != UNNUMBERED)
     }

@@ -51,9 +51,11 @@ impl Ledger {
     }
 
     pub fn add_stand_in(&mut self, place: Option<Place>, origin: Origin) -> Stamp {
-        let stamp = self.add(Derivation { place, origin, basis: Basis::Unknown }, &[]);
+        let derivation = Derivation { place, origin, basis: Basis::Unknown };
+        let template = self.derivations.template(derivation);
+        let stamp = self.derivations.add_input(template, derivation.row(), 0);
         self.stand_ins.all.push(stamp);
-        stamp
+        self.remember(stamp)
     }
 }
 

@@ -15,12 +15,13 @@ mod templates;
 use std::hint::black_box;
 use std::ops::Range;
 
-use propnet_runtime::hooks::{Place, PropagatorId, Stamp};
+use propnet_runtime::hooks::{Place, PropagatorId, Row, Stamp};
 
 use self::columns::{Columns, Common};
 pub(crate) use self::marks::Marks;
 pub(crate) use self::position::{FIRST_INPUT, input_after};
 use self::position::{Link, List, Position};
+pub(crate) use self::templates::TemplateId;
 use self::templates::{Template, Templates};
 use crate::names::LabelId;
 use crate::sources::SourceRef;
@@ -55,6 +56,10 @@ pub(crate) enum Basis {
 }
 
 impl Derivation {
+    pub fn row(&self) -> Row {
+        self.place.map(Place::row).unwrap_or_default()
+    }
+
     /// Whether it is that of a single write, and so has a key and a value.
     pub fn is_one_write(&self) -> bool {
         !matches!(self.origin, Origin::Firing(_)) && self.basis != Basis::Unknown
@@ -93,29 +98,51 @@ impl Derivations {
         self.len() + self.wide_uses.len() / 4
     }
 
-    /// Adds one that stands. Only one whose basis is `Derived` has parents, and it is among their
-    /// [`children`](Self::children) only after the next [`link`](Self::link).
-    #[inline(always)]
-    pub fn add(&mut self, derivation: Derivation, parents: &[Stamp]) -> Stamp {
-        let list = match (derivation.basis, parents.len()) {
-            (Basis::Derived, ..=2) => List::Narrow,
-            (Basis::Derived, _) => List::Wide,
-            _ => List::Inputs,
-        };
-        let at = self.lists[list as usize].allocate();
-        self.set_at(Position { list, at }, derivation);
-        match list {
-            List::Inputs => {}
-            List::Narrow => {
-                // A parent's uses are followed by looking for it, so it must be there only once.
-                let second = parents.get(1).filter(|&second| *second != parents[0]);
-                let unlisted = |&parent| Use { parent, previous: None };
-                put(&mut self.narrow, at, [parents.first().map(unlisted), second.map(unlisted)]);
-                self.unlinked.push(at as u32);
-            }
-            List::Wide => self.link_wide(at, parents.iter().copied()),
+    /// What derivations like this one share, whatever their rows and parents, and whatever the low
+    /// half of their record's number.
+    #[inline]
+    pub fn template(&mut self, Derivation { place, origin, mut basis }: Derivation) -> TemplateId {
+        if let Basis::Told(source) = &mut basis {
+            *source = source.with_low_half(0);
         }
-        Position { list, at }.stamp()
+        self.templates.id(Template { cell: place.map(Place::cell), origin, basis })
+    }
+
+    /// Adds a told value or a stand-in.
+    #[inline]
+    pub fn add_input(&mut self, template: TemplateId, row: Row, low_half: u32) -> Stamp {
+        let columns = &mut self.lists[List::Inputs as usize];
+        let at = columns.allocate();
+        columns.set(at, Common { template, offset: low_half.wrapping_sub(at as u32) }, row);
+        Position { list: List::Inputs, at }.stamp()
+    }
+
+    /// Adds a derived one. It is among its parents' [`children`](Self::children) only after the next
+    /// [`link`](Self::link).
+    #[inline]
+    pub fn add_narrow(
+        &mut self,
+        template: TemplateId,
+        row: Row,
+        [a, b]: [Option<Stamp>; 2],
+    ) -> Stamp {
+        let columns = &mut self.lists[List::Narrow as usize];
+        let at = columns.allocate();
+        columns.set(at, Common { template, offset: 0 }, row);
+        // A parent's uses are followed by looking for it, so it must be there only once.
+        let uses =
+            [a, b.filter(|_| a != b)].map(|parent| Some(Use { parent: parent?, previous: None }));
+        put(&mut self.narrow, at, uses);
+        self.unlinked.push(at as u32);
+        Position { list: List::Narrow, at }.stamp()
+    }
+
+    pub fn add_wide(&mut self, template: TemplateId, row: Row, parents: &[Stamp]) -> Stamp {
+        let columns = &mut self.lists[List::Wide as usize];
+        let at = columns.allocate();
+        columns.set(at, Common { template, offset: 0 }, row);
+        self.link_wide(at, parents.iter().copied());
+        Position { list: List::Wide, at }.stamp()
     }
 
     /// Lists the new derivations among their parents' uses. Each of those is a cache miss, and in
@@ -143,7 +170,12 @@ impl Derivations {
 
     /// Changes a derivation's place or source.
     pub fn set(&mut self, stamp: Stamp, derivation: Derivation) {
-        self.set_at(Position::of(stamp), derivation);
+        let (Position { list, at }, template) = (Position::of(stamp), self.template(derivation));
+        let offset = match derivation.basis {
+            Basis::Told(source) => source.low_half().wrapping_sub(at as u32),
+            _ => 0,
+        };
+        self.lists[list as usize].set(at, Common { template, offset }, derivation.row());
     }
 
     /// False if it rests on a retracted source.
@@ -196,18 +228,6 @@ impl Derivations {
                 .filter(move |&at| free.next_if(|&&free| free as usize == at).is_none())
                 .map(move |at| Position { list, at }.stamp())
         })
-    }
-
-    #[inline(always)]
-    fn set_at(&mut self, Position { list, at }: Position, derivation: Derivation) {
-        let (Derivation { place, origin, mut basis }, mut offset) = (derivation, 0);
-        if let Basis::Told(source) = &mut basis {
-            offset = source.low_half().wrapping_sub(at as u32);
-            *source = source.with_low_half(0);
-        }
-        let template = self.templates.id(Template { cell: place.map(Place::cell), origin, basis });
-        let row = place.map(Place::row).unwrap_or_default();
-        self.lists[list as usize].set(at, Common { template, offset }, row);
     }
 
     fn link_wide(&mut self, at: usize, parents: impl Iterator<Item = Stamp>) {

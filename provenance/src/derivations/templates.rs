@@ -14,7 +14,7 @@ pub(super) struct Template {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct TemplateId(u32);
+pub(crate) struct TemplateId(u32);
 
 impl TemplateId {
     pub fn index(self) -> usize {

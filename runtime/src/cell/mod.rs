@@ -22,6 +22,7 @@ mod port;
 mod shard;
 mod slots;
 mod stamped;
+mod stamping;
 mod store;
 mod support;
 mod tell;

@@ -1,14 +1,12 @@
 //! How a firing's results enter a cell.
 
-use std::ops::Range;
-
 use super::buckets::Buckets;
-use super::contributors::Contributor;
 use super::slots::Hashed;
+use super::stamping::{Citations, Grounds, Stamping, gather};
 use super::store::Store;
 use super::writer::Writer;
-use crate::hooks::{Pen, Stamp};
-use crate::id::{Place, PropagatorId, Row};
+use crate::hooks::Stamp;
+use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
@@ -22,32 +20,24 @@ pub(crate) struct Offers<'a, K, V> {
     len: usize,
     /// If the table is stamped, the grounds of each offer, in the same order.
     grounds: Buckets<Grounds>,
-    used: Vec<Stamp>,
-    /// Where the stamps of the next offer start.
-    cited: usize,
+    citations: Citations,
 }
 
-struct Offer<K, V> {
-    hash: u32,
-    key: K,
-    value: Option<V>,
-}
-
-struct Grounds {
-    used: Range<u32>,
-    /// The rows that it came from, if they have not led to this key before.
-    from: Option<[Row; 2]>,
+pub(super) struct Offer<K, V> {
+    pub hash: u32,
+    pub key: K,
+    pub value: Option<V>,
 }
 
 impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     pub fn new(table: &'a Store<K, V>) -> Self {
         let (offers, grounds) = (Buckets::new(), Buckets::new());
-        Self { table, offers, len: 0, grounds, used: Vec::new(), cited: 0 }
+        Self { table, offers, len: 0, grounds, citations: Citations::default() }
     }
 
     /// Where to put the stamps that the next offer rests on, beside those of the whole firing.
     pub fn used(&mut self) -> &mut Vec<Stamp> {
-        &mut self.used
+        &mut self.citations.next
     }
 
     /// Adds an offer. One with no value still records that `from` leads to `key`.
@@ -55,16 +45,15 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     pub fn push(&mut self, firing: &Firing, key: K, value: Option<V>, from: Option<[Row; 2]>) {
         let (value, stamped) = (value.and_then(|value| firing.admit(value)), self.is_stamped());
         if value.is_none() && !(stamped && from.is_some()) {
-            return self.used.truncate(self.cited);
+            return self.used().clear();
         }
         let Hashed { shard, hash } = self.table.hash(&key);
         self.offers.push(shard, Offer { hash, key, value });
         self.len += 1;
         if stamped {
-            let used = self.cited as u32..self.used.len() as u32;
-            self.cited = self.used.len();
-            self.grounds.push(shard, Grounds { used, from });
+            self.grounds.push(shard, Grounds { used: self.citations.take(), from });
         }
+        self.used().clear();
     }
 
     pub fn is_stamped(&self) -> bool {
@@ -88,53 +77,25 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
 
     /// Merges the offers. The caller must hold no shard's lock.
     pub fn flush(&mut self, firing: &mut Firing) {
-        let (table, by) = (self.table, firing.task.propagator);
-        let stamper = firing.core.stamper().filter(|_| table.layout.stamped);
-        let mut winners = Vec::new();
-        self.offers.drain(&table.shards, firing.first_shard(), |shard, offers| {
-            let mut writer = Writer::new(shard, &mut firing.woken);
-            let hashes = offers.as_slice().iter().map(|offer| offer.hash);
-            writer.fetch_stamped(writer.guesses(hashes));
-            let Some(stamper) = stamper else {
-                for Offer { hash, key, value } in offers {
-                    let slot = writer.locate(hash, key);
-                    value.into_iter().for_each(|value| writer.merge_as(slot, value, None));
-                }
-                return;
-            };
-            for (offer, Grounds { used, from }) in
-                offers.zip(self.grounds.of(writer.number).drain(..))
-            {
-                let slot = writer.locate(offer.hash, offer.key);
-                if let Some(rows) = from {
-                    writer.contributed(slot, Contributor { by, rows });
-                }
-                if let Some(value) = offer.value.filter(|value| writer.would_take(slot, value)) {
-                    winners.push((slot, value, used));
-                }
-            }
-            if winners.is_empty() {
-                return;
-            }
-            // The lookups are done and most losers are out, so the stamper is held only briefly.
-            stamper.with_pen(&mut |pen| {
-                gather(pen, table.place(writer.row(winners[0].0)), by, &mut firing.used);
-                let shared = firing.used.len();
-                for (slot, value, used) in winners.drain(..) {
-                    let place = table.place(writer.row(slot));
-                    let mut used = &self.used[used.start as usize..used.end as usize];
-                    if shared > 0 {
-                        firing.used.truncate(shared);
-                        firing.used.extend(used);
-                        used = &firing.used;
-                    }
-                    writer.merge(slot, value, || pen.derived(place, by, used));
-                }
-                firing.used.truncate(shared);
-            });
+        let (table, first_shard) = (self.table, firing.first_shard());
+        let Firing { core, task, used, woken, .. } = firing;
+        let mut stamping = (core.stamper().filter(|_| self.is_stamped())).map(|stamper| {
+            Stamping::new(stamper, table.layout.id, task.propagator, used, &self.citations)
         });
-        self.used.clear();
-        (self.len, self.cited) = (0, 0);
+        self.offers.drain(&table.shards, first_shard, |shard, offers| {
+            let writer = &mut Writer::new(shard, woken);
+            writer.fetch_stamped(writer.guesses(offers.as_slice().iter().map(|offer| offer.hash)));
+            if let Some(stamping) = &mut stamping {
+                return stamping
+                    .merge(writer, offers.zip(self.grounds.of(writer.number).drain(..)));
+            }
+            for Offer { hash, key, value } in offers {
+                let slot = writer.locate(hash, key);
+                value.into_iter().for_each(|value| writer.merge_as(slot, value, None));
+            }
+        });
+        self.citations.clear();
+        self.len = 0;
     }
 }
 
@@ -157,13 +118,5 @@ impl<K: Key, V: Lattice> Store<K, V> {
             });
             stamp.expect("a network with a stamped cell has a stamper, which lends its pen")
         });
-    }
-}
-
-/// Replaces a firing's stamps by one, if they are too many to repeat for each of its writes.
-fn gather(pen: &mut dyn Pen, first: Place, by: PropagatorId, used: &mut Vec<Stamp>) {
-    const FEW: usize = 16;
-    if used.len() > FEW {
-        *used = vec![pen.gathered(first, by, used)];
     }
 }

@@ -58,7 +58,7 @@ impl Slots {
         let len = hashes.len();
         match self.probe(hash, is_key) {
             Ok(slot) => return slot,
-            Err(free) if len < self.entries.len() / 4 * 3 => self.set(free, hash, len),
+            Err(free) if len < self.entries.len() * 25 / 32 => self.set(free, hash, len),
             Err(_) => self.rebuild(hashes.chain([hash])),
         }
         len

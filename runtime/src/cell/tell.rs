@@ -56,10 +56,13 @@ impl<K: Key, V: Lattice> Store<K, V> {
         });
         let mut stamps = Vec::with_capacity(rows.len());
         stamper.with_pen(&mut |pen| {
-            let mut numbers = (numbers.iter())
-                .flat_map(|&(first, len)| (0..len).map(move |step| first + u64::from(step)));
-            stamps
-                .extend(rows.iter().map(|&row| pen.told(self.place(row), source, numbers.next())));
+            if numbers.is_empty() {
+                pen.told(self.layout.id, source, None, &rows, &mut stamps);
+            }
+            for &(first, len) in &numbers {
+                let rows = &rows[stamps.len()..][..len as usize];
+                pen.told(self.layout.id, source, Some(first), rows, &mut stamps);
+            }
         });
         writes.drain(&self.shards, 0, |shard, writes| {
             let mut writer = Writer::new(shard, &mut firing.woken);

@@ -108,8 +108,14 @@ impl<K, V: Lattice> Writer<'_, K, V> {
         self.merge(slot, offer, || stamp.expect("a write to a stamped cell has a stamp"));
     }
 
-    pub fn would_take(&self, slot: usize, offer: &V) -> bool {
-        self.value(slot).is_none_or(|held| !held.covers(offer))
+    /// Gives an empty element a value. Its stamp must follow before the shard is unlocked.
+    #[inline(always)]
+    pub fn fill_unstamped(&mut self, slot: usize, value: V) {
+        self.elements[slot].1 = Some(value);
+        self.wake(slot);
+        if self.listeners.has_inboxes() {
+            self.post(slot, &Gain::First, None);
+        }
     }
 }
 

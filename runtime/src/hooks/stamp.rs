@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
 use super::{Inspector, Paused};
-use crate::id::{Place, PropagatorId};
+use crate::id::{CellId, Place, PropagatorId, Row};
 
 /// A stamper's name for a write. It means nothing to the runtime, nor on another host.
 ///
@@ -36,13 +36,30 @@ pub trait Pen {
     /// Stamps a write by a propagator, which read the writes in `used` for it.
     fn derived(&mut self, place: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
 
+    /// Appends a stamp for each of a propagator's writes to one cell. Each has read two at most.
+    fn derived_each(
+        &mut self,
+        cell: CellId,
+        by: PropagatorId,
+        writes: &[(Row, [Option<Stamp>; 2])],
+        stamps: &mut Vec<Stamp>,
+    );
+
     /// Gives one stamp that stands for the many which a firing has read. The firing's further writes
     /// use that, so that `n` writes from `m` cost `n + m`. `first` is the next of those writes.
     fn gathered(&mut self, first: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
 
-    /// Stamps a write from outside, and says whether it should be merged now. The cell keeps it
-    /// either way, and even if it changes nothing.
-    fn told(&mut self, place: Place, source: &str, record: Option<u64>) -> (Stamp, bool);
+    /// Appends a stamp for each of a source's writes to one cell, and whether the write should be
+    /// merged now. The cell keeps it either way, and even if it changes nothing. If they are
+    /// records, they are numbered from `first` on.
+    fn told(
+        &mut self,
+        cell: CellId,
+        source: &str,
+        first: Option<u64>,
+        rows: &[Row],
+        stamps: &mut Vec<(Stamp, bool)>,
+    );
 }
 
 /// Carries stamps over one link, in the [enclosure](super::Parcel::enclosure) of each parcel.
