@@ -72,6 +72,18 @@ fn old_inputs_are_folded_and_young_ones_are_not() {
 }
 
 #[test]
+fn old_inputs_are_folded_also_where_each_has_a_key_of_its_own() {
+    let mut plan = Blueprint::new("log");
+    let seen = plan.table::<u32, ()>("seen");
+    let network =
+        Tracing::default().fold_after(seen, Duration::ZERO).rewrite(plan).start().unwrap();
+    (0..5000)
+        .for_each(|key| network.source(format!("request-{key}")).tell(seen.at(key), ()).unwrap());
+    network.settle().wait().unwrap();
+    assert_eq!(network.why(seen.at(7)).sources(), ["folded"]);
+}
+
+#[test]
 fn a_cells_metadata_can_be_added_to_and_changed() {
     let (network, [a, b, _]) = chain(|tracing, _| tracing);
     [("unit", "°F"), ("owner", "NOAA"), ("unit", "°C")]

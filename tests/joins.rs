@@ -169,3 +169,23 @@ fn longest_paths_are_found_too_though_best_first_is_the_wrong_order_for_them() {
     let longer = |so_far: &Max<u32>, length| Max(so_far.0 + length);
     assert_eq!(search(&edges, Max(0), longer).0, best(&edges, 0, Max(0), longer));
 }
+
+#[test]
+fn a_join_that_does_not_converge_takes_no_more_steps_than_its_budget() {
+    let (mut plan, steps) = (Blueprint::new("negative loop"), Arc::new(AtomicUsize::new(0)));
+    let (loops, found) = (plan.table::<u8, ()>("loops"), plan.table::<u8, Min<i64>>("found"));
+    let counter = Arc::clone(&steps);
+    plan.join("go round", found, loops).on(u8::clone, u8::clone).into(
+        found,
+        |_, to| *to,
+        move |(_, so_far), _| {
+            counter.fetch_add(1, Relaxed);
+            Min(so_far.0 - 1)
+        },
+    );
+    let network = plan.start_with(Options::default().threads(0).firing_budget(1000)).unwrap();
+    network.source("a").tell(loops.at(0), ()).unwrap();
+    network.source("a").tell(found.at(0), Min(0)).unwrap();
+    assert!(network.settle().wait().unwrap_err().to_string().contains("halted after 1000 firings"));
+    assert!((990..1100).contains(&steps.load(Relaxed)), "{steps:?}");
+}

@@ -44,7 +44,7 @@ fn propagators_from_one_line_of_code_each_keep_their_own_cells_and_faults() {
     let mut plan = Blueprint::new("alike");
     let [a, b, out] = ["a", "b", "out"].map(|name| plan.family::<Max<usize>>(name, 40));
     let input = |at: usize| if (at / 3).is_multiple_of(2) { a.at(at) } else { b.at(at) };
-    for at in 0..40 {
+    for at in 0..40_usize {
         let add = move |Max(n): Max<usize>| if at % 20 == 7 { Err(at) } else { Ok(Max(n + at)) };
         plan.try_propagator("add", input(at), out.at(at), add);
     }
@@ -58,7 +58,7 @@ fn propagators_from_one_line_of_code_each_keep_their_own_cells_and_faults() {
     network.source("low").tell(input(30), Max(200)).unwrap();
     network.settle().wait().unwrap();
     network.retract("high").wait().unwrap();
-    let expected = |at| (at % 20 != 7).then_some(Max(at + if at == 30 { 200 } else { 100 }));
+    let expected = |at: usize| (at % 20 != 7).then_some(Max(at + if at == 30 { 200 } else { 100 }));
     assert!(out.iter().map(|cell| network.read(cell)).eq((0..40).map(expected)));
 }
 

@@ -306,3 +306,30 @@ fn records_keep_their_numbers_whatever_those_are_and_whatever_is_collected() {
         assert_eq!(network.read(rows.at(number)), None);
     }
 }
+
+#[test]
+fn a_write_can_be_retracted_though_a_merge_in_its_batch_panicked() {
+    #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Touchy(Max<u8>);
+
+    impl Lattice for Touchy {
+        fn name() -> String {
+            "touchy".into()
+        }
+
+        fn merge(&mut self, other: &Self) -> Option<Self> {
+            assert!((self.0.0, other.0.0) != (2, 3), "not 3 after 2");
+            self.0.merge(&other.0).map(Self)
+        }
+    }
+
+    let mut plan = Blueprint::new("touchy");
+    let (rows, top) = (plan.clustered_table::<(), u8, ()>("rows"), plan.table::<(), Touchy>("top"));
+    plan.group("top", rows, top, |_| (), |(_, number), ()| Touchy(Max(*number)));
+    let network = rewrite(plan).start_with(Options::default().threads(0)).unwrap();
+    network.source("a").tell_all(rows, [1, 2, 3].map(|number| (((), number), ()))).unwrap();
+    assert!(network.settle().wait().is_err());
+    assert_eq!(network.read(top.at(())), Some(Touchy(Max(2))));
+    network.retract("a").wait().unwrap();
+    assert_eq!(network.read(top.at(())), None);
+}

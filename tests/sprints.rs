@@ -1,7 +1,7 @@
 //! Networks with so many quick propagators that one worker runs them out of rank order.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Barrier};
+use std::sync::{Arc, Barrier, Mutex, mpsc};
 
 use fastrand::Rng;
 use propnet::lattice::Max;
@@ -159,4 +159,32 @@ fn slow_propagators_after_many_quick_ones_still_fire_at_the_same_time() {
     let network = plan.start_with(Options::default().threads(3)).unwrap();
     network.source("a").tell(cells.at(0), Max(1)).unwrap();
     network.settle().wait().expect("all three must be running for any to return");
+}
+
+#[test]
+fn steady_input_does_not_starve_a_view_after_many_quick_propagators() {
+    let mut plan = Blueprint::new("chain, then a view");
+    let cells = plan.family::<Max<u32>>("cells", CELLS);
+    // Halfway along, each wave waits until the next has been told.
+    let ((ask, asked), (answer, answered)) = (mpsc::channel(), mpsc::channel());
+    let answered = Arc::new(Mutex::new(answered));
+    for (at, (from, to)) in cells.iter().zip(cells.iter().skip(1)).enumerate() {
+        let (ask, answered) = (ask.clone(), Arc::clone(&answered));
+        plan.propagator("copy", from, to, move |value| {
+            if at == CELLS / 2 && ask.send(()).is_ok() {
+                _ = answered.lock().unwrap().recv();
+            }
+            value
+        });
+    }
+    let last = plan.view("last", cells.at(CELLS - 1), |last| last.0);
+    let network = plan.start_with(Options::default().threads(1)).unwrap();
+    network.settle().wait().unwrap();
+    network.source("a").tell(cells.at(0), Max(0)).unwrap();
+    for wave in 0..20 {
+        asked.recv().unwrap();
+        assert_eq!(network.read(last), u32::checked_sub(wave, 1));
+        network.source("a").tell(cells.at(0), Max(wave + 1)).unwrap();
+        answer.send(()).unwrap();
+    }
 }

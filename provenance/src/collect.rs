@@ -19,8 +19,8 @@ impl Ledger {
 
     pub fn collect(&mut self, network: &Paused) {
         let (before, elements) = (self.derivations.weight(), network.stamped_elements());
-        // Each element needs a derivation. So while the cells grow as fast, few can be unneeded.
-        if before < 2 * elements {
+        // Up to two derivations for each element cost less to keep than to look through.
+        if before < 2 * elements && self.tracing.ages.is_empty() {
             self.collect_at = (2 * elements).max(before + before / 2);
             return;
         }

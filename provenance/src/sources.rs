@@ -23,17 +23,19 @@ impl SourceRef {
         WriterKey(u128::from(self.path) << u64::BITS | u128::from(self.record))
     }
 
-    pub fn low_half(self) -> u32 {
-        self.record as u32
+    pub fn low_half(self) -> Option<u32> {
+        self.record().map(|record| record as u32)
     }
 
+    /// A source that is no record stays as it is.
     pub fn with_low_half(self, low: u32) -> Self {
-        Self { record: self.record >> u32::BITS << u32::BITS | u64::from(low), ..self }
+        let change = |record| record >> u32::BITS << u32::BITS | u64::from(low);
+        Self { record: self.record().map_or(UNNUMBERED, change), ..self }
     }
 
     /// The record after this one, if its number has the same high half and is no special one.
     pub fn next_record(self) -> Option<Self> {
-        let next = self.with_low_half(self.low_half().checked_add(1)?);
+        let next = self.with_low_half(self.low_half()?.checked_add(1)?);
         next.record().map(|_| next)
     }
 
@@ -56,6 +58,24 @@ pub(crate) struct Sources {
 struct Path {
     name: Arc<str>,
     records: Numbered,
+    /// What the path itself has told, numbered here only so that it is kept in runs too.
+    own: Numbered,
+    told: u64,
+}
+
+impl Path {
+    /// The stamps of one record, or with [`UNNUMBERED`], of the path itself.
+    fn stamps_of(&self, record: u64) -> impl Iterator<Item = Stamp> {
+        if record == UNNUMBERED {
+            self.own.stamps(0, u64::MAX)
+        } else {
+            self.records.stamps(record, record)
+        }
+    }
+
+    fn all_stamps(&self) -> impl Iterator<Item = Stamp> {
+        self.records.stamps(0, u64::MAX).chain(self.stamps_of(UNNUMBERED))
+    }
 }
 
 impl Sources {
@@ -86,7 +106,13 @@ impl Sources {
 
     #[inline]
     pub fn add_stamp(&mut self, SourceRef { path, record }: SourceRef, stamp: Stamp) {
-        self.paths[path as usize].records.add(record, stamp);
+        let path = &mut self.paths[path as usize];
+        if record == UNNUMBERED {
+            path.told += 1;
+            path.own.add(path.told, stamp);
+        } else {
+            path.records.add(record, stamp);
+        }
     }
 
     /// The source's path without its record.
@@ -101,15 +127,15 @@ impl Sources {
 
     /// The stamps of all that was told by `prefix`, or by a source under it.
     pub fn stamps_under(&self, prefix: &str) -> impl Iterator<Item = Stamp> {
-        let path = |id: &u32| &self.paths[*id as usize].records;
+        let path = |id: &u32| &self.paths[*id as usize];
         // `0` is the character after `/`.
         let below = Arc::from(format!("{prefix}/"))..Arc::from(format!("{prefix}0"));
         let below = self.by_name.range::<Arc<str>, _>(below).map(|(_, id)| id);
         let whole = self.by_name.get(prefix).into_iter().chain(below);
         let record =
             split_record(prefix).and_then(|(stem, record)| Some((self.by_name.get(stem)?, record)));
-        (whole.flat_map(move |id| path(id).stamps(0, UNNUMBERED)))
-            .chain(record.into_iter().flat_map(move |(id, record)| path(id).stamps(record, record)))
+        (whole.flat_map(move |id| path(id).all_stamps()))
+            .chain(record.into_iter().flat_map(move |(id, record)| path(id).stamps_of(record)))
     }
 
     /// The stamps of all that was told by exactly this source.
@@ -118,7 +144,7 @@ impl Sources {
         self.by_name
             .get(stem)
             .into_iter()
-            .flat_map(move |&id| self.paths[id as usize].records.stamps(record, record))
+            .flat_map(move |&id| self.paths[id as usize].stamps_of(record))
     }
 
     /// Drops the other stamps, and the paths that then have none.
@@ -126,7 +152,8 @@ impl Sources {
         self.by_name.retain(|_, id| {
             let path = &mut self.paths[*id as usize];
             path.records.retain(&keep);
-            let unused = path.records.is_empty();
+            path.own.retain(&keep);
+            let unused = path.records.is_empty() && path.own.is_empty();
             if unused {
                 *path = Path::default();
                 self.free.push(*id);

@@ -53,7 +53,7 @@ impl Ledger {
     pub fn add_stand_in(&mut self, place: Option<Place>, origin: Origin) -> Stamp {
         let derivation = Derivation { place, origin, basis: Basis::Unknown };
         let template = self.derivations.template(derivation);
-        let stamp = self.derivations.add_input(template, derivation.row(), 0);
+        let stamp = self.derivations.add_input(template, derivation.row(), None);
         self.stand_ins.all.push(stamp);
         self.remember(stamp)
     }

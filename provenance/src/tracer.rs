@@ -23,6 +23,21 @@ struct Shared {
     wants_upkeep: AtomicBool,
 }
 
+/// Finishes what was added to the ledger, even if a lattice has panicked in the middle of it.
+struct Recording<'a> {
+    ledger: MutexGuard<'a, Ledger>,
+    wants_upkeep: &'a AtomicBool,
+}
+
+impl Drop for Recording<'_> {
+    fn drop(&mut self) {
+        self.ledger.derivations.link();
+        if self.ledger.is_due() {
+            self.wants_upkeep.store(true, Ordering::Release);
+        }
+    }
+}
+
 impl Tracer {
     pub fn new(tracing: Tracing) -> Self {
         let ledger = Mutex::new(Ledger::new(tracing));
@@ -39,13 +54,7 @@ impl Tracer {
 
     /// Adds to the ledger, and asks for a collection if that makes one due.
     pub fn record<T>(&self, add: impl FnOnce(&mut Ledger) -> T) -> T {
-        let mut ledger = self.ledger();
-        let result = add(&mut ledger);
-        ledger.derivations.link();
-        if ledger.is_due() {
-            self.0.wants_upkeep.store(true, Ordering::Release);
-        }
-        result
+        add(&mut Recording { ledger: self.ledger(), wants_upkeep: &self.0.wants_upkeep }.ledger)
     }
 
     /// Has a ruling applied at the next pause, which comes between two rounds of firing.

@@ -125,3 +125,8 @@ pub(crate) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
         Some(bit)
     })
 }
+
+/// The positions of the bits that are set, from `first` on and then from the lowest.
+pub(crate) fn bits_from(mask: u64, first: usize) -> impl Iterator<Item = usize> {
+    bits(mask.rotate_right(first as u32)).map(move |bit| (bit + first) % SHARDS)
+}

@@ -30,6 +30,7 @@ mod id;
 pub mod lattice;
 #[cfg(feature = "laws")]
 pub mod laws;
+mod lock;
 mod network;
 mod operator;
 mod propagator;

@@ -11,8 +11,15 @@ const PAGE: usize = 64;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Common {
     pub template: TemplateId,
-    /// For a told value, the low half of its record's number less its position in the list.
+    /// For a record, the low half of its number less its position in the list.
     pub offset: u32,
+}
+
+impl Common {
+    #[inline]
+    pub fn new(template: TemplateId, at: usize, low_half: Option<u32>) -> Self {
+        Self { template, offset: low_half.map_or(0, |low_half| low_half.wrapping_sub(at as u32)) }
+    }
 }
 
 enum Page {

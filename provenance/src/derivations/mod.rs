@@ -109,17 +109,17 @@ impl Derivations {
     }
 
     /// Adds a told value or a stand-in.
-    #[inline]
-    pub fn add_input(&mut self, template: TemplateId, row: Row, low_half: u32) -> Stamp {
+    #[inline(always)]
+    pub fn add_input(&mut self, template: TemplateId, row: Row, low_half: Option<u32>) -> Stamp {
         let columns = &mut self.lists[List::Inputs as usize];
         let at = columns.allocate();
-        columns.set(at, Common { template, offset: low_half.wrapping_sub(at as u32) }, row);
+        columns.set(at, Common::new(template, at, low_half), row);
         Position { list: List::Inputs, at }.stamp()
     }
 
     /// Adds a derived one. It is among its parents' [`children`](Self::children) only after the next
     /// [`link`](Self::link).
-    #[inline]
+    #[inline(always)]
     pub fn add_narrow(
         &mut self,
         template: TemplateId,
@@ -128,7 +128,7 @@ impl Derivations {
     ) -> Stamp {
         let columns = &mut self.lists[List::Narrow as usize];
         let at = columns.allocate();
-        columns.set(at, Common { template, offset: 0 }, row);
+        columns.set(at, Common::new(template, at, None), row);
         // A parent's uses are followed by looking for it, so it must be there only once.
         let uses =
             [a, b.filter(|_| a != b)].map(|parent| Some(Use { parent: parent?, previous: None }));
@@ -140,7 +140,7 @@ impl Derivations {
     pub fn add_wide(&mut self, template: TemplateId, row: Row, parents: &[Stamp]) -> Stamp {
         let columns = &mut self.lists[List::Wide as usize];
         let at = columns.allocate();
-        columns.set(at, Common { template, offset: 0 }, row);
+        columns.set(at, Common::new(template, at, None), row);
         self.link_wide(at, parents.iter().copied());
         Position { list: List::Wide, at }.stamp()
     }
@@ -171,11 +171,11 @@ impl Derivations {
     /// Changes a derivation's place or source.
     pub fn set(&mut self, stamp: Stamp, derivation: Derivation) {
         let (Position { list, at }, template) = (Position::of(stamp), self.template(derivation));
-        let offset = match derivation.basis {
-            Basis::Told(source) => source.low_half().wrapping_sub(at as u32),
-            _ => 0,
+        let low_half = match derivation.basis {
+            Basis::Told(source) => source.low_half(),
+            _ => None,
         };
-        self.lists[list as usize].set(at, Common { template, offset }, derivation.row());
+        self.lists[list as usize].set(at, Common::new(template, at, low_half), derivation.row());
     }
 
     /// False if it rests on a retracted source.

@@ -138,7 +138,7 @@ impl Blueprint {
     /// It holds and mirrors what a [`table`](Self::table) does. A join is faster on it if it matches
     /// on that half, or carries it from input to output, since that work then stays in one core's
     /// cache. There should be hundreds of first halves or more: keys that share one are never
-    /// worked on in parallel.
+    /// worked on in parallel, and more than 67 million of those are a panic.
     pub fn clustered_table<A: Key, B: Key, L: Lattice>(
         &mut self,
         name: impl AsRef<str>,

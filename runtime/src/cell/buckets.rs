@@ -4,8 +4,8 @@ use std::vec::Drain;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::hooks::lock_soon;
-use crate::id::{SHARDS, bits};
+use crate::id::{SHARDS, bits, bits_from};
+use crate::lock::lock_soon;
 
 pub(crate) struct Buckets<T> {
     items: [Vec<T>; SHARDS],
@@ -51,9 +51,8 @@ impl<T> Buckets<T> {
         first: usize,
         mut visit: impl FnMut(MutexGuard<'a, S>, Drain<'_, T>),
     ) {
-        let occupied = std::mem::take(&mut self.occupied).rotate_right(first as u32);
         let mut busy = 0;
-        for shard in bits(occupied).map(|bit| (bit + first) % SHARDS) {
+        for shard in bits_from(std::mem::take(&mut self.occupied), first) {
             match shards[shard].try_lock() {
                 Some(locked) => visit(locked, self.items[shard].drain(..)),
                 None => busy |= 1 << shard,

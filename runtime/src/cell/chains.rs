@@ -16,7 +16,7 @@ pub(super) struct Chains<T> {
 
 impl<T> Chains<T> {
     /// Gives the item's position, which is higher than any before.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, slot: usize, item: T) -> u32 {
         if self.heads.len() <= slot {
             self.heads.resize(slot + 1 + slot / 64, None);

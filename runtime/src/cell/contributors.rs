@@ -36,6 +36,10 @@ impl Contributors {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.stretches.is_empty()
+    }
+
     #[inline]
     pub fn has_any(&self, slot: usize) -> bool {
         self.rows.has_any(slot)

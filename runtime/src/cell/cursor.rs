@@ -4,16 +4,16 @@
 //! comes, so changes coalesce, and nothing stale is left waiting when an element loses a write.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use smallvec::SmallVec;
 
 use super::bitmap::Bitmap;
 use super::shard::Shard;
 use super::store::Store;
-use crate::hooks::lock_soon;
-use crate::id::{CellId, SHARDS, TaskId, bits};
+use crate::id::{CellId, SHARDS, TaskId, bits_from};
 use crate::lattice::{Key, Lattice};
+use crate::lock::lock_soon;
 use crate::propagator::Setup;
 use crate::view::Shown;
 
@@ -55,18 +55,25 @@ pub(crate) struct Cursor<K, V> {
     /// Its position among each shard's cursors. They are added under one lock, so it is the same.
     position: usize,
     ready: Arc<AtomicU64>,
-    /// The shards of each lane.
-    lanes: Vec<u64>,
+    lanes: Box<[Lane]>,
+}
+
+#[derive(Default)]
+struct Lane {
+    shards: u64,
+    /// Where it starts to read, which is where it last broke off.
+    first: AtomicUsize,
 }
 
 impl<K: Key, V: Shown> Cursor<K, V> {
     /// A cursor to which everything in the table is new.
     pub fn new(table: CellId, setup: &Setup) -> Self {
         let store: Arc<Store<K, V>> = setup.core.share_store(table);
-        let (ready, mut lanes, mut position) = (Arc::default(), vec![0; setup.lanes], 0);
+        let mut lanes = Box::from_iter((0..setup.lanes).map(|_| Lane::default()));
+        let (ready, mut position) = (Arc::default(), 0);
         for (number, mut shard) in store.each_shard().enumerate() {
             let lane = number * lanes.len() / SHARDS;
-            lanes[lane] |= 1 << number;
+            lanes[lane].shards |= 1 << number;
             let mut unread = Unread {
                 task: setup.id.task(lane),
                 ready: (Arc::clone(&ready), 1 << number),
@@ -86,18 +93,25 @@ impl<K: Key, V: Shown> Cursor<K, V> {
     /// How many lanes have something to read, among those that `chosen` picks.
     pub fn ready_lanes(&self, chosen: impl Fn(usize) -> bool) -> usize {
         let ready = self.ready.load(Ordering::Acquire);
-        (0..self.lanes.len()).filter(|&lane| chosen(lane) && self.lanes[lane] & ready != 0).count()
+        (0..self.lanes.len())
+            .filter(|&lane| chosen(lane) && self.lanes[lane].shards & ready != 0)
+            .count()
     }
 
     /// Undoes taking these shards. The caller must wake their lane.
-    pub fn put_back(&self, shards: impl Iterator<Item = usize>) {
+    pub fn put_back(&self, lane: usize, shards: impl Iterator<Item = usize>) {
+        let mut shards = shards.peekable();
+        self.lanes[lane].first.store(shards.peek().copied().unwrap_or(0), Ordering::Relaxed);
         self.ready.fetch_or(shards.fold(0, |mask, shard| mask | 1 << shard), Ordering::AcqRel);
     }
 
     /// The shards of `lane` that have changed. Each must then be [read](Self::read).
     pub fn take_ready(&self, lane: usize) -> impl Iterator<Item = usize> + use<K, V> {
-        let own = self.lanes[lane];
-        bits(self.ready.fetch_and(!own, Ordering::AcqRel) & own)
+        let Lane { shards, first } = &self.lanes[lane];
+        bits_from(
+            self.ready.fetch_and(!shards, Ordering::AcqRel) & shards,
+            first.load(Ordering::Relaxed),
+        )
     }
 
     /// Visits the slots of a shard that have changed. The flag is true the first time that a slot
@@ -137,15 +151,16 @@ impl<K: Key, V: Lattice> Cursor<K, V> {
         let shard = &mut *lock_soon(&self.store.shards[shard]);
         let (unread, elements) = (&mut shard.cursors[self.position], &shard.elements);
         let value = |slot: &u32| elements[*slot as usize].1.as_ref();
-        let mut slots = std::mem::take(&mut unread.queue);
-        let may_leave_some = slots.len() >= SAMPLE && unread.partial_reads + 1 < FULL_READ;
-        if may_leave_some
-            && let Some(bar) =
-                high_value(slots.iter().step_by(slots.len() / SAMPLE).filter_map(value))
-        {
-            let is_lower = |slot: &mut u32| value(slot).is_some_and(|value| !value.covers(bar));
-            unread.queue = slots.extract_if(.., is_lower).collect();
-        }
+        let queue = &unread.queue;
+        let bar = (queue.len() >= SAMPLE && unread.partial_reads + 1 < FULL_READ)
+            .then(|| high_value(queue.iter().step_by(queue.len() / SAMPLE).filter_map(value)));
+        let (slots, lower) = match bar.flatten() {
+            Some(bar) => {
+                queue.iter().partition(|slot| value(slot).is_none_or(|value| value.covers(bar)))
+            }
+            None => (std::mem::take(&mut unread.queue), Vec::new()),
+        };
+        unread.queue = lower;
         if unread.queue.is_empty() {
             unread.partial_reads = 0;
         } else {

@@ -2,7 +2,7 @@
 
 use super::buckets::Buckets;
 use super::slots::Hashed;
-use super::stamping::{Citations, Grounds, Stamping, gather};
+use super::stamp_batch::{Citations, Grounds, StampBatch, gather};
 use super::store::Store;
 use super::writer::Writer;
 use crate::hooks::Stamp;
@@ -79,15 +79,14 @@ impl<'a, K: Key, V: Lattice> Offers<'a, K, V> {
     pub fn flush(&mut self, firing: &mut Firing) {
         let (table, first_shard) = (self.table, firing.first_shard());
         let Firing { core, task, used, woken, .. } = firing;
-        let mut stamping = (core.stamper().filter(|_| self.is_stamped())).map(|stamper| {
-            Stamping::new(stamper, table.layout.id, task.propagator, used, &self.citations)
+        let mut batch = (core.stamper().filter(|_| self.is_stamped())).map(|stamper| {
+            StampBatch::new(stamper, table.layout.id, task.propagator, used, &self.citations)
         });
         self.offers.drain(&table.shards, first_shard, |shard, offers| {
             let writer = &mut Writer::new(shard, woken);
             writer.fetch_stamped(writer.guesses(offers.as_slice().iter().map(|offer| offer.hash)));
-            if let Some(stamping) = &mut stamping {
-                return stamping
-                    .merge(writer, offers.zip(self.grounds.of(writer.number).drain(..)));
+            if let Some(batch) = &mut batch {
+                return batch.merge(writer, offers.zip(self.grounds.of(writer.number).drain(..)));
             }
             for Offer { hash, key, value } in offers {
                 let slot = writer.locate(hash, key);

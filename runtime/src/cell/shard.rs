@@ -53,7 +53,7 @@ impl<K: Key, V> Shard<K, V> {
         let hashes = self.elements.iter().map(|(key, _)| Hashed::of(key).hash);
         let slot = self.index.find_or_add(hash, |slot| self.elements[slot].0 == key, hashes);
         if slot == self.elements.len() {
-            assert!(slot < MAX_SLOTS, "a table can have about four billion keys");
+            assert!(slot < MAX_SLOTS, "a table has at most 2^26 keys in each of its 64 shards");
             self.elements.push((key, None));
             self.stamped.iter_mut().for_each(|stamped| stamped.add_slot());
         }

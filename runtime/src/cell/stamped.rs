@@ -36,11 +36,12 @@ impl<V> Stamped<V> {
     }
 
     /// Brings into the cache what reading these elements, or offering to them, will need.
-    pub fn fetch(&self, slots: impl Iterator<Item = usize>) {
-        let touch = |slot| {
-            self.sole.get(slot).is_some_and(Option::is_some) ^ self.contributors.has_any(slot)
-        };
-        black_box(slots.filter(|&slot| touch(slot)).count());
+    pub fn fetch(&self, slots: impl Iterator<Item = usize> + Clone) {
+        let stamps = slots.clone().filter_map(|slot| self.sole.get(slot));
+        black_box(stamps.filter(|stamp| stamp.is_some()).count());
+        if !self.contributors.is_empty() {
+            black_box(slots.filter(|&slot| self.contributors.has_any(slot)).count());
+        }
     }
 
     pub fn add_slot(&mut self) {

@@ -15,7 +15,6 @@ mod editor;
 mod exchange;
 mod inspector;
 mod listing;
-mod lock;
 mod paused;
 mod permit;
 mod replay;
@@ -26,7 +25,6 @@ pub use self::editor::{Editor, Rewrite};
 pub use self::exchange::{Exchange, Flow, Parcel, ParcelError, SharedCell};
 pub use self::inspector::{Inspector, ViewReads, inspect};
 pub use self::listing::{Listed, watch};
-pub use self::lock::lock_soon;
 pub use self::paused::{Paused, pause};
 pub use self::permit::{Denied, Permit, Refusal, Right, Service, check_right, restrict, service};
 pub use self::replay::Replayed;
@@ -36,6 +34,8 @@ pub use self::surroundings::{
 };
 pub use crate::cell::Watch;
 pub use crate::id::{CellId, Place, PropagatorId, Row};
+#[doc(hidden)]
+pub use crate::lock::lock_soon;
 use crate::network::{Network, Worker};
 
 /// Fires one waiting propagator on this thread, whatever its rank; `choice` picks which. Returns

@@ -86,7 +86,7 @@ pub trait Lattice: Datum {
 
     /// Whether, of any two values, one covers the other. A recursive join then follows up its highest
     /// values first, as Dijkstra's algorithm does, and wastes less on those that will be replaced.
-    /// It changes no result.
+    /// That takes more firings, each smaller, and gives the same result.
     const TOTALLY_ORDERED: bool = false;
 
     /// The name that hosts compare before they mirror a cell. Keep it for good.

@@ -42,7 +42,21 @@ impl<'a> Worker<'a> {
             running.store(true, Relaxed);
             self.firing.fire(task, propagator);
             running.store(false, Relaxed);
+            if self.firing.repeats > 0 {
+                self.spend_repeats(task, propagator);
+            }
         }
+    }
+
+    /// It stops at the budget, which the next firing then finds used up.
+    fn spend_repeats(&mut self, task: TaskId, propagator: &LivePropagator) {
+        let (repeats, budget) =
+            (std::mem::take(&mut self.firing.repeats), self.firing.core.options.firing_budget);
+        let add =
+            |firings: u32| (firings < budget).then(|| firings.saturating_add(repeats).min(budget));
+        _ = propagator.tasks[propagator.first_lane(task).index()]
+            .firings
+            .try_update(Relaxed, Relaxed, add);
     }
 
     /// Counts a firing, and says whether it is within the budget.

@@ -5,8 +5,8 @@
 //! waiting changes find them, just as if they had come later.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicIsize, Ordering};
 
+use super::claims::Claim;
 use super::copies::Copies;
 use super::index::{Index, Side};
 use crate::cell::{Buckets, Hashed, Slots, Store};
@@ -15,50 +15,10 @@ use crate::lattice::{Key, Lattice};
 
 /// The most join keys and rows, together, that are copied. More would not stay in the cache. A lane
 /// makes the copy only once it has matched as many rows, so it is never most of the work.
-pub(super) const SMALL: usize = 1 << 14;
+pub(super) const MAX_COPIED: usize = 1 << 14;
 
 /// How many matched rows may wait to enter the index.
 const BACKLOG: usize = 1 << 17;
-
-/// How many lanes are matching one side's changes or, if it is negative, have a copy of that side.
-#[derive(Default)]
-pub(super) struct Claims(AtomicIsize);
-
-pub(super) struct Claim<'a> {
-    claims: &'a Claims,
-    sign: isize,
-}
-
-impl Claims {
-    pub fn to_match(&self) -> Option<Claim<'_>> {
-        self.claim(1)
-    }
-
-    fn to_copy(&self) -> Option<Claim<'_>> {
-        self.claim(-1)
-    }
-
-    fn claim(&self, sign: isize) -> Option<Claim<'_>> {
-        let join = |claims: isize| (claims.signum() != -sign).then_some(claims + sign);
-        self.0
-            .try_update(Ordering::AcqRel, Ordering::Acquire, join)
-            .ok()
-            .map(|_| Claim { claims: self, sign })
-    }
-}
-
-impl Claim<'_> {
-    /// How many lanes have a claim like this one, itself included.
-    pub fn holders(&self) -> usize {
-        self.claims.0.load(Ordering::Relaxed).unsigned_abs()
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        self.claims.0.fetch_sub(self.sign, Ordering::AcqRel);
-    }
-}
 
 pub(super) struct Broadcast<'a, J: Key, K, V> {
     index: &'a Index<J>,
@@ -84,7 +44,7 @@ impl<'a, J: Key, K: Key, V: Lattice> Broadcast<'a, J, K, V> {
     /// being matched.
     pub fn new(index: &'a Index<J>, side: Side, other: &Store<K, V>) -> Option<Self> {
         let _claim = index.claims(side.other()).to_copy()?;
-        if index.size(side.other()) > SMALL {
+        if index.size(side.other()) > MAX_COPIED {
             return None;
         }
         let (mut slots, mut keys, mut rows) =

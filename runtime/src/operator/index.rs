@@ -8,11 +8,11 @@ use std::hint::black_box;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::broadcast::Claims;
+use super::claims::Claims;
 use crate::cell::{Buckets, FITS_CACHE, Hashed, Slots};
-use crate::hooks::lock_soon;
 use crate::id::{Row, SHARDS};
 use crate::lattice::Key;
+use crate::lock::lock_soon;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {

@@ -3,7 +3,7 @@
 //! A changed element is copied out first, and the other side read afterwards. So if both change at
 //! once, at least one of the two sides sees both new values.
 
-use super::broadcast::{Broadcast, SMALL};
+use super::broadcast::{Broadcast, MAX_COPIED};
 use super::copies::{Copied, Copies};
 use super::index::{Index, Lookup, Lookups, Matches, Side};
 use crate::cell::{Buckets, Cursor, Hashed, Offers, Shard};
@@ -16,10 +16,10 @@ use crate::propagator::Firing;
 const BATCH: usize = 1 << 12;
 
 /// How many changed rows of one shard are worth matching by themselves.
-const LARGE: usize = 32;
+const ENOUGH_ALONE: usize = 32;
 
 /// How often one shard is followed up in a row. It keeps a firing finite if a cycle is not.
-const REPEATS: usize = 64;
+const REPEATS: u32 = 64;
 
 /// The join from the point of view of one side, `A`.
 pub(super) struct Matching<'a, KA, A, KB, B, FK, FV> {
@@ -74,25 +74,26 @@ where
         while let Some(shard) = shards.next() {
             let is_alone = scratch.changed.len() == 0 && offers.is_empty();
             self.read(shard, &mut scratch.changed, firing);
-            let enough = if self.is_recursive && is_alone { LARGE } else { BATCH };
+            let enough = if self.is_recursive && is_alone { ENOUGH_ALONE } else { BATCH };
             if scratch.changed.len() < enough && shards.peek().is_some() {
                 continue;
             }
             self.match_changed(index, &on, scratch, offers, firing);
             // What leads only back to its own shard is followed up while that is in the cache.
-            for _ in 0..REPEATS {
+            for repeats in 1..=REPEATS {
                 if !(self.is_recursive && offers.stay_in(shard)) {
                     break;
                 }
                 offers.flush(firing);
+                firing.repeats = firing.repeats.max(repeats);
                 self.read(shard, &mut scratch.changed, firing);
                 self.match_changed(index, &on, scratch, offers, firing);
             }
             // A lane that has been woken waits for this round to end, and its worker with it.
-            if scratch.matched >= SMALL
+            if scratch.matched >= MAX_COPIED
                 && self.own.ready_lanes(|any| any != lane) >= claim.holders()
             {
-                self.own.put_back(shards);
+                self.own.put_back(lane, shards);
                 return firing.woken.push(firing.task);
             }
         }
@@ -134,7 +135,7 @@ where
         let Scratch { changed, lookups, matches, matched, broadcast } = scratch;
         let before = std::mem::replace(matched, *matched + changed.len());
         // No copy is made while the other side has changes, so those never wait for more than a round.
-        if before / SMALL < *matched / SMALL
+        if before / MAX_COPIED < *matched / MAX_COPIED
             && broadcast.is_none()
             && self.other.ready_lanes(|_| true) == 0
         {

@@ -6,6 +6,7 @@
 //! loses a write there, only those rows are read again.
 
 mod broadcast;
+mod claims;
 mod copies;
 mod group;
 mod index;

@@ -17,6 +17,8 @@ pub struct Firing<'a> {
     /// Whether a single cell has taken a stamped write from it yet.
     pub(crate) has_written: bool,
     pub(crate) woken: Vec<TaskId>,
+    /// How often it has gone round its cycle by itself. Each time counts as one more firing.
+    pub(crate) repeats: u32,
 }
 
 impl<'a> Firing<'a> {
@@ -27,6 +29,7 @@ impl<'a> Firing<'a> {
             used: Vec::new(),
             has_written: false,
             woken: Vec::new(),
+            repeats: 0,
         }
     }
 

@@ -8,7 +8,7 @@ use super::rank::Rank;
 use crate::id::TaskId;
 
 /// How many rounds a cycle may have in a row once more has been told to the network.
-const PATIENCE: u32 = 64;
+const LONGEST_STAY: u32 = 64;
 
 /// Sweeps up the ranks and starts again from the bottom, so that a steady stream of input does not
 /// starve the high ranks. It stays at a rank until that rank's cycles have converged.
@@ -40,11 +40,12 @@ impl Agenda {
         }
     }
 
+    pub fn start_sweep(&mut self) {
+        self.sweep = Rank::default();
+    }
+
     /// Adds tasks that a write from outside has raised.
     pub fn feed(&mut self, tasks: &[(Rank, TaskId)]) {
-        if self.is_empty() {
-            self.sweep = Rank::default();
-        }
         self.fed = true;
         self.extend(tasks);
     }
@@ -95,7 +96,7 @@ impl Agenda {
         if lowest == Rank::URGENT {
             return Some(lowest);
         }
-        let move_on = self.fed && self.rounds >= PATIENCE;
+        let move_on = self.fed && self.rounds >= LONGEST_STAY;
         let from = if move_on { self.sweep.next() } else { self.sweep };
         let rank = *self.ranks.range(from..).next().unwrap_or(&lowest);
         if rank != self.sweep || move_on {
@@ -119,7 +120,7 @@ mod tests {
     fn steady_input_does_not_starve_a_high_rank() {
         let mut agenda = Agenda::default();
         agenda.feed(&[task(1), task(2)]);
-        let served = (0..=PATIENCE).any(|_| {
+        let served = (0..=LONGEST_STAY).any(|_| {
             let round = agenda.next_round().unwrap();
             agenda.feed(&[task(1)]);
             round == [task(2).1]
@@ -131,7 +132,7 @@ mod tests {
     fn a_cycle_that_nothing_feeds_converges_before_what_it_feeds_fires() {
         let mut agenda = Agenda::default();
         agenda.feed(&[task(1), task(2)]);
-        for _ in 0..10 * PATIENCE {
+        for _ in 0..10 * LONGEST_STAY {
             assert_eq!(agenda.next_round().unwrap(), [task(1).1]);
             agenda.extend(&[task(1)]);
         }

@@ -4,10 +4,9 @@
 //! Both are more than a small round takes. So an idle worker stays awake for a moment, and joins
 //! another's round only once that has proved to be long.
 //!
-//! Only progress in parallel depends on the times here: the worker that starts a round finishes it
-//! if no other comes. The exception is a round whose tasks wait for each other. For that, some
-//! worker looks at the deques again for as long as they have tasks: one that watches goes to sleep
-//! only after it has found them empty, and a round that starts with none watching calls one.
+//! No result depends on any of this, since the worker that starts a round finishes it if no other
+//! comes. A worker that watches goes to sleep only after it has found nothing to steal, and a round
+//! that starts with none watching calls one.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;

@@ -29,6 +29,7 @@ pub(crate) mod graph;
 mod idle;
 #[cfg(test)]
 mod model;
+mod pace;
 pub(crate) mod rank;
 mod sprint;
 mod sync;
@@ -40,8 +41,9 @@ use std::task::{Context, Poll, Waker};
 
 use self::agenda::Agenda;
 use self::idle::{Idlers, PATIENCE};
+use self::pace::Pace;
 use self::rank::{Rank, Turn};
-use self::sprint::{Pace, Track};
+use self::sprint::Track;
 pub(crate) use self::sync::Deque;
 use self::sync::{Condvar, Mutex, MutexGuard, Stealer, Stopwatch, spin_until};
 pub(crate) use self::ticket::Ticket;
@@ -92,6 +94,8 @@ struct State {
     /// Other threads that are writing.
     visitors: usize,
     idlers: Idlers,
+    /// Lent to the one worker that sprints.
+    track: Track,
     /// The last round that was found worth sharing.
     long_round: u64,
     stopped: bool,
@@ -135,7 +139,7 @@ impl Scheduler {
     /// Runs tasks until the scheduler is stopped.
     pub fn work(&self, deque: &Deque, runner: &mut impl Runner) {
         let (mut raised, mut was_long) = (Raised::new(), false);
-        let (mut pace, mut track) = (Pace::new(), Track::default());
+        let mut pace = Pace::new();
         let mut state = self.state.lock();
         while !state.stopped {
             let mut next = self.start_round(&mut state, deque);
@@ -162,12 +166,14 @@ impl Scheduler {
             state = self.leave_round(&mut raised);
 
             if should_sprint && state.has_round_to_start() {
-                let taken = state.agenda.take_ahead();
+                let (taken, mut track) =
+                    (state.agenda.take_ahead(), std::mem::take(&mut state.track));
                 state.firing += 1;
                 drop(state);
                 let may_go_on = || self.state.lock().lets_sprint_go_on();
                 pace.end_sprint(taken.len(), track.sprint(taken, runner, &mut raised, may_go_on));
                 state = self.leave_round(&mut raised);
+                state.track = track;
             }
         }
     }
@@ -226,6 +232,9 @@ impl Scheduler {
 
     pub fn leave(&self, raised: &Raised) {
         let mut state = self.state.lock();
+        if state.firing == 0 && state.agenda.is_empty() {
+            state.agenda.start_sweep();
+        }
         state.agenda.feed(raised);
         state.visitors -= 1;
         self.note_if_idle(&mut state);

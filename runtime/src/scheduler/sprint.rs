@@ -17,60 +17,16 @@ use std::time::Duration;
 use super::rank::Turn;
 use super::sync::Stopwatch;
 use super::{Raised, Runner};
-use crate::id::{PropagatorId, TaskId};
+use crate::id::TaskId;
 
 /// Tasks that take less than this each gain little from being shared.
-const QUICK: Duration = Duration::from_micros(2);
+pub(super) const QUICK: Duration = Duration::from_micros(2);
 
 /// How many tasks to run between two looks at the clock and at the other threads.
-const LAP: u32 = 64;
+pub(super) const LAP: u32 = 64;
 
 /// How far a sprint may fall behind a quick pace. Less may be the operating system's doing.
 const SLACK: Duration = Duration::from_millis(1);
-
-/// Decides when to sprint.
-pub(super) struct Pace {
-    /// How many tasks this worker has run in rounds too short to share, and how many it must.
-    tasks: usize,
-    needed: usize,
-    /// The tasks that it has run in this round, and their propagators.
-    in_round: u32,
-    propagators: Vec<PropagatorId>,
-}
-
-impl Pace {
-    const NEEDED: usize = 2 * LAP as usize;
-
-    pub fn new() -> Self {
-        Self { tasks: 0, needed: Self::NEEDED, in_round: 0, propagators: Vec::new() }
-    }
-
-    pub fn start_afresh(&mut self) {
-        (self.tasks, self.needed) = (0, Self::NEEDED);
-    }
-
-    #[inline]
-    pub fn note(&mut self, task: TaskId) {
-        self.in_round = self.in_round.saturating_add(1);
-        if self.propagators.last() != Some(&task.propagator) {
-            self.propagators.push(task.propagator);
-        }
-    }
-
-    /// Ends a round that `took` this long, and says whether to sprint now.
-    pub fn end_round(&mut self, took: Duration, worth_sharing: bool, runner: &impl Runner) -> bool {
-        let tasks = std::mem::take(&mut self.in_round);
-        let quick = took < QUICK * tasks;
-        self.propagators.drain(..).for_each(|propagator| runner.note_speed(propagator, quick));
-        self.tasks = if worth_sharing { 0 } else { self.tasks + tasks as usize };
-        self.tasks >= self.needed
-    }
-
-    /// Taking tasks and handing them back has a cost, so each futile sprint puts the next off longer.
-    pub fn end_sprint(&mut self, taken: usize, run: usize) {
-        (self.tasks, self.needed) = (0, if run < taken { 2 * self.needed } else { Self::NEEDED });
-    }
-}
 
 /// The tasks that wait in a sprint.
 #[derive(Default)]
@@ -99,7 +55,7 @@ impl Track {
             let (ticket, rank, turn) = runner.look_up(task);
             if self.add(task, turn) { ticket.lower() } else { left.push((rank, task)) }
         }
-        let (mut run, mut behind) = (0, Duration::ZERO);
+        let (mut run, mut behind, mut last) = (0, Duration::ZERO, None);
         loop {
             let (watch, mut lap) = (Stopwatch::start(), 0);
             while lap < LAP
@@ -107,6 +63,11 @@ impl Track {
             {
                 runner.run_ahead(task, left, |woken, turn| self.add(woken, turn));
                 lap += 1;
+                // One that was quick because it had nothing to do may be very slow now.
+                if last.replace(task.propagator) != Some(task.propagator) && watch.elapsed() > SLACK
+                {
+                    break;
+                }
             }
             let before = left.len();
             runner.rest(left);

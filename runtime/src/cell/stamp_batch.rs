@@ -53,7 +53,7 @@ impl Citations {
     }
 }
 
-pub(super) struct Stamping<'a, V> {
+pub(super) struct StampBatch<'a, V> {
     stamper: &'a dyn Stamper,
     cell: CellId,
     by: PropagatorId,
@@ -67,7 +67,7 @@ pub(super) struct Stamping<'a, V> {
     pending: Vec<(usize, V, Used)>,
 }
 
-impl<'a, V: Lattice> Stamping<'a, V> {
+impl<'a, V: Lattice> StampBatch<'a, V> {
     pub fn new(
         stamper: &'a dyn Stamper,
         cell: CellId,
