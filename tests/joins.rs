@@ -111,7 +111,7 @@ fn every_pair_is_made_once_while_a_joins_small_side_grows() {
         source.tell_all(small, (0..200).map(|key| ((key, 0), ()))).unwrap();
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                source.tell_all(large, (0..ROWS).map(|row| ((row, row % 300), ()))).unwrap()
+                source.tell_all(large, (0..ROWS).map(|row| ((row, row % 300), ()))).unwrap();
             });
             for key in 0..300 {
                 source.tell(small.at((key, 1)), ()).unwrap();

@@ -122,7 +122,7 @@ fn tells_growth_and_retractions_that_race_with_quick_firings_end_as_a_fresh_run(
             scope.spawn(|| {
                 for part in Vec::from_iter(first..rules.len()).chunks(300) {
                     let grow = |plan: &mut _| {
-                        part.iter().for_each(|&at| _ = add(plan, cells, at, rules[at]))
+                        part.iter().for_each(|&at| _ = add(plan, cells, at, rules[at]));
                     };
                     network.grow(grow).unwrap();
                 }

@@ -2,40 +2,46 @@
 
 use propnet_runtime::hooks::Stamp;
 
+/// Pages are made as they are needed, so that a few stamps of many take little time and memory.
+type Page = [u64; 64];
+
 #[derive(Default)]
 pub(crate) struct Marks {
-    words: Vec<u64>,
+    pages: Vec<Option<Box<Page>>>,
 }
 
 impl Marks {
     /// Returns true if it is new.
     pub fn insert(&mut self, stamp: Stamp) -> bool {
-        let ((word, bit), new) = (locate(stamp), !self.contains(stamp));
-        if self.words.len() <= word {
-            self.words.resize(word + 1, 0);
+        let (page, word, bit) = locate(stamp);
+        if self.pages.len() <= page {
+            self.pages.resize(page + 1, None);
         }
-        self.words[word] |= bit;
-        new
+        let word = &mut self.pages[page].get_or_insert_with(|| Box::new([0; _]))[word];
+        std::mem::replace(word, *word | bit) & bit == 0
     }
 
-    #[inline]
     pub fn remove(&mut self, stamp: Stamp) {
-        let (word, bit) = locate(stamp);
-        self.words.get_mut(word).into_iter().for_each(|word| *word &= !bit);
+        let (page, word, bit) = locate(stamp);
+        if let Some(Some(page)) = self.pages.get_mut(page) {
+            page[word] &= !bit;
+        }
     }
 
     #[inline]
     pub fn contains(&self, stamp: Stamp) -> bool {
-        let (word, bit) = locate(stamp);
-        self.words.get(word).is_some_and(|word| word & bit != 0)
+        let (page, word, bit) = locate(stamp);
+        matches!(self.pages.get(page), Some(Some(page)) if page[word] & bit != 0)
     }
 
     pub fn count(&self) -> usize {
-        self.words.iter().map(|word| word.count_ones() as usize).sum()
+        let words = self.pages.iter().flatten().flat_map(|page| page.iter());
+        words.map(|word| word.count_ones() as usize).sum()
     }
 }
 
 #[inline]
-fn locate(Stamp(number): Stamp) -> (usize, u64) {
-    ((number.get() / u64::BITS) as usize, 1 << (number.get() % u64::BITS))
+fn locate(Stamp(number): Stamp) -> (usize, usize, u64) {
+    let (word, words) = ((number.get() / u64::BITS) as usize, size_of::<Page>() / size_of::<u64>());
+    (word / words, word % words, 1 << (number.get() % u64::BITS))
 }

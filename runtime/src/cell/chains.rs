@@ -8,8 +8,11 @@ type Link = Option<NonZeroU32>;
 /// Nodes are kept in blocks of this many, so that growing copies nothing and leaves no holes.
 const BLOCK: usize = 512;
 
+/// Heads are kept in pages of this many, so that a large shard's first item costs no more than any.
+const PAGE: usize = 1024;
+
 pub(super) struct Chains<T> {
-    heads: Vec<Link>,
+    heads: Vec<Vec<Link>>,
     full: Vec<Vec<(T, Link)>>,
     last: Vec<(T, Link)>,
 }
@@ -18,16 +21,27 @@ impl<T> Chains<T> {
     /// Gives the item's position, which is higher than any before.
     #[inline(always)]
     pub fn push(&mut self, slot: usize, item: T) -> u32 {
-        if self.heads.len() <= slot {
-            self.heads.resize(slot + 1 + slot / 64, None);
+        if self.heads.get(slot / PAGE).is_none_or(|page| page.len() <= slot % PAGE) {
+            self.make_head(slot);
         }
         if self.last.len() == BLOCK {
             self.full.push(std::mem::replace(&mut self.last, Vec::with_capacity(BLOCK)));
         }
-        self.last.push((item, self.heads[slot]));
-        let link = u32::try_from(self.len()).expect("a shard has under 2^32 list entries");
-        self.heads[slot] = NonZeroU32::new(link);
+        let link = u32::try_from(self.len() + 1).expect("a shard has under 2^32 list entries");
+        let head = &mut self.heads[slot / PAGE][slot % PAGE];
+        self.last.push((item, std::mem::replace(head, NonZeroU32::new(link))));
         link
+    }
+
+    #[cold]
+    fn make_head(&mut self, slot: usize) {
+        self.heads.resize_with(self.heads.len().max(slot / PAGE + 1), Vec::new);
+        self.heads[slot / PAGE].resize((slot + 1).next_power_of_two().min(PAGE), None);
+    }
+
+    #[inline]
+    fn head(&self, slot: usize) -> Link {
+        *self.heads.get(slot / PAGE)?.get(slot % PAGE)?
     }
 
     /// The number of items in all.
@@ -37,7 +51,7 @@ impl<T> Chains<T> {
 
     #[inline]
     pub fn has_any(&self, slot: usize) -> bool {
-        self.heads.get(slot).is_some_and(Option::is_some)
+        self.head(slot).is_some()
     }
 
     /// A slot's items, newest first.
@@ -46,7 +60,7 @@ impl<T> Chains<T> {
     }
 
     pub fn positioned(&self, slot: usize) -> impl Iterator<Item = (u32, &T)> {
-        let mut next = self.heads.get(slot).copied().flatten();
+        let mut next = self.head(slot);
         std::iter::from_fn(move || {
             let link = next?.get();
             let at = link as usize - 1;
@@ -58,7 +72,7 @@ impl<T> Chains<T> {
 
     /// A bound on the slots that have items.
     pub fn slots(&self) -> usize {
-        self.heads.len()
+        self.heads.last().map_or(0, |last| (self.heads.len() - 1) * PAGE + last.len())
     }
 
     pub fn items(&self) -> impl Iterator<Item = &T> {
