@@ -1,11 +1,11 @@
 //! Recursive joins that are large enough to take their faster ways.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 
 use fastrand::Rng;
-use propnet::lattice::{Lattice, Max, Min};
+use propnet::lattice::{Flag, Lattice, Max, Min};
 use propnet::{Blueprint, Options, Table, Wait, provenance};
 
 use crate::random::for_each_seed;
@@ -95,7 +95,63 @@ fn all_shortest_paths_are_found_while_the_edges_change() {
 
 /// A relation's values never change, so a pair that is missed once is never made up for.
 #[test]
-fn every_pair_is_made_once_while_a_joins_small_side_grows() {
+fn every_pair_is_made_while_a_joins_small_side_grows() {
+    const ROWS: u32 = 120_000;
+    const KEYS: u32 = 300;
+    for_each_seed(6, |random| {
+        let mut plan = Blueprint::new("lookup");
+        let [large, small, pairs] =
+            ["large", "small", "pairs"].map(|name| plan.table::<(u32, u32), ()>(name));
+        let ((ask, asked), go) = (mpsc::channel(), plan.cell::<Flag>("go"));
+        // It all comes at once, and some rows hold their lane up until the small side has grown.
+        plan.propagator("fill", go, large, |_| (0..ROWS).map(|row| ((row, row % KEYS), ())));
+        let pause = move |row: &(u32, u32)| {
+            if row.0.is_multiple_of(997) {
+                let (done, wait) = mpsc::channel::<()>();
+                _ = ask.send(done).map(|()| wait.recv());
+            }
+            row.1
+        };
+        match random.bool() {
+            true => plan.join("look up", small, large).on(|row| row.0, pause).into(
+                pairs,
+                |b, a| (a.0, b.1),
+                |_, _| (),
+            ),
+            false => plan.join("look up", large, small).on(pause, |row| row.0).into(
+                pairs,
+                |a, b| (a.0, b.1),
+                |_, _| (),
+            ),
+        }
+        let network = plan.start_with(Options::default().threads(random.usize(2..4))).unwrap();
+        let mut told = Vec::from_iter((0..KEYS * 2 / 3).map(|key| (key, 0)));
+        network.source("a").tell_all(small, told.iter().map(|&row| (row, ()))).unwrap();
+        network.settle().wait().unwrap();
+
+        network.source("a").tell(go, Flag(true)).unwrap();
+        for (tag, _done) in (1..=ROWS.div_ceil(997)).zip(asked) {
+            // Until then, the small side is left alone, so that a lane will copy it.
+            if tag > 100 {
+                told.push((random.u32(..KEYS), tag));
+                network.source("a").tell(small.at(told[told.len() - 1]), ()).unwrap();
+            }
+        }
+        network.settle().wait().unwrap();
+        told.extend((0..KEYS).map(|key| (key, u32::MAX)));
+        network.source("a").tell_all(small, told.iter().map(|&row| (row, ()))).unwrap();
+        network.settle().wait().unwrap();
+
+        let matches =
+            |&(key, tag): &_| (key..ROWS).step_by(KEYS as usize).map(move |row| (row, tag));
+        let expected = BTreeSet::from_iter(told.iter().flat_map(matches));
+        assert!(network.snapshot(pairs).into_keys().eq(expected));
+    });
+}
+
+/// Here lanes also break off, for another that has been woken meanwhile.
+#[test]
+fn every_pair_is_made_while_both_sides_are_told() {
     const ROWS: u32 = 150_000;
     for_each_seed(4, |random| {
         let mut plan = Blueprint::new("lookup");

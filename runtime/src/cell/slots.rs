@@ -1,7 +1,7 @@
 //! From a key's hash to its position in a list.
 //!
 //! A large table is far larger than the caches, and a lookup's time is that of its cache misses.
-//! This is not hashbrown because of those: an entry is four bytes in all, and the first probes of a
+//! That is why this is no library's table: an entry is four bytes in all, and the first probes of a
 //! whole batch can be [started at once](Slots::guess).
 
 use std::any::Any;

@@ -2,10 +2,10 @@
 //!
 //! Work goes in rounds. A round is all the waiting tasks of one [rank](rank). The worker that
 //! starts it puts them on its deque, the others steal from there [if it takes long](idle), and the
-//! last to finish starts the next.
+//! last to finish starts the next. What a round wakes waits for a later one. So a task never runs
+//! beside itself, and in a network without cycles it runs once, after all that feed it.
 //!
-//! What a round wakes waits for a later one. So a task never runs beside itself, and in
-//! a network without cycles it runs once, after all that feed it.
+//! A [sprint] is a round that one worker has to itself, and that takes in what it wakes.
 //!
 //! # No wake-up is lost
 //!
