@@ -79,6 +79,12 @@ impl Row {
         Self::new(block % SHARDS, block / SHARDS * NEIGHBOURS + within)
     }
 
+    /// The inverse of [`of_member`](Self::of_member).
+    pub(crate) fn member(self) -> u32 {
+        let (round, within) = (self.slot() / NEIGHBOURS, self.slot() % NEIGHBOURS);
+        ((round * SHARDS + self.shard()) * NEIGHBOURS + within) as u32
+    }
+
     #[inline]
     pub(crate) fn shard(self) -> usize {
         self.0 as usize % SHARDS

@@ -25,8 +25,7 @@ pub(crate) struct Shard<K, V> {
 
 impl<K: Key, V> Shard<K, V> {
     pub(super) fn new(number: usize, stamped: bool, keys: impl IntoIterator<Item = K>) -> Self {
-        let mut elements: Vec<_> = keys.into_iter().map(|key| (key, None)).collect();
-        elements.shrink_to_fit();
+        let elements: Vec<_> = keys.into_iter().map(|key| (key, None)).collect();
         Self {
             number,
             index: Slots::default(),

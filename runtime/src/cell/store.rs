@@ -146,7 +146,8 @@ impl<V: Shown> Store<Member, V> {
         let len = layout.members.unwrap_or(0) as usize;
         let members = |shard| {
             let blocks = (shard * NEIGHBOURS..len).step_by(SHARDS * NEIGHBOURS);
-            blocks.flat_map(|first| first..len.min(first + NEIGHBOURS)).map(|at| Member(at as u32))
+            let slots = blocks.map(|first| NEIGHBOURS.min(len - first)).sum();
+            (0..slots).map(move |slot| Member(Row::new(shard, slot).member()))
         };
         Self::with_keys(layout, SHARDS.min(len.div_ceil(NEIGHBOURS)), members)
     }
@@ -167,6 +168,7 @@ impl<K, V> Store<K, V> {
     }
 
     /// Visits the shard and slot of one row, or every shard.
+    #[inline]
     pub(super) fn in_scope(
         &self,
         row: Option<Row>,

@@ -56,10 +56,14 @@ impl<J> Group<J> {
 
     #[inline]
     fn add(&mut self, side: Side, row: Row) {
+        // Lanes share these lists, and growing another thread's memory waits for its allocator.
+        let len = self.rows.len();
+        if len == self.rows.capacity() && (16..1024).contains(&len) {
+            self.rows.reserve_exact(7 * len);
+        }
         self.rows.push(row);
         if side == Side::Left {
-            let last = self.rows.len() - 1;
-            self.rows.swap(self.lefts as usize, last);
+            self.rows.swap(self.lefts as usize, len);
             self.lefts += 1;
         }
     }

@@ -101,6 +101,7 @@ where
         self.0.len()
     }
 
+    #[inline]
     fn wire(&self, member: usize, wiring: &mut Wiring) {
         self.0[member].inputs.sockets(&mut wiring.inputs);
         self.0[member].outputs.sockets(&mut wiring.outputs);

@@ -129,6 +129,7 @@ impl Socket {
         Self { cell: table.into(), row: None }
     }
 
+    #[inline]
     pub(crate) fn member(cell: CellId, member: u32) -> Self {
         Self { cell, row: Some(Row::of_member(member)) }
     }

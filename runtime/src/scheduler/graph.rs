@@ -25,7 +25,8 @@ impl Graph {
         wire: impl Fn(P, &mut Wiring),
     ) -> Self {
         let (mut cells, mut wiring) = (Cells::default(), Wiring::default());
-        let (mut starts, mut feeders) = (Vec::with_capacity(count + 1), Vec::new());
+        let (mut starts, mut feeders) =
+            (Vec::with_capacity(count + 1), Vec::with_capacity(2 * count));
         let mut junctions = Vec::<Vec<u32>>::new();
         starts.push(0);
         for (node, propagator) in (0..).zip(propagators) {
@@ -81,6 +82,12 @@ impl Graph {
 
         for root in 0..self.nodes() as u32 {
             let mut next = (lowest[root as usize] == NEW).then_some(root);
+            // Most propagators are added after those that feed them.
+            if next.is_some() && self.feeders(root).all(|feeder| lowest[feeder as usize] == DONE) {
+                visit(&[root]);
+                lowest[root as usize] = DONE;
+                continue;
+            }
             loop {
                 if let Some(node) = next {
                     open.push(node);
