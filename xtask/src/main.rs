@@ -13,7 +13,7 @@ usage: cargo xtask COMMAND
 
   test [FILTER]...      run the tests, with the code and commands in the manual
   lint                  check formatting, lints and types, and build the docs; any warning fails
-  bench [WORKLOAD]...   time the runtime against its peers; --json prints a line per row";
+  bench [WORKLOAD]...   time the runtime against its peers; see its --help";
 
 fn main() -> ExitCode {
     let mut arguments = env::args_os().skip(1);

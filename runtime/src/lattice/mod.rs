@@ -84,9 +84,13 @@ pub trait Lattice: Datum {
     /// across versions.
     const VERSION: u32 = 1;
 
-    /// Whether, of any two values, one covers the other. A recursive join then follows up its highest
-    /// values first, as Dijkstra's algorithm does, and wastes less on those that will be replaced.
-    /// That takes more firings, each smaller, and gives the same result.
+    /// Whether, of any two values, one covers the other. The `laws` checker tests the claim; a false
+    /// one costs time and changes no result.
+    ///
+    /// A recursive join then follows up first the values that cover the others, as Dijkstra's
+    /// algorithm does the least distances, and wastes less on those that will be replaced. It fires
+    /// more often for that, and up to 64 times as often where the order is the wrong one, as it is
+    /// for longest paths. All of that counts toward the [budget](crate::Options::firing_budget).
     const TOTALLY_ORDERED: bool = false;
 
     /// The name that hosts compare before they mirror a cell. Keep it for good.
