@@ -1,15 +1,16 @@
-//! What a host has to say about its links.
+//! What a host has to say to whoever runs it.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
 /// How many notices a host keeps for a reader that is late or slow.
 const KEPT: usize = 1024;
 
-/// Something that happened to a link. It is also logged through `tracing`.
+/// Something that happened to a host or its links. It is also logged through `tracing`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
@@ -45,7 +46,41 @@ pub enum Notice {
         /// The cause.
         reason: String,
     },
+    /// Two processes have run under one name at the same time. Both stay linked.
+    #[non_exhaustive]
+    SharedIdentity {
+        /// The name.
+        host: String,
+    },
+    /// A peer's clock is more than five minutes from this host's.
+    #[non_exhaustive]
+    ClockApart {
+        /// The other host.
+        peer: String,
+        /// How far.
+        by: Duration,
+        /// Whether the peer's is the later.
+        ahead: bool,
+    },
+    /// This host's clock has jumped by more than five minutes.
+    #[non_exhaustive]
+    ClockJumped {
+        /// How far.
+        by: Duration,
+        /// Whether to a later time.
+        forward: bool,
+    },
+    /// The configuration has been read again, and is in force.
+    Reloaded,
+    /// The configuration could not be read again, and stays as it was.
+    #[non_exhaustive]
+    NotReloaded {
+        /// The cause.
+        reason: String,
+    },
 }
+
+const WRONG_CLOCK: &str = "nothing is lost, but clocks decide between rulings and between writes to a register, so set it right";
 
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -57,6 +92,22 @@ impl fmt::Display for Notice {
             }
             Self::CellStopped { peer, cell, reason } => {
                 write!(f, "cell {cell:?} is not mirrored with {peer}: {reason}")
+            }
+            Self::SharedIdentity { host } => write!(
+                f,
+                "two processes have run as {host} at the same time; stop one, and give it an identity of its own"
+            ),
+            Self::ClockApart { peer, by, ahead } => {
+                let (seconds, way) = (by.as_secs_f64(), if *ahead { "ahead of" } else { "behind" });
+                write!(f, "the clock of {peer} is {seconds:.0} s {way} this host's; {WRONG_CLOCK}")
+            }
+            Self::ClockJumped { by, forward } => {
+                let (seconds, way) = (by.as_secs_f64(), if *forward { "forward" } else { "back" });
+                write!(f, "this host's clock has jumped {way} by {seconds:.0} s; {WRONG_CLOCK}")
+            }
+            Self::Reloaded => f.write_str("the configuration has been reloaded"),
+            Self::NotReloaded { reason } => {
+                write!(f, "the configuration stays as it was: {reason}")
             }
         }
     }
@@ -77,7 +128,7 @@ impl Board {
             return;
         }
         match notice {
-            Notice::Linked { .. } => tracing::info!("{notice}"),
+            Notice::Linked { .. } | Notice::Reloaded => tracing::info!("{notice}"),
             _ => tracing::warn!("{notice}"),
         }
         if self.notices.len() == KEPT {

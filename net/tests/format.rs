@@ -35,15 +35,18 @@ fn a_write_in_version_1_is_taken_with_its_derivations() {
     ];
     let (elements, enclosure) = (binary(b"\x92\xa3may\x91\x15"), binary(&enclosure.concat()));
     let stream = [
-        frame(b"\x81\xa5Hello\x92\x07\x01"),
-        frame(b"\x81\xa7Declare\x91\x92\xa4high\xd9\x29table<string, max<u8>> with provenance v1"),
+        frame(b"\x81\xa5Hello\x92\x92\x07\x01\x00"),
+        frame(
+            b"\x81\xa7Declare\x91\x93\xa4high\xd9\x29table<string, max<u8>> with provenance v1\xc2",
+        ),
         frame(
             &[
-                &b"\x81\xa6Parcel\x92\x00\x96\x00"[..],
+                &b"\x81\xa6Parcel\x92\x00\x97\x00"[..],
                 &elements,
                 &enclosure,
                 &binary(b""),
                 b"\xc2\xc2",
+                &binary(b""),
             ]
             .concat(),
         ),
@@ -67,9 +70,12 @@ fn long_derivations_are_spread_over_parcels() {
     let mut node = Node::new(&network, "b", Grants::all());
     let link = node.connect("a", Role::Answerer, Waker::noop().clone());
     let declare =
-        b"\x81\xa7Declare\x91\x92\xa6counts\xd9\x27table<u32, max<u32>> with provenance v1";
-    node.handle_bytes(link, &[frame(b"\x81\xa5Hello\x92\x07\x01"), frame(declare)].concat())
-        .unwrap();
+        b"\x81\xa7Declare\x91\x93\xa6counts\xd9\x27table<u32, max<u32>> with provenance v1\xc2";
+    node.handle_bytes(
+        link,
+        &[frame(b"\x81\xa5Hello\x92\x92\x07\x01\x00"), frame(declare)].concat(),
+    )
+    .unwrap();
     let sizes = Vec::from_iter(
         std::iter::from_fn(|| node.poll_transmit(link).unwrap()).map(|bytes| bytes.len()),
     );

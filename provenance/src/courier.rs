@@ -106,7 +106,7 @@ impl Peer {
         let (mut labels, mut stems) = (IndexSet::new(), IndexSet::new());
         let mut enclosure = Enclosure::default();
         for stamp in unsent {
-            let name = ledger.names.give(stamp);
+            let name = ledger.names.give(stamp, network);
             self.known.insert(name);
             let basis = match ledger.get(stamp).basis {
                 Basis::Told(source) => {
@@ -124,7 +124,7 @@ impl Peer {
             let label = labels.insert_full(ledger.label(stamp, network)).0;
             enclosure.derivations.push((name, label, basis));
         }
-        enclosure.writes = stamps.iter().map(|&stamp| ledger.names.give(stamp)).collect();
+        enclosure.writes = stamps.iter().map(|&stamp| ledger.names.give(stamp, network)).collect();
         (enclosure.labels, enclosure.stems) = (Vec::from_iter(labels), Vec::from_iter(stems));
         enclosure
     }

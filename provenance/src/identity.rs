@@ -2,7 +2,7 @@
 
 use propnet_runtime::Lattice;
 use propnet_runtime::hooks::{self, CellId};
-use propnet_runtime::lattice::{Clock, Map, Once, Register};
+use propnet_runtime::lattice::{Map, Once, Register};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -65,11 +65,11 @@ impl TracedNetwork {
     /// identity is mirrored. The last writer wins.
     pub fn describe(&self, cell: impl Into<CellId>, heading: &str, text: &str) {
         let cell = cell.into();
-        let (identity, name, host) = hooks::inspect(self, |network| {
-            (network.follower(cell), network.cell_name(cell).clone(), network.host())
+        let (identity, name) = hooks::inspect(self, |network| {
+            (network.follower(cell), network.cell_name(cell).clone())
         });
         let Some(identity) = identity else { return };
-        let (clock, known) = (Clock::new(host.as_deref().unwrap_or_default()), self.read(identity));
+        let (clock, known) = (self.clock(), self.read(identity));
         let earlier = known.as_ref().and_then(|known: &CellIdentity| known.metadata.get(heading));
         earlier.into_iter().for_each(|earlier| clock.observe(earlier.written()));
         let metadata = Map::of(heading.to_owned(), Register::new(clock.now(), text.to_owned()));

@@ -39,7 +39,7 @@ impl Ledger {
             collections: 0,
             sources: Sources::default(),
             rulings: Rulings::default(),
-            names: Names::new(),
+            names: Names::default(),
             tracing,
             stand_ins: StandIns::default(),
             ageing: Ageing::default(),

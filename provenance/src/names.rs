@@ -29,33 +29,27 @@ pub(crate) struct Label {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct LabelId(u32);
 
+#[derive(Default)]
 pub(crate) struct Names {
-    last: Name,
+    last: Option<Name>,
     by_stamp: HashMap<Stamp, Name>,
     by_name: HashMap<Name, Stamp>,
     labels: IndexSet<Label>,
 }
 
 impl Names {
-    pub fn new() -> Self {
-        Self {
-            last: Name(crate::ruling::random(), 0),
-            by_stamp: HashMap::default(),
-            by_name: HashMap::default(),
-            labels: IndexSet::new(),
-        }
-    }
-
     pub fn of(&self, stamp: Stamp) -> Option<Name> {
         self.by_stamp.get(&stamp).copied()
     }
 
     /// The stamp's name, which is made up now if it has none.
-    pub fn give(&mut self, stamp: Stamp) -> Name {
+    pub fn give(&mut self, stamp: Stamp, network: Inspector) -> Name {
         self.of(stamp).unwrap_or_else(|| {
-            self.last.1 += 1;
-            self.set(stamp, self.last);
-            self.last
+            let Name(incarnation, counter) =
+                self.last.unwrap_or_else(|| Name(network.world().random(), 0));
+            let name = *self.last.insert(Name(incarnation, counter + 1));
+            self.set(stamp, name);
+            name
         })
     }
 

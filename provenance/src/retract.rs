@@ -109,8 +109,14 @@ impl<'a> Retract<'a> {
                 hooks::inspect(network, |network| network.host().map(|host| host.to_string()))
             }
         };
-        let ruling =
-            network.trace.tracer.ledger().rulings.draft(source, retracts, host, reason, undoes);
+        let ruling = network.trace.tracer.ledger().rulings.draft(
+            source,
+            retracts,
+            host,
+            reason,
+            undoes,
+            &**hooks::world(network),
+        );
         apply(ruling.clone());
         let entry = network.trace.rulings.at(ruling.key());
         let told = network.source("rulings").tell(entry, Once::Value(ruling.clone()));

@@ -136,6 +136,12 @@ impl Deref for TracedNetwork {
     }
 }
 
+impl AsRef<Network> for TracedNetwork {
+    fn as_ref(&self) -> &Network {
+        &self.network
+    }
+}
+
 impl fmt::Debug for TracedNetwork {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("TracedNetwork").field(&self.network).finish()

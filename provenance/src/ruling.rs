@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use propnet_runtime::hooks::World;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 pub(crate) type RulingId = u64;
 
@@ -97,11 +97,12 @@ impl Rulings {
         host: Option<String>,
         reason: Option<String>,
         undoes: Option<RulingId>,
+        world: &dyn World,
     ) -> Ruling {
-        let micros = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+        let (id, micros) = (world.random(), world.micros());
         // Following the wall clock lets a host that has not caught up yet overrule the past.
         self.clock = self.clock.saturating_add(1).max(micros);
-        Ruling { id: random(), clock: self.clock, retracts, source, host, micros, reason, undoes }
+        Ruling { id, clock: self.clock, retracts, source, host, micros, reason, undoes }
     }
 
     pub fn has(&self, ruling: &Ruling) -> bool {
@@ -148,10 +149,4 @@ impl Rulings {
         rulings.sort_by_key(|ruling| (ruling.precedence(), ruling.id));
         rulings
     }
-}
-
-pub(crate) fn random() -> u64 {
-    // A UUID's few fixed bits are at different positions in its two halves.
-    let (high, low) = Uuid::new_v4().as_u64_pair();
-    high ^ low
 }

@@ -30,7 +30,7 @@ impl TracedNetwork {
     pub fn search(&self, unknowns: impl IntoIterator<Item = Cell<Domain>>) -> Search<'_> {
         Search {
             network: self,
-            prefix: format!("{CHOICE}/{:016x}", crate::ruling::random()),
+            prefix: format!("{CHOICE}/{:016x}", hooks::world(self).random()),
             unknowns: unknowns.into_iter().collect(),
             levels: Vec::new(),
             told: BTreeSet::new(),

@@ -67,6 +67,21 @@ pub enum TellError {
         /// What is wrong with the value.
         reason: Invalid,
     },
+    /// A key and its value are too large to cross a link, and the cell is mirrored.
+    #[error(
+        "{writer} cannot tell cell \"{cell}\" an element of {bytes} bytes; the limit for a mirrored cell is {limit}, so spread it over a table"
+    )]
+    #[non_exhaustive]
+    TooLarge {
+        /// The source, with the record's number if it has one.
+        writer: String,
+        /// The cell's name.
+        cell: String,
+        /// Their size as MessagePack.
+        bytes: usize,
+        /// The most that they may have.
+        limit: usize,
+    },
 }
 
 /// A network did not settle, or some of it failed on the way.

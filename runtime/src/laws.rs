@@ -46,6 +46,8 @@ pub enum Law {
     /// [`covers`](Lattice::covers) and [`bottom`](Lattice::bottom) agree with the merge, and so does a
     /// claim to be [totally ordered](Lattice::TOTALLY_ORDERED).
     Order,
+    /// The merge of a value's [pieces](Lattice::for_each_piece) is that value.
+    Pieces,
     /// A value comes back from MessagePack as it was.
     RoundTrip,
     /// More in a propagator's input never gives less in its output.
@@ -62,6 +64,7 @@ impl fmt::Display for Law {
             Self::Monotone => "monotonicity of the merge",
             Self::Delta => "the delta law",
             Self::Order => "agreement of `covers`, `bottom` and `TOTALLY_ORDERED` with the merge",
+            Self::Pieces => "that the pieces add up to the value",
             Self::RoundTrip => "the serde round trip",
             Self::MonotonePropagator => "monotonicity of the propagator",
         })
@@ -121,6 +124,7 @@ pub fn check<L: Lattice>(values: impl Strategy<Value = L>) -> Result<(), Violati
         }
         L::bottom().map_or(Ok(()), |bottom| same(("a ⊔ bottom", &join(&a, &bottom)), ("a", &a)))
     })?;
+    hold(Law::Pieces, two, |(a, b)| pieces(&a).and(pieces(&join(&a, &b))))?;
     hold(Law::RoundTrip, two, |(a, b)| round_trip(&a).and(round_trip(&join(&a, &b))))
 }
 
@@ -197,6 +201,12 @@ fn delta<L: Lattice>(old: &L, other: &L) -> Verdict {
 
 fn order<L: Lattice>(a: &L, b: &L) -> Verdict {
     same(("`covers`", &a.covers(b)), ("`the merge changes nothing`", &(join(a, b) == *a)))
+}
+
+fn pieces<L: Lattice>(value: &L) -> Verdict {
+    let mut all = None;
+    value.for_each_piece(&mut |piece| _ = all.get_or_insert_with(|| piece.clone()).merge(piece));
+    same(("the merge of the pieces", &all.as_ref()), ("the value", &Some(value)))
 }
 
 fn round_trip<L: Lattice>(value: &L) -> Verdict {

@@ -1,11 +1,12 @@
 //! What one wave found on all hosts.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use propnet_runtime::Outstanding;
 use serde::{Deserialize, Serialize};
 
 use super::message::Serial;
+use super::roster::{Roster, Standing};
 
 /// The state of one host at one moment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,7 +17,6 @@ pub(super) struct Report {
     /// `None` if it has nothing to fire.
     pub busy: Option<Vec<String>>,
     pub links: Vec<Tally>,
-    pub known: Vec<String>,
 }
 
 /// One end's count of a link's messages.
@@ -29,28 +29,29 @@ pub(super) struct Tally {
     pub drained: bool,
 }
 
+/// The reports by host and incarnation, since two processes may share a name.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Census(BTreeMap<String, Report>);
+pub(super) struct Census(BTreeMap<(String, u64), Report>);
 
 impl Census {
     pub fn new(reports: &[Report]) -> Self {
-        Self(reports.iter().map(|report| (report.host.clone(), report.clone())).collect())
+        let keyed = |report: &Report| ((report.host.clone(), report.incarnation), report.clone());
+        Self(reports.iter().map(keyed).collect())
     }
 
-    /// Every host that some host has heard of.
-    pub fn known(&self) -> BTreeSet<&String> {
-        self.0.values().flat_map(|report| &report.known).collect()
+    fn of(&self, host: &str) -> impl Iterator<Item = &Report> {
+        self.0.range((host.to_owned(), 0)..=(host.to_owned(), u64::MAX)).map(|(_, report)| report)
     }
 
     /// The hosts that have an epoch, and another than `host`'s.
     pub fn out_of_step_with(&self, host: &str) -> impl Iterator<Item = &String> {
-        let own = self.0.get(host).and_then(|report| report.epoch);
+        let own = self.of(host).next().and_then(|report| report.epoch);
         let differs =
             move |report: &&Report| own.zip(report.epoch).is_some_and(|(own, other)| own != other);
         self.0.values().filter(differs).map(|report| &report.host)
     }
 
-    pub fn outstanding(&self) -> Outstanding {
+    pub fn outstanding(&self, roster: &Roster) -> Outstanding {
         let mut outstanding = Outstanding::default();
         for Report { host, busy, links, .. } in self.0.values() {
             match busy.as_deref() {
@@ -65,14 +66,15 @@ impl Census {
                 .busy
                 .extend(loaded.map(|tally| format!("the link from {host} to {}", tally.peer)));
         }
-        let absent = self.known().into_iter().filter(|host| !self.0.contains_key(*host));
-        outstanding.out_of_reach = absent.cloned().collect();
+        let members = roster.standings().filter(|&(_, standing)| standing == Standing::Member);
+        let absent = members.filter(|(host, _)| self.of(host).next().is_none());
+        outstanding.out_of_reach = absent.map(|(host, _)| host.clone()).collect();
         outstanding
     }
 
     /// Whether one end has nothing more to send, and the other has had all that it sent.
     fn is_delivered(&self, tally: &Tally) -> bool {
-        let mut far_ends = self.0.get(&tally.peer).into_iter().flat_map(|peer| &peer.links);
+        let mut far_ends = self.of(&tally.peer).flat_map(|peer| &peer.links);
         tally.drained && far_ends.any(|far| far.link == tally.link && far.received == tally.sent)
     }
 }

@@ -1,11 +1,12 @@
 //! One end of a link.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::task::Waker;
 
 use super::census::Tally;
 use super::message::{Message, Serial};
 use super::mirrors::Mirrors;
+use super::roster::Entry;
 use super::{LinkError, Role, frame};
 
 /// How many bytes to gather for one write.
@@ -14,10 +15,12 @@ const TRANSMIT_BYTES: usize = 64 << 10;
 /// How many answers may wait for a peer that asks and does not read.
 const MAX_QUEUED: usize = 1 << 16;
 
+const HOSTS_PER_MESSAGE: usize = 256;
+
 pub(super) struct Link {
     pub peer: String,
     pub role: Role,
-    own_hello: Serial,
+    pub own_hello: Serial,
     pub peer_hello: Option<Serial>,
     /// Set once the link must end. It is of no more use then, but stays until it is disconnected.
     pub failure: Option<LinkError>,
@@ -25,6 +28,8 @@ pub(super) struct Link {
     pub reader: frame::Reader,
     /// The messages that go ahead of the mirrors'.
     queue: VecDeque<Message>,
+    /// The entries of the roster that the peer has yet to get.
+    news: BTreeMap<String, Entry>,
     sent: u64,
     pub received: u64,
     pub waker: Waker,
@@ -32,7 +37,7 @@ pub(super) struct Link {
 
 impl Link {
     pub fn new(peer: &str, role: Role, hello: Serial, mirrors: Mirrors, waker: Waker) -> Self {
-        let mut link = Self {
+        Self {
             peer: peer.to_owned(),
             role,
             own_hello: hello,
@@ -41,12 +46,11 @@ impl Link {
             mirrors,
             reader: frame::Reader::default(),
             queue: VecDeque::new(),
+            news: BTreeMap::new(),
             sent: 0,
             received: 0,
             waker,
-        };
-        link.send(Message::Hello(hello));
-        link
+        }
     }
 
     pub fn is_up(&self) -> bool {
@@ -56,6 +60,11 @@ impl Link {
     pub fn send(&mut self, message: Message) {
         self.sent += u64::from(message.is_counted());
         self.queue.push_back(message);
+        self.waker.wake_by_ref();
+    }
+
+    pub fn announce(&mut self, host: String, entry: Entry) {
+        self.news.insert(host, entry);
         self.waker.wake_by_ref();
     }
 
@@ -78,7 +87,14 @@ impl Link {
     }
 
     fn next_message(&mut self) -> Option<Message> {
-        self.queue.pop_front().or_else(|| self.mirrors.poll().inspect(|_| self.sent += 1))
+        self.queue.pop_front().or_else(|| {
+            self.next_news().or_else(|| self.mirrors.poll()).inspect(|_| self.sent += 1)
+        })
+    }
+
+    fn next_news(&mut self) -> Option<Message> {
+        let news = std::iter::from_fn(|| self.news.pop_first()).take(HOSTS_PER_MESSAGE);
+        Some(Vec::from_iter(news)).filter(|news| !news.is_empty()).map(Message::Roster)
     }
 
     /// What the link has carried, if it is up.
@@ -89,7 +105,7 @@ impl Link {
             peer: self.peer.clone(),
             sent: self.sent,
             received: self.received,
-            drained: self.mirrors.is_drained(),
+            drained: self.news.is_empty() && self.mirrors.is_drained(),
         })
     }
 }

@@ -4,6 +4,11 @@ use propnet_runtime::hooks::Parcel;
 use serde::{Deserialize, Serialize};
 
 use super::census::Report;
+use super::roster::Entry;
+use super::{LinkError, frame};
+
+/// The limit for a message that carries no values. Decoding one takes many times its size.
+const MAX_PLAIN: usize = 2 << 20;
 
 /// A number that is unique among all hosts: one's incarnation, and a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -12,13 +17,29 @@ pub(super) struct Serial {
     pub number: u64,
 }
 
+impl Serial {
+    pub fn mix(self) -> u64 {
+        self.incarnation.wrapping_add(self.number)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Declared {
+    pub name: String,
+    pub signature: String,
+    /// The cell catches up by digests if both ends say so.
+    pub compares: bool,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Message {
-    /// The first in each direction. The dialler's serial names the link.
-    Hello(Serial),
-    /// More cells that the sender mirrors, each a name and a signature. From then on the sender
-    /// refers to a cell by its position among all that it has declared.
-    Declare(Vec<(String, String)>),
+    /// The first in each direction, with the sender's clock. The dialler's serial names the link.
+    Hello(Serial, u64),
+    /// What the sender knows of some hosts.
+    Roster(Vec<(String, Entry)>),
+    /// More cells that the sender mirrors. From then on it refers to a cell by its position among all
+    /// that it has declared.
+    Declare(Vec<Declared>),
     /// The sender's epoch, when it is no longer 0 or what was last sent.
     Epoch(u64),
     Parcel(usize, Parcel),
@@ -32,6 +53,16 @@ pub(super) enum Message {
 impl Message {
     pub fn encode(&self) -> Vec<u8> {
         rmp_serde::to_vec(self).expect("numbers, strings and bytes can be encoded")
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, LinkError> {
+        if bytes.len() > MAX_PLAIN && !bytes.starts_with(b"\x81\xa6Parcel") {
+            return Err(LinkError::TooLarge {
+                what: "bytes in a message with no values",
+                limit: MAX_PLAIN,
+            });
+        }
+        frame::decode(bytes)
     }
 
     /// Whether it is counted, to find out if any is in flight. Those that do the counting are not.

@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use propnet_runtime::hooks::{CellId, Exchange, Parcel, ParcelError, SharedCell};
+use propnet_runtime::hooks::{CellId, Exchange, Opening, Parcel, ParcelError, SharedCell};
 
 use super::LinkError;
 use super::frame::MAX_MESSAGE;
-use super::message::Message;
-use crate::Grants;
+use super::message::{Declared, Message};
+use crate::{Grants, Right};
 
 /// How many cells a peer may declare, and how many go in one message.
 const MAX_CELLS: usize = 1 << 20;
 const CELLS_PER_MESSAGE: usize = 256;
+
+/// How many bytes their names and signatures may have in all.
+const MAX_DECLARED: usize = 64 << 20;
 
 /// The most that a parcel's bytes may add up to. The rest of a message is under this margin.
 const MAX_PARCEL: usize = MAX_MESSAGE - 1024;
@@ -28,8 +31,11 @@ pub(super) struct Mirrors {
     our_ids: HashMap<CellId, usize>,
     /// For each cell that the peer has declared, the position of ours while it is mirrored.
     theirs: Vec<Option<usize>>,
-    /// The position and signature of those that this end has no cell for yet.
-    unmatched: HashMap<String, (usize, String)>,
+    /// Those that this end has no cell for yet, with their positions.
+    unmatched: HashMap<String, (usize, Declared)>,
+    declared_bytes: usize,
+    /// What both ends hash with, once they have greeted each other.
+    pub seed: u64,
     sent_epoch: u64,
     peer_epoch: u64,
     /// The names of the cells that have been stopped, with the reasons, for the node to report.
@@ -47,6 +53,8 @@ impl Mirrors {
             our_ids: HashMap::new(),
             theirs: Vec::new(),
             unmatched: HashMap::new(),
+            declared_bytes: 0,
+            seed: 0,
             sent_epoch: 0,
             peer_epoch: 0,
             stopped: Vec::new(),
@@ -56,6 +64,10 @@ impl Mirrors {
     /// Whether there is nothing to send, now or once the peer has caught up.
     pub fn is_drained(&self) -> bool {
         self.exchange.is_drained() && self.sent_epoch == self.exchange.epoch()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.exchange.waiting()
     }
 
     pub fn poll(&mut self) -> Option<Message> {
@@ -68,16 +80,24 @@ impl Mirrors {
             && let Some(cell) = self.exchange.next_shared()
         {
             let position = self.ours.len();
-            declared.push((cell.name.to_string(), cell.signature.clone()));
+            let (name, signature) = (cell.name.to_string(), cell.signature.clone());
+            declared.push(Declared { name, signature, compares: self.compares(&cell) });
             self.our_names.insert(Arc::clone(&cell.name), position);
             self.our_ids.insert(cell.id, position);
             let waiting = self.unmatched.remove(&*cell.name);
             self.ours.push(cell);
-            if let Some((theirs, signature)) = waiting {
-                self.pair(position, theirs, &signature);
+            if let Some((theirs, declared)) = waiting {
+                self.pair(position, theirs, &declared);
             }
         }
         (!declared.is_empty()).then_some(Message::Declare(declared))
+    }
+
+    /// Whether this end would catch up by digests. They tell something of a cell's values, so they
+    /// are only for those who may read it.
+    fn compares(&self, cell: &SharedCell) -> bool {
+        let reads = |host: &String| self.grants.allows(host, Right::Read, &cell.name);
+        !cell.is_empty && (cell.name.starts_with('#') || self.hosts.iter().all(reads))
     }
 
     fn announce_epoch(&mut self) -> Option<Message> {
@@ -88,8 +108,9 @@ impl Mirrors {
     fn take(&mut self) -> Option<Message> {
         let (cell, parcel) = self.exchange.take(self.peer_epoch)?;
         let ours = self.our_ids[&cell];
-        let size =
-            |parcel: &Parcel| parcel.elements.len() + parcel.enclosure.len() + parcel.wanted.len();
+        let size = |Parcel { elements, enclosure, wanted, digests, .. }: &Parcel| {
+            elements.len() + enclosure.len() + wanted.len() + digests.len()
+        };
         Some(match parcel {
             Ok(parcel) if size(&parcel) <= MAX_PARCEL => Message::Parcel(ours, parcel),
             Ok(_) => self.stop(
@@ -101,16 +122,20 @@ impl Mirrors {
     }
 
     /// Starts to mirror a cell that both ends have declared, if they agree on what it holds.
-    fn pair(&mut self, ours: usize, theirs: usize, signature: &str) {
+    fn pair(&mut self, ours: usize, theirs: usize, declared: &Declared) {
         let cell = &self.ours[ours];
-        if cell.signature == signature {
+        if cell.signature == declared.signature {
             self.theirs[theirs] = Some(ours);
             let flow = |from, to| self.grants.flow(from, to, &cell.name, cell.companion.as_deref());
             let [here, there] = &self.hosts;
-            self.exchange.open(cell.id, flow(here, there), flow(there, here));
+            let opening = match declared.compares && self.compares(cell) {
+                true => Opening::Compare { seed: self.seed, leads: here < there },
+                false => Opening::SendAll,
+            };
+            self.exchange.open(cell.id, flow(here, there), flow(there, here), opening);
         } else {
             // The peer finds the same, so it need not be told.
-            let (here, there) = (&cell.signature, signature.escape_debug());
+            let (here, there) = (&cell.signature, declared.signature.escape_debug());
             self.stop(ours, format!("its lattice is {here} here, but {there} there"));
         }
     }
@@ -121,16 +146,24 @@ impl Mirrors {
         Message::Stop(ours, reason)
     }
 
-    pub fn handle_declare(&mut self, cells: Vec<(String, String)>) -> Result<(), LinkError> {
+    pub fn handle_declare(&mut self, cells: Vec<Declared>) -> Result<(), LinkError> {
         if self.theirs.len() + cells.len() > MAX_CELLS {
             return Err(LinkError::TooLarge { what: "mirrored cells", limit: MAX_CELLS });
         }
-        for (name, signature) in cells {
+        for mut cell in cells {
+            self.declared_bytes += cell.name.len() + cell.signature.len();
+            if self.declared_bytes > MAX_DECLARED {
+                return Err(LinkError::TooLarge {
+                    what: "bytes in the names of cells",
+                    limit: MAX_DECLARED,
+                });
+            }
+            let name = std::mem::take(&mut cell.name);
             let theirs = self.theirs.len();
             self.theirs.push(None);
             match self.our_names.get(&*name) {
-                Some(&ours) => self.pair(ours, theirs, &signature),
-                None => _ = self.unmatched.insert(name, (theirs, signature)),
+                Some(&ours) => self.pair(ours, theirs, &cell),
+                None => _ = self.unmatched.insert(name, (theirs, cell)),
             }
         }
         Ok(())

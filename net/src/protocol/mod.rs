@@ -5,15 +5,20 @@
 //! it on QUIC; a test can put it on two `Vec`s and break them at will.
 
 mod census;
+mod clocks;
 pub(crate) mod frame;
 mod link;
+mod membership;
 mod message;
 mod mirrors;
 mod node;
+mod roster;
 mod settlement;
 mod wave;
 
+pub use self::membership::Member;
 pub use self::node::{LinkId, Node, Role};
+pub use self::roster::Standing;
 pub use self::settlement::{Progress, Settlement};
 
 /// Why a link must end. It does not affect the others.
@@ -41,6 +46,12 @@ pub enum LinkError {
     /// There is another link between the two hosts.
     #[error("another link between the two hosts has taken over")]
     Replaced,
+    /// The peer, whose name this is, may not link.
+    #[error("the host {0} has been shut out")]
+    ShutOut(String),
+    /// The link must be made again, under the new grants.
+    #[error("the grants have changed")]
+    Regranted,
 }
 
 impl LinkError {

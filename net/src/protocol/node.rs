@@ -1,19 +1,20 @@
 //! One host's side of the protocol.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
 
 use propnet_runtime::Network;
 use propnet_runtime::hooks::{self, Exchange};
-use uuid::Uuid;
 
+use super::LinkError;
 use super::link::Link;
+use super::membership::Traffic;
 use super::message::{Message, Serial};
 use super::mirrors::Mirrors;
+use super::roster::Roster;
 use super::wave::Wave;
-use super::{LinkError, frame};
 use crate::{Grants, Notice};
 
 /// One of a node's links.
@@ -39,11 +40,13 @@ pub struct Node {
     /// The last that it gave out. Its incarnation is new at each start.
     pub(super) serial: Serial,
     pub(super) links: BTreeMap<LinkId, Link>,
-    /// The hosts that `settle` waits for.
-    pub(super) known: BTreeSet<String>,
+    pub(super) roster: Roster,
+    pub(super) traffic: BTreeMap<String, Traffic>,
+    /// When it was made, by the wall clock as that was last read.
+    pub(super) started: u64,
     pub(super) waves: BTreeMap<Serial, Wave>,
     grants: Grants,
-    notices: VecDeque<Notice>,
+    pub(super) notices: VecDeque<Notice>,
 }
 
 impl Node {
@@ -51,22 +54,29 @@ impl Node {
     pub fn new(network: &Network, name: &str, grants: Grants) -> Self {
         hooks::restrict(network, Arc::new(grants.of(name)));
         hooks::name_host(network, name);
-        let (high, low) = Uuid::new_v4().as_u64_pair();
+        let world = hooks::world(network);
+        let incarnation = world.random();
         Self {
             name: name.to_owned(),
             network: network.clone(),
-            serial: Serial { incarnation: high ^ low, number: 0 },
+            serial: Serial { incarnation, number: 0 },
             links: BTreeMap::new(),
-            known: BTreeSet::new(),
+            roster: Roster::new(name, incarnation),
+            traffic: BTreeMap::new(),
+            started: world.micros(),
             waves: BTreeMap::new(),
             grants,
             notices: VecDeque::new(),
         }
     }
 
-    /// Makes a [`Settlement`](super::Settlement) wait for a host that has not been linked yet.
-    pub fn expect(&mut self, peer: &str) {
-        self.known.insert(peer.to_owned());
+    /// Replaces the grants. The links end, and are held to the new ones when they are made again.
+    pub fn set_grants(&mut self, grants: Grants) {
+        hooks::restrict(&self.network, Arc::new(grants.of(&self.name)));
+        self.grants = grants;
+        for link in Vec::from_iter(self.links.keys().copied()) {
+            self.fail(link, LinkError::Regranted);
+        }
     }
 
     /// The hosts that it has a link to now.
@@ -85,8 +95,14 @@ impl Node {
                 [&self.name, peer],
             ),
         );
-        self.links.insert(LinkId(hello.number), Link::new(peer, role, hello, mirrors, waker));
-        LinkId(hello.number)
+        let (id, mut link) = (LinkId(hello.number), Link::new(peer, role, hello, mirrors, waker));
+        link.send(Message::Hello(hello, self.micros()));
+        for (host, _) in self.roster.standings() {
+            link.announce(host.clone(), self.roster.entry(host));
+        }
+        self.links.insert(id, link);
+        self.refuse_if_shut_out(id);
+        id
     }
 
     /// Removes a link. What it had not delivered is sent again on the next.
@@ -106,6 +122,7 @@ impl Node {
     ///
     /// If the link must end. The caller closes it, and [disconnects](Self::disconnect) it.
     pub fn handle_bytes(&mut self, link: LinkId, bytes: &[u8]) -> Result<(), LinkError> {
+        self.traffic(link).received += bytes.len() as u64;
         let outcome = self.read(link, bytes).inspect_err(|error| self.fail(link, error.clone()));
         self.note_stopped_cells(link);
         outcome
@@ -119,18 +136,21 @@ impl Node {
     /// As for [`handle_bytes`](Self::handle_bytes).
     pub fn poll_transmit(&mut self, link: LinkId) -> Result<Option<Vec<u8>>, LinkError> {
         let bytes = self.live(link)?.transmit();
+        if let Some(bytes) = &bytes {
+            self.traffic(link).sent += bytes.len() as u64;
+        }
         self.note_stopped_cells(link);
         Ok(bytes)
     }
 
-    /// The next link that has come up, or cell that has been stopped.
+    /// The next thing that whoever runs the host should know.
     pub fn poll_notice(&mut self) -> Option<Notice> {
         self.notices.pop_front()
     }
 
     fn read(&mut self, link: LinkId, mut bytes: &[u8]) -> Result<(), LinkError> {
         while let Some(message) = self.live(link)?.reader.read(&mut bytes)? {
-            self.handle(link, frame::decode(&message)?)?;
+            self.handle(link, Message::decode(&message)?)?;
         }
         self.link(link).check_backlog()
     }
@@ -138,11 +158,12 @@ impl Node {
     fn handle(&mut self, id: LinkId, message: Message) -> Result<(), LinkError> {
         let link = self.link(id);
         link.received += u64::from(message.is_counted());
-        if link.peer_hello.is_none() != matches!(message, Message::Hello(_)) {
+        if link.peer_hello.is_none() != matches!(message, Message::Hello(..)) {
             return Err(LinkError::malformed("a greeting must come first, and only once"));
         }
         match message {
-            Message::Hello(hello) => self.greet(id, hello)?,
+            Message::Hello(hello, micros) => self.greet(id, hello, micros)?,
+            Message::Roster(entries) => self.handle_roster(id, entries)?,
             Message::Declare(cells) => link.mirrors.handle_declare(cells)?,
             Message::Epoch(epoch) => {
                 link.mirrors.handle_epoch(epoch);
@@ -160,29 +181,35 @@ impl Node {
     }
 
     /// Brings a link up. A new link takes over from an older one to the same host, unless the two
-    /// have dialled each other: then both keep the one that the lesser name dialled.
-    fn greet(&mut self, id: LinkId, hello: Serial) -> Result<(), LinkError> {
+    /// have dialled each other: then both keep the one that the lesser name dialled. Two
+    /// processes that are known to share a name each keep theirs.
+    fn greet(&mut self, id: LinkId, hello: Serial, micros: u64) -> Result<(), LinkError> {
         let (peer, role) = (self.links[&id].peer.clone(), self.links[&id].role);
         if peer == self.name {
             return Err(LinkError::SameName);
         }
-        if let Some((&old, link)) =
-            self.links.iter().find(|(_, link)| link.is_up() && link.peer == peer)
-        {
-            let same_run = link.peer_hello.is_some_and(|old| old.incarnation == hello.incarnation);
+        let rival = self.links.iter().find_map(|(&old, link)| {
+            let greeted = link.peer_hello.filter(|_| link.is_up() && link.peer == peer)?;
+            let runs = [greeted.incarnation, hello.incarnation];
+            (!self.roster.are_twins(&peer, runs)).then_some((old, link.role, runs[0] == runs[1]))
+        });
+        if let Some((old, old_role, same_run)) = rival {
             let preferred = if self.name < peer { Role::Dialler } else { Role::Answerer };
-            if same_run && link.role != role && role != preferred {
+            if same_run && old_role != role && role != preferred {
                 return Err(LinkError::Replaced);
             }
             self.fail(old, LinkError::Replaced);
         }
-        self.link(id).peer_hello = Some(hello);
+        let link = self.link(id);
+        link.peer_hello = Some(hello);
+        link.mirrors.seed = link.own_hello.mix() ^ hello.mix();
         self.expect(&peer);
+        self.compare_clocks(&peer, micros);
         self.notices.push_back(Notice::Linked { peer });
         Ok(())
     }
 
-    fn fail(&mut self, id: LinkId, error: LinkError) {
+    pub(super) fn fail(&mut self, id: LinkId, error: LinkError) {
         let link = self.link(id);
         link.failure.get_or_insert(error);
         link.waker.wake_by_ref();
@@ -201,6 +228,10 @@ impl Node {
 
     pub(super) fn link(&mut self, id: LinkId) -> &mut Link {
         self.links.get_mut(&id).expect("the link has not been disconnected")
+    }
+
+    fn traffic(&mut self, id: LinkId) -> &mut Traffic {
+        self.traffic.entry(self.links[&id].peer.clone()).or_default()
     }
 
     fn live(&mut self, id: LinkId) -> Result<&mut Link, LinkError> {

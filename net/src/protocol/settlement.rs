@@ -56,8 +56,7 @@ impl Settlement {
                 return Progress::Asking;
             };
             let census = Census::new(reports);
-            node.known.extend(census.known().into_iter().cloned());
-            (self.round, self.outstanding) = (None, census.outstanding());
+            (self.round, self.outstanding) = (None, census.outstanding(&node.roster));
             self.found_work = !self.outstanding.busy.is_empty();
             if self.found_work {
                 self.quiet = None;

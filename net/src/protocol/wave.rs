@@ -95,7 +95,6 @@ impl Node {
             epoch: hooks::epoch(&self.network),
             busy,
             links: self.links.values().filter_map(|link| link.tally()).collect(),
-            known: self.known.iter().cloned().collect(),
         }
     }
 }

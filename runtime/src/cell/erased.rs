@@ -9,7 +9,7 @@ use super::json::{self, Watch, Watcher};
 use super::port::{Mirror, Port};
 use super::slots::Hashed;
 use super::store::Store;
-use crate::hooks::{Flow, Stamp, WriterKey};
+use crate::hooks::{Flow, Opening, Stamp, WriterKey};
 use crate::id::{Row, TaskId};
 use crate::lattice::{Key, Lattice};
 use crate::view::Shown;
@@ -145,8 +145,10 @@ pub(crate) trait AnyLattice: Send + Sync {
 
     fn watch(self: Arc<Self>, keyed: bool) -> Box<dyn Watch>;
 
-    /// A port for one more peer, to which everything in the cell is new.
-    fn port(self: Arc<Self>, outward: Flow, inward: Flow) -> Box<dyn Port>;
+    fn is_empty(&self) -> bool;
+
+    /// A port for one more peer.
+    fn port(self: Arc<Self>, outward: Flow, inward: Flow, opening: Opening) -> Box<dyn Port>;
 }
 
 impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
@@ -210,7 +212,11 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
         })
     }
 
-    fn port(self: Arc<Self>, outward: Flow, inward: Flow) -> Box<dyn Port> {
-        Box::new(Mirror::new(self, outward, inward))
+    fn is_empty(&self) -> bool {
+        self.each_shard().all(|shard| shard.present().next().is_none())
+    }
+
+    fn port(self: Arc<Self>, outward: Flow, inward: Flow, opening: Opening) -> Box<dyn Port> {
+        Box::new(Mirror::new(self, outward, inward, opening))
     }
 }

@@ -47,6 +47,11 @@ impl<V> Inbox<V> {
         waker.into_iter().for_each(Waker::wake);
     }
 
+    /// Wakes the reader, though nothing is new here.
+    pub fn nudge(&self) {
+        self.change(|_| {});
+    }
+
     pub fn push_whole(&self, row: Row) {
         self.change(|state| {
             if state.pending.insert(row, Pending::Whole).is_none() {
@@ -114,9 +119,12 @@ pub struct Subscription<K, V> {
 impl<K, V> Subscription<K, V> {
     /// An inbox to which everything in its scope is new.
     pub(crate) fn new(store: Arc<Store<K, V>>, scope: Option<Row>) -> Self {
-        Self::open(store, scope, false)
+        let subscription = Self::open(store, scope, false);
+        subscription.rewind();
+        subscription
     }
 
+    /// An inbox to which nothing is new yet.
     pub(super) fn for_mirror(store: Arc<Store<K, V>>) -> Self {
         Self::open(store, None, true)
     }
@@ -129,9 +137,7 @@ impl<K, V> Subscription<K, V> {
         store.in_scope(scope, |shard, slot| {
             shard.listeners.add_inbox(slot, Arc::clone(&inbox));
         });
-        let subscription = Self { store, inbox, scope };
-        subscription.rewind();
-        subscription
+        Self { store, inbox, scope }
     }
 
     /// Makes everything in scope new again.

@@ -9,9 +9,12 @@
 
 mod bitmap;
 mod buckets;
+mod catch_up;
 mod chains;
+pub(crate) mod codec;
 mod contributors;
 mod cursor;
+mod digest;
 mod erased;
 mod forget;
 mod inbox;

@@ -1,30 +1,27 @@
 //! One cell's end of a link: its changes as bytes, and a peer's bytes as writes.
 //!
 //! For each element, one of these always holds: the peer has all that we have, the difference is
-//! in our inbox or on its way, or the peer is about to ask for the element. A host asks for an
-//! element when it has lost a write to it, and when it cannot take one that arrives.
+//! in our inbox or on its way, [catching up](super::catch_up) will find it, or the peer is about to
+//! ask for the element. A host asks for an element when it has lost a write to it, and when it
+//! cannot take one that arrives.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::Waker;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::buckets::Buckets;
+use super::catch_up::CatchUp;
+use super::codec::{decode_all, encode};
 use super::inbox::{Pending, Subscription};
 use super::store::Store;
 use super::writer::Writer;
-use crate::hooks::{Courier, Flow, Inspector, Parcel, ParcelError, Stamp};
+use crate::hooks::{Courier, Flow, Inspector, Opening, Parcel, ParcelError, Stamp};
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
 
 /// A parcel is closed once its elements with their enclosure, or its wanted keys, take this many bytes.
 const PARCEL_BYTES: usize = 64 << 10;
-
-/// How deep a value from a peer may nest.
-const MAX_DEPTH: usize = 128;
 
 pub(crate) trait Port: Send {
     /// What the peer should hear next. With `None`, `waker` is woken once there is something.
@@ -41,10 +38,14 @@ pub(crate) trait Port: Send {
         courier: Option<&mut (dyn Courier + 'static)>,
         firing: &mut Firing,
     ) -> Result<(), ParcelError>;
+
+    /// How many elements wait to be taken.
+    fn waiting(&self) -> usize;
 }
 
 pub(super) struct Mirror<K, V> {
     changes: Subscription<K, V>,
+    catch_up: Option<CatchUp>,
     /// Whether a write was refused because the courier lacked something that should go with it.
     lacking: bool,
     outward: Flow,
@@ -52,8 +53,16 @@ pub(super) struct Mirror<K, V> {
 }
 
 impl<K: Key, V: Lattice> Mirror<K, V> {
-    pub fn new(store: Arc<Store<K, V>>, outward: Flow, inward: Flow) -> Self {
-        Self { changes: Subscription::for_mirror(store), lacking: false, outward, inward }
+    pub fn new(store: Arc<Store<K, V>>, outward: Flow, inward: Flow, opening: Opening) -> Self {
+        let changes = Subscription::for_mirror(store);
+        let catch_up = match opening {
+            Opening::Compare { seed, leads } => Some(CatchUp::new(seed, leads)),
+            Opening::SendAll => {
+                changes.rewind();
+                None
+            }
+        };
+        Self { changes, catch_up, lacking: false, outward, inward }
     }
 
     /// Appends an element as its key and a list of values, one for each stamp if it has any.
@@ -96,7 +105,7 @@ impl<K: Key, V: Lattice> Mirror<K, V> {
         let mut writes = Vec::with_capacity(values.len());
         for (row, values) in rows.into_iter().zip(values) {
             for mut value in values {
-                value.admit().map_err(|invalid| ParcelError::Value(invalid.to_string()))?;
+                value.admit().map_err(ParcelError::value)?;
                 writes.push((row, value));
             }
         }
@@ -114,7 +123,10 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
         let mut parcel = Parcel { epoch: inspector.epoch(), ..Parcel::default() };
         let (mut stamps, mut counted, mut enclosed) = (Vec::new(), BTreeSet::new(), 0);
         let courier = courier.filter(|_| self.outward == Flow::WithStamps);
-        while parcel.elements.is_empty() && parcel.wanted.is_empty() && !parcel.wants_all {
+        if let Some(catch_up) = &mut self.catch_up {
+            parcel.digests = catch_up.take(&self.changes, PARCEL_BYTES)?;
+        }
+        while parcel.is_empty() {
             if self.changes.sleep(waker) {
                 return Ok(None);
             }
@@ -162,6 +174,10 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
         if parcel.wants_all {
             self.changes.rewind();
         }
+        if let Some(catch_up) = self.catch_up.as_mut().filter(|_| !parcel.digests.is_empty()) {
+            catch_up.put(&self.changes, &parcel.digests)?;
+            inbox.nudge();
+        }
 
         let writes =
             self.decode(if self.inward == Flow::Nothing { &[] } else { &parcel.elements }, firing)?;
@@ -200,19 +216,8 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
         });
         Ok(())
     }
-}
 
-fn encode(bytes: &mut Vec<u8>, value: &impl Serialize) -> Result<(), ParcelError> {
-    rmp_serde::encode::write(bytes, value).map_err(|error| ParcelError::Value(error.to_string()))
-}
-
-fn decode_all<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, ParcelError> {
-    let mut decoder = rmp_serde::Deserializer::new(bytes);
-    decoder.set_max_depth(MAX_DEPTH);
-    let mut items = Vec::new();
-    while !decoder.get_ref().is_empty() {
-        let item = T::deserialize(&mut decoder);
-        items.push(item.map_err(|error| ParcelError::Value(error.to_string()))?);
+    fn waiting(&self) -> usize {
+        self.changes.len()
     }
-    Ok(items)
 }

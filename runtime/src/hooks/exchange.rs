@@ -9,59 +9,12 @@ use std::task::{Wake, Waker};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::{Courier, inspect};
+use super::{Courier, Flow, Opening, Parcel, ParcelError, inspect};
 use crate::cell::Port;
 use crate::fault::panic_message;
 use crate::id::CellId;
 use crate::network::Network;
-
-/// Some changes of one cell, for one peer. Parcels must arrive in the order they were taken.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Parcel {
-    /// The sender's epoch.
-    pub epoch: u64,
-    /// A MessagePack pair for each element: its key, and a list of its writes.
-    #[serde(with = "serde_bytes")]
-    pub elements: Vec<u8>,
-    /// For a stamped cell, what its [`Courier`] sends with those writes.
-    #[serde(with = "serde_bytes")]
-    pub enclosure: Vec<u8>,
-    /// A MessagePack key for each element that the receiver should offer again.
-    #[serde(with = "serde_bytes")]
-    pub wanted: Vec<u8>,
-    /// Whether the receiver's courier should [start afresh](Courier::start_afresh).
-    pub afresh: bool,
-    /// Whether the receiver should offer every element again. It stands for `wanted` where the
-    /// receiver may see no keys.
-    pub wants_all: bool,
-}
-
-/// What of a cell may cross a link in one direction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Flow {
-    /// No value and no key.
-    Nothing,
-    /// Keys and values, with no enclosure.
-    Values,
-    /// Keys and values, with what the cell's companion has for them.
-    WithStamps,
-}
-
-/// A parcel that could not be made or used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum ParcelError {
-    /// A key or a value does not fit the cell's types.
-    #[error("a value cannot be encoded, decoded or merged: {0}")]
-    Value(String),
-    /// The courier refused the enclosure.
-    #[error("a malformed enclosure: {0}")]
-    Enclosure(String),
-}
 
 /// A cell that may be mirrored.
 #[derive(Clone, Debug)]
@@ -75,6 +28,8 @@ pub struct SharedCell {
     pub signature: String,
     /// The name of its companion, if it has one.
     pub companion: Option<Arc<str>>,
+    /// Whether it had no value when it was listed.
+    pub is_empty: bool,
 }
 
 /// Turns the changes of shared cells into parcels for one peer, and that peer's parcels into writes.
@@ -141,22 +96,22 @@ impl Exchange {
         let id = *core.shared.get(self.listed)?;
         self.listed += 1;
         let spec = &core.cell(id).spec;
-        let signature = match spec.companion {
-            Some(with) => format!("{} with {}", spec.signature(), core.cell(with).spec.signature()),
-            None => spec.signature(),
-        };
+        let signature = core.signature(id);
         let companion = spec.companion.map(|with| Arc::clone(&core.cell(with).spec.name));
-        Some(SharedCell { id, name: Arc::clone(&spec.name), signature, companion })
+        let is_empty = core.any_lattice(id)?.is_empty();
+        Some(SharedCell { id, name: Arc::clone(&spec.name), signature, companion, is_empty })
     }
 
-    /// Starts to mirror a shared cell, from all that it holds.
-    pub fn open(&mut self, cell: CellId, outward: Flow, inward: Flow) {
+    /// Starts to mirror a shared cell.
+    pub fn open(&mut self, cell: CellId, outward: Flow, inward: Flow, opening: Opening) {
         let core = &self.network.core;
         let Some(store) = core.any_lattice(cell) else { return };
         let bell = Bell { cell, ready: Arc::clone(&self.ready), link: Arc::clone(&self.waker) };
         let waker = Waker::from(Arc::new(bell));
-        let (port, stamped) =
-            (Arc::clone(store).port(outward, inward), core.cell(cell).spec.companion.is_some());
+        let (port, stamped) = (
+            Arc::clone(store).port(outward, inward, opening),
+            core.cell(cell).spec.companion.is_some(),
+        );
         waker.wake_by_ref();
         self.ports.insert(cell, OpenPort { port, stamped, waker });
     }
@@ -202,6 +157,11 @@ impl Exchange {
         let courier = self.courier.as_deref_mut().filter(|_| *stamped);
         self.network.core.period.fetch_add(1, Ordering::Relaxed);
         self.network.core.visit(|firing| guarded(|| port.put(parcel, courier, firing)))
+    }
+
+    /// How many elements wait to be taken.
+    pub fn waiting(&self) -> usize {
+        self.ports.values().map(|open| open.port.waiting()).sum()
     }
 
     /// Whether there is nothing to list or to take, now or once the epochs are equal.

@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::Stamp;
+use super::{Stamp, World};
 use crate::cell::{Member, Store};
 use crate::handle::{Cell, Element};
 use crate::id::{CellId, Place, PropagatorId, Row};
@@ -46,6 +46,11 @@ impl<'a> Inspector<'a> {
     /// See [`Paused::set_epoch`](super::Paused::set_epoch).
     pub fn epoch(self) -> u64 {
         self.core.epoch.load(Ordering::Acquire)
+    }
+
+    /// The world that the network runs in.
+    pub fn world(self) -> &'a dyn World {
+        &*self.core.options.world
     }
 
     /// The name of a cell.

@@ -9,22 +9,25 @@
 //! | mirror cells to a peer | [`Exchange`], [`Parcel`], [`Courier`] |
 //! | make `settle` cover other hosts | [`Surroundings`] |
 //! | limit a host, and answer callers | [`Permit`], [`Service`], [`watch`] |
-//! | drive a network one firing at a time | [`step`] |
+//! | drive a network one firing at a time | [`step`], [`World`] |
 
 mod editor;
 mod exchange;
 mod inspector;
 mod listing;
+mod parcel;
 mod paused;
 mod permit;
 mod replay;
 mod stamp;
 mod surroundings;
+mod world;
 
 pub use self::editor::{Editor, Rewrite};
-pub use self::exchange::{Exchange, Flow, Parcel, ParcelError, SharedCell};
+pub use self::exchange::{Exchange, SharedCell};
 pub use self::inspector::{Inspector, ViewReads, inspect};
 pub use self::listing::{Listed, watch};
+pub use self::parcel::{Flow, Opening, Parcel, ParcelError};
 pub use self::paused::{Paused, pause};
 pub use self::permit::{Denied, Permit, Refusal, Right, Service, check_right, restrict, service};
 pub use self::replay::Replayed;
@@ -32,6 +35,8 @@ pub use self::stamp::{Courier, Pen, Stamp, Stamper, WriterKey};
 pub use self::surroundings::{
     Reach, Surroundings, busy, epoch, idle, name_host, settle_reachable, surround,
 };
+pub(crate) use self::world::RealWorld;
+pub use self::world::{World, world};
 pub use crate::cell::Watch;
 pub use crate::id::{CellId, Place, PropagatorId, Row};
 #[doc(hidden)]
@@ -44,4 +49,9 @@ use crate::network::{Network, Worker};
 /// On a network with no worker threads, the same choices give the same run.
 pub fn step(network: &Network, choice: u64) -> bool {
     network.core.scheduler.step(Some(choice), &mut Worker::new(&network.core))
+}
+
+/// How often the network's propagators have fired, but for the rounds that are under way.
+pub fn firings(network: &Network) -> u64 {
+    network.core.firings.load(std::sync::atomic::Ordering::Relaxed)
 }

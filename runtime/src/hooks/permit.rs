@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::network::Network;
 
-/// Something that can be granted, for a cell or for a source.
+/// Something that can be granted, for a cell, a source or a host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Right {
@@ -18,6 +18,8 @@ pub enum Right {
     Tell,
     /// To take a source back, or restore it.
     Retract,
+    /// To shut a host out, or admit it again.
+    Admit,
 }
 
 /// The rights of one host or caller.

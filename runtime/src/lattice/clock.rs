@@ -6,6 +6,8 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::hooks::{RealWorld, World};
+
 /// A reading of a [`Clock`]. Readings are ordered by time and then by host.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Timestamp {
@@ -36,19 +38,23 @@ impl Timestamp {
 pub struct Clock {
     host: Arc<str>,
     latest: Mutex<u64>,
+    world: Arc<dyn World>,
 }
 
 impl Clock {
     /// The clock of one host. No two running clocks should have the same name.
     pub fn new(host: &str) -> Self {
-        Self { host: host.into(), latest: Mutex::new(0) }
+        Self::in_world(host.into(), Arc::new(RealWorld))
+    }
+
+    pub(crate) fn in_world(host: Arc<str>, world: Arc<dyn World>) -> Self {
+        Self { host, latest: Mutex::new(0), world }
     }
 
     /// A reading later than all before it.
     pub fn now(&self) -> Timestamp {
-        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
         let mut latest = self.latest.lock();
-        *latest = latest.saturating_add(1).max(u64::try_from(wall).unwrap_or(u64::MAX));
+        *latest = latest.saturating_add(1).max(self.world.micros());
         Timestamp { micros: *latest, host: Arc::clone(&self.host) }
     }
 

@@ -64,6 +64,15 @@ impl<K: Key, L: Lattice> Lattice for Map<K, L> {
         // One value stands for all, so that asking does not cost a walk over the map.
         self.len() * self.values().next().map_or(0, |value| value.size().max(1))
     }
+
+    fn for_each_piece(&self, visit: &mut dyn FnMut(&Self)) {
+        if self.is_empty() {
+            visit(self);
+        }
+        for (key, value) in self.iter() {
+            value.for_each_piece(&mut |piece| visit(&Self::of(key.clone(), piece.clone())));
+        }
+    }
 }
 
 impl<K, L> Default for Map<K, L> {

@@ -133,6 +133,14 @@ pub trait Lattice: Datum {
     fn size(&self) -> usize {
         1
     }
+
+    /// Calls `visit` with one or more pieces whose merge is the value, such as a set's members.
+    ///
+    /// Hosts that catch up compare a [large](Self::size) value piece by piece, and send only the
+    /// pieces that differ. By default a value is its only piece.
+    fn for_each_piece(&self, visit: &mut dyn FnMut(&Self)) {
+        visit(self);
+    }
 }
 
 /// A lattice's name, with its version if that is not 1. Use it to name a lattice built on another.

@@ -42,6 +42,13 @@ impl<T: Key> Lattice for Set<T> {
     fn size(&self) -> usize {
         self.len()
     }
+
+    fn for_each_piece(&self, visit: &mut dyn FnMut(&Self)) {
+        if self.is_empty() {
+            visit(self);
+        }
+        self.iter().for_each(|member| visit(&Self::of(member.clone())));
+    }
 }
 
 impl<T> Default for Set<T> {

@@ -40,6 +40,7 @@ pub(crate) struct Core {
     pub gate: RwLock<()>,
     /// Counts the writes from outside. The firing budget starts again at each.
     pub period: AtomicU32,
+    pub firings: AtomicU64,
     pub faults: Mutex<Faults>,
     pub rewrites: Vec<Arc<dyn Rewrite>>,
     stamper: Option<Arc<dyn Stamper>>,
@@ -69,6 +70,7 @@ impl Core {
             growth: Mutex::default(),
             gate: RwLock::default(),
             period: AtomicU32::default(),
+            firings: AtomicU64::default(),
             faults: Mutex::default(),
             rewrites: std::mem::take(&mut plan.rewrites),
             stamper: plan.stamper.take(),
@@ -86,6 +88,15 @@ impl Core {
 
     pub fn cell(&self, id: CellId) -> &LiveCell {
         self.cells.get(id.index()).filter(|cell| cell.id == id).unwrap_or_else(|| self.foreign())
+    }
+
+    /// What a cell and its companion hold, as hosts compare it and the store keeps it.
+    pub fn signature(&self, id: CellId) -> String {
+        let spec = &self.cell(id).spec;
+        match spec.companion {
+            Some(with) => format!("{} with {}", spec.signature(), self.cell(with).spec.signature()),
+            None => spec.signature(),
+        }
     }
 
     pub fn propagator(&self, id: PropagatorId) -> &LivePropagator {

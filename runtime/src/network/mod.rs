@@ -24,6 +24,7 @@ pub(crate) use self::worker::Worker;
 use crate::blueprint::Blueprint;
 use crate::error::BuildError;
 use crate::handle::{Element, Keyed};
+use crate::lattice::Clock;
 
 /// A running network. Clones share it, and its threads end when the last is dropped.
 #[derive(Clone)]
@@ -76,6 +77,19 @@ impl Network {
     /// If a new cell's name is taken. Nothing is added then.
     pub fn grow<T>(&self, build: impl FnOnce(&mut Blueprint) -> T) -> Result<T, BuildError> {
         self.core.grow(None, build)
+    }
+
+    /// A new clock with this host's name, to write registers by. In a simulation, it follows the
+    /// host's simulated time.
+    pub fn clock(&self) -> Clock {
+        let host = self.core.host.lock().clone().unwrap_or_default();
+        Clock::in_world(host, Arc::clone(&self.core.options.world))
+    }
+}
+
+impl AsRef<Self> for Network {
+    fn as_ref(&self) -> &Self {
+        self
     }
 }
 

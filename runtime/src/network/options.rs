@@ -1,8 +1,10 @@
 //! How a network runs.
 
 use std::num::NonZeroUsize;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
+
+use crate::hooks::{RealWorld, World};
 
 /// How a network runs. Pass it to [`Blueprint::start_with`](crate::Blueprint::start_with).
 #[derive(Clone, Debug)]
@@ -11,6 +13,7 @@ pub struct Options {
     pub(crate) threads: usize,
     pub(crate) firing_budget: u32,
     pub(crate) settle_deadline: Duration,
+    pub(crate) world: Arc<dyn World>,
 }
 
 impl Options {
@@ -32,6 +35,11 @@ impl Options {
     pub fn settle_deadline(self, settle_deadline: Duration) -> Self {
         Self { settle_deadline, ..self }
     }
+
+    /// Replaces the wall clock and the random numbers, as a simulation does.
+    pub fn world(self, world: Arc<dyn World>) -> Self {
+        Self { world, ..self }
+    }
 }
 
 impl Default for Options {
@@ -39,6 +47,11 @@ impl Default for Options {
         // Asking reads several files.
         static CORES: LazyLock<usize> =
             LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get));
-        Self { threads: *CORES, firing_budget: 2_000_000, settle_deadline: Duration::from_secs(60) }
+        Self {
+            threads: *CORES,
+            firing_budget: 2_000_000,
+            settle_deadline: Duration::from_secs(60),
+            world: Arc::new(RealWorld),
+        }
     }
 }

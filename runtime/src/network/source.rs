@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::Network;
-use crate::cell::Batch;
+use crate::cell::{Batch, codec};
 use crate::error::{SourceError, TellError};
 use crate::handle::{Table, Target};
 use crate::hooks::{self, Right};
@@ -12,6 +12,9 @@ use crate::lattice::{Key, Lattice};
 
 /// How many records are merged at a time. The network can be paused between two batches.
 const BATCH: usize = 1 << 14;
+
+/// The most that an element told to a mirrored cell may take. It leaves room in a link's message.
+const MAX_ELEMENT: usize = 63 << 20;
 
 impl Network {
     /// A writer with a name, which is a path such as `noaa/JFK`.
@@ -23,8 +26,8 @@ impl Network {
 /// A named writer. What it tells is in its cell when the call returns; what follows from that is
 /// there once the network has [settled](Network::settle).
 ///
-/// Each method fails, and then tells nothing, if the name is no path, if this host has no grant for it, or if the lattice
-/// refuses a value, as it does a NaN.
+/// Each method fails, and then tells nothing, if the name is no path, if this host has no grant for
+/// it, if the lattice refuses a value, as it does a NaN, or if an element is too large to mirror.
 #[derive(Clone, Debug)]
 pub struct Source {
     network: Network,
@@ -74,12 +77,7 @@ impl Source {
         while told.peek().is_some() {
             let mut batch = Batch::with_capacity(told.size_hint().0.min(BATCH));
             for (record, key, mut value) in told.by_ref().take(BATCH) {
-                value.admit().map_err(|reason| TellError::Value {
-                    writer: record
-                        .map_or_else(|| self.path.clone(), |n| format!("{}/{n}", self.path)),
-                    cell: core.cell(cell).spec.name.to_string(),
-                    reason,
-                })?;
+                self.admit(cell, record, &key, &mut value)?;
                 batch.push(record, key, value);
             }
             batches.push(batch);
@@ -88,6 +86,38 @@ impl Source {
         for batch in batches {
             core.period.fetch_add(1, Ordering::Relaxed);
             core.visit(|firing| store.tell(&self.path, batch, firing));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn admit<K: Key, L: Lattice>(
+        &self,
+        cell: CellId,
+        record: Option<u64>,
+        key: &K,
+        value: &mut L,
+    ) -> Result<(), TellError> {
+        let live = || self.network.core.cell(cell);
+        let writer = || record.map_or_else(|| self.path.clone(), |n| format!("{}/{n}", self.path));
+        let name = || live().spec.name.to_string();
+        value.admit().map_err(|reason| TellError::Value {
+            writer: writer(),
+            cell: name(),
+            reason,
+        })?;
+        // What owns no memory is small.
+        if std::mem::needs_drop::<(K, L)>()
+            && live().shared.load(Ordering::Relaxed)
+            && let Ok(bytes) = codec::encoded_len(&(key, value))
+            && bytes > MAX_ELEMENT
+        {
+            return Err(TellError::TooLarge {
+                writer: writer(),
+                cell: name(),
+                bytes,
+                limit: MAX_ELEMENT,
+            });
         }
         Ok(())
     }

@@ -19,11 +19,13 @@ pub(crate) struct Worker<'a> {
     firing: Firing<'a>,
     /// Kept from one firing to the next, unless someone is waiting to pause the network.
     gate: Option<RwLockReadGuard<'a, ()>>,
+    /// The firings that are not yet in the network's count.
+    fired: u64,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(core: &'a Core) -> Self {
-        Self { firing: Firing::new(core), gate: None }
+        Self { firing: Firing::new(core), gate: None, fired: 0 }
     }
 
     #[inline]
@@ -42,6 +44,7 @@ impl<'a> Worker<'a> {
             running.store(true, Relaxed);
             self.firing.fire(task, propagator);
             running.store(false, Relaxed);
+            self.fired += 1;
             if self.firing.repeats > 0 {
                 self.spend_repeats(task, propagator);
             }
@@ -117,6 +120,7 @@ impl Runner for Worker<'_> {
 
     fn rest(&mut self, raised: &mut Raised) {
         self.firing.core.raise(self.firing.core.due_upkeep(), raised);
+        self.firing.core.firings.fetch_add(std::mem::take(&mut self.fired), Relaxed);
         self.gate = None;
     }
 

@@ -1,0 +1,48 @@
+//! Keys and values as MessagePack, for links and for the store.
+
+use std::io;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::hooks::ParcelError;
+
+/// How deep a value may nest.
+const MAX_DEPTH: usize = 128;
+
+pub(crate) fn encode(
+    bytes: &mut impl io::Write,
+    value: &impl Serialize,
+) -> Result<(), ParcelError> {
+    rmp_serde::encode::write(bytes, value).map_err(ParcelError::value)
+}
+
+/// How many bytes [`encode`] would write.
+pub(crate) fn encoded_len(value: &impl Serialize) -> Result<usize, ParcelError> {
+    struct Count(usize);
+
+    impl io::Write for Count {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut count = Count(0);
+    encode(&mut count, value).map(|()| count.0)
+}
+
+/// The values that were encoded one after another.
+pub(crate) fn decode_all<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, ParcelError> {
+    let mut decoder = rmp_serde::Deserializer::new(bytes);
+    decoder.set_max_depth(MAX_DEPTH);
+    let mut items = Vec::new();
+    while !decoder.get_ref().is_empty() {
+        items.push(T::deserialize(&mut decoder).map_err(ParcelError::value)?);
+    }
+    Ok(items)
+}
