@@ -16,7 +16,7 @@ use crate::driver::Driver;
 use crate::grants::Grants;
 use crate::identity::{Identity, IdentityError};
 use crate::notice::Notices;
-use crate::settle::Hosts;
+use crate::surroundings::Hosts;
 use crate::transport::Configs;
 
 /// Links a network to other hosts, for as long as it lives.

@@ -37,7 +37,7 @@ pub mod inspect;
 mod mirror;
 mod notice;
 pub mod protocol;
-mod settle;
+mod surroundings;
 mod transport;
 
 pub use self::authority::Authority;

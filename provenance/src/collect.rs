@@ -2,9 +2,9 @@
 //!
 //! It is mark and sweep, in a pause, so that a firing counts no references. The next one is due
 //! only after at least as many new derivations as this one had things to look at, which makes the
-//! cost per write constant.
+//! cost per write constant. What is in the [store](crate::archive) stays only if a cell holds it.
 
-use propnet_runtime::hooks::{Paused, Stamp};
+use propnet_runtime::hooks::{Paused, Stamp, WriterKey};
 
 use crate::derivations::{Basis, Marks};
 use crate::ledger::Ledger;
@@ -24,9 +24,10 @@ impl Ledger {
             self.collect_at = (2 * elements).max(before + before / 2);
             return;
         }
-        self.fold_old_inputs();
+        self.fold_old_inputs(network.inspector());
         let needed = self.mark(network);
-        if !self.tracing.history && needed.count() < self.derivations.len() {
+        let keeps_all = self.tracing.history && self.archive.is_none();
+        if !keeps_all && needed.count() < self.derivations.len() {
             self.sweep(&needed);
         }
         // A ledger that had little to drop is growing for good reason, and is left alone for longer.
@@ -35,31 +36,47 @@ impl Ledger {
         self.collect_at = after + growth * after.max(elements).max(SMALLEST);
     }
 
-    /// The stamps that the cells hold, and their ancestors.
-    fn mark(&self, network: &Paused) -> Marks {
-        let writer_of = |stamp: Stamp| match self.get(stamp).basis {
+    pub fn writer_of(&self, input: Stamp) -> WriterKey {
+        match self.get(input).basis {
             Basis::Told(source) => source.key(),
             _ => unreachable!("only told values are folded"),
-        };
+        }
+    }
+
+    /// The stamps that the cells and the history hold, and their ancestors as far as the store.
+    fn mark(&self, network: &Paused) -> Marks {
         let (mut needed, mut stack) = (Marks::default(), Vec::new());
-        network.compact(&writer_of, &mut |held| {
+        let mut hold = |held| {
             stack.push(held);
             while let Some(stamp) = stack.pop() {
-                if needed.insert(stamp) {
+                if needed.insert(stamp) && !self.is_stored(stamp) {
                     stack.extend(self.parents(stamp));
                 }
             }
-        });
+        };
+        network.compact(&|input| Some(self.writer_of(input)), &mut hold);
+        if self.archive.is_some() {
+            self.history.iter().copied().for_each(hold);
+        }
         needed
     }
 
     fn sweep(&mut self, needed: &Marks) {
         let keep = |stamp| needed.contains(stamp);
+        if let Some(archive) = &mut self.archive {
+            archive.stored.intersect(needed);
+            archive.cut.intersect(needed);
+            let stamps = self.derivations.stamps().filter(|&stamp| keep(stamp));
+            let orphans = stamps.filter(|&stamp| !self.derivations.parents(stamp).all(keep));
+            for stamp in Vec::from_iter(orphans) {
+                self.derivations.cut(stamp);
+                archive.cut.insert(stamp);
+            }
+        }
         self.derivations.sweep(needed);
         self.sources.retain(keep);
         self.names.retain(keep);
         self.stand_ins.retain(keep);
         self.ageing.values_mut().for_each(|told| told.retain(|&(_, stamp)| keep(stamp)));
-        self.collections += 1;
     }
 }

@@ -21,9 +21,9 @@ impl TracedNetwork {
     pub(crate) fn crossings(&self, network: Inspector) -> Vec<Place> {
         let places = network.contradictions();
         let writes = HashMap::from_iter(places.iter().map(|&place| (place, network.stamps(place))));
-        let ledger = self.trace.tracer.ledger();
+        let mut ledger = self.trace.tracer.ledger();
         // A write follows from a contradiction if its propagator read all the writes of one.
-        let follows = |&write| {
+        let mut follows = |&write| {
             let mut read = ledger.reads(write);
             read.retain(|&parent| ledger.get(parent).is_one_write());
             let mut elements =
@@ -31,7 +31,7 @@ impl TracedNetwork {
             elements.any(|crossing| crossing.iter().all(|stamp| read.contains(stamp)))
         };
         let (later, first): (Vec<_>, Vec<_>) =
-            places.iter().partition(|place| writes[place].iter().any(follows));
+            places.iter().partition(|place| writes[place].iter().any(&mut follows));
         drop(ledger);
         // Stand-ins can hide which of a cycle's contradictions came first.
         if first.is_empty() { later } else { first }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use propnet_runtime::{SourceError, hooks};
 
+use crate::reach::Shelved;
 use crate::{Finding, TracedNetwork};
 
 impl TracedNetwork {
@@ -21,8 +22,10 @@ impl TracedNetwork {
         SourceError::check(source)?;
         Ok(hooks::inspect(self, |network| {
             let ledger = self.trace.tracer.ledger();
-            let reached = ledger
-                .resting_on(ledger.sources.stamps_under(source).chain(ledger.stand_ins.all()));
+            let shelved =
+                ledger.entries().map(|entries| Shelved::find(&entries, [source], |_| true, true));
+            let roots = ledger.sources.stamps_under(source).chain(ledger.stand_ins.all());
+            let reached = ledger.resting_on(roots, shelved.as_ref());
             let sites = ledger.sites(&reached);
             drop(ledger);
 

@@ -3,9 +3,12 @@
 //! A derivation's parents are in other cells than its own, so all are kept together, each with the
 //! place of its write.
 
-use propnet_runtime::hooks::{Place, Row, Stamp};
+use std::collections::VecDeque;
+
+use propnet_runtime::hooks::{Place, Row, Stamp, Verdict};
 
 use crate::Tracing;
+use crate::archive::Archive;
 use crate::derivations::{Basis, Derivation, Derivations, Origin, TemplateId};
 use crate::fold::Ageing;
 use crate::names::Names;
@@ -15,11 +18,11 @@ use crate::stand_in::StandIns;
 
 pub(crate) struct Ledger {
     pub derivations: Derivations,
-    /// With history, every stamp in the order given.
-    history: Vec<Stamp>,
-    /// The weight at which unneeded derivations are next dropped, and how often they have been.
+    /// With history, this host's writes in the order made, but for those that are in the store.
+    pub history: VecDeque<Stamp>,
+    pub archive: Option<Archive>,
+    /// The weight at which unneeded derivations are next dropped.
     pub collect_at: usize,
-    pub collections: u64,
     pub sources: Sources,
     pub rulings: Rulings,
     pub names: Names,
@@ -34,9 +37,9 @@ impl Ledger {
     pub fn new(tracing: Tracing) -> Self {
         Self {
             derivations: Derivations::default(),
-            history: Vec::new(),
+            history: VecDeque::new(),
+            archive: None,
             collect_at: crate::collect::SMALLEST,
-            collections: 0,
             sources: Sources::default(),
             rulings: Rulings::default(),
             names: Names::default(),
@@ -58,15 +61,10 @@ impl Ledger {
         self.derivations.parents(stamp)
     }
 
-    pub fn add_told(
-        &mut self,
-        place: Option<Place>,
-        origin: Origin,
-        source: &str,
-        record: Option<u64>,
-    ) -> Stamp {
+    /// Adds an input that has no place here yet.
+    pub fn add_told(&mut self, origin: Origin, source: &str, record: Option<u64>) -> Stamp {
         let source = self.sources.intern(source, record);
-        let derivation = Derivation { place, origin, basis: Basis::Told(source) };
+        let derivation = Derivation { place: None, origin, basis: Basis::Told(source) };
         let template = self.derivations.template(derivation);
         self.add_told_like(template, derivation.row(), source)
     }
@@ -78,7 +76,7 @@ impl Ledger {
             self.derivations.fall(stamp);
         }
         self.sources.add_stamp(source, stamp);
-        self.remember(stamp)
+        stamp
     }
 
     #[inline]
@@ -98,14 +96,14 @@ impl Ledger {
             ),
             _ => self.derivations.add_wide(template, row, parents),
         };
-        self.remember(stamp)
+        if place.is_some() { self.remember(stamp) } else { stamp }
     }
 
-    /// Every new stamp passes through here.
+    /// Every write to this host passes through here.
     #[inline]
     pub fn remember(&mut self, stamp: Stamp) -> Stamp {
         if self.tracing.history {
-            self.history.push(stamp);
+            self.history.push_back(stamp);
         }
         stamp
     }
@@ -125,53 +123,43 @@ impl Ledger {
         self.rulings.is_empty() || self.rulings.let_stand(&self.sources.path(source))
     }
 
-    /// The writes that were read for one, also where its firing has gathered them.
-    pub fn reads(&self, write: Stamp) -> StampSet {
-        let gathered = self
-            .parents(write)
-            .filter(|&parent| matches!(self.get(parent).origin, Origin::Firing(_)));
-        gathered.flat_map(|firing| self.parents(firing)).chain(self.parents(write)).collect()
-    }
-
-    /// Oldest first, if history is kept.
-    pub fn writes_to(&self, place: Place) -> Vec<Stamp> {
-        let is_there = |stamp: &Stamp| {
-            let derivation = self.get(*stamp);
-            derivation.place == Some(place) && derivation.is_one_write()
-        };
-        match self.tracing.history {
-            true => self.history.iter().copied().filter(is_there).collect(),
-            false => self.derivations.stamps().filter(is_there).collect(),
+    /// What to do with an input.
+    #[inline]
+    pub fn verdict(&self, input: Stamp, source: SourceRef) -> Verdict {
+        match self.stands(input) {
+            true => Verdict::Merge,
+            false if self.is_purged(source) => Verdict::Discard,
+            false => Verdict::Keep,
         }
     }
 
-    /// Calls `visit` for `roots` and their ancestors, each after its parents. It goes only where
-    /// `enter` returns true, which it must do at most once for a stamp.
-    pub fn walk_back(
-        &self,
+    /// The writes that were read for one, also where its firing has gathered them.
+    pub fn reads(&mut self, write: Stamp) -> StampSet {
+        self.recall(write);
+        let gathered = Vec::from_iter(self.parents(write).filter(|&read| self.get(read).gathers()));
+        gathered.iter().for_each(|&firing| self.recall(firing));
+        let gathered = gathered.into_iter().flat_map(|firing| self.parents(firing));
+        gathered.chain(self.parents(write)).collect()
+    }
+
+    /// `roots` and their ancestors, each after its parents. It goes only where `enter` returns
+    /// true, which it must do at most once for a stamp.
+    pub fn ancestry(
+        &mut self,
         roots: &[Stamp],
-        mut enter: impl FnMut(Stamp) -> bool,
-        mut visit: impl FnMut(Stamp),
-    ) {
+        mut enter: impl FnMut(&Self, Stamp) -> bool,
+    ) -> Vec<Stamp> {
         // A stack of our own, since a chain may be a million long.
         let mut stack: Vec<_> = roots.iter().rev().map(|&root| (root, false)).collect();
+        let mut found = Vec::new();
         while let Some((stamp, entered)) = stack.pop() {
             if entered {
-                visit(stamp);
-            } else if enter(stamp) {
+                found.push(stamp);
+            } else if enter(self, stamp) {
+                self.recall(stamp);
                 stack.push((stamp, true));
                 stack.extend(self.parents(stamp).rev().map(|parent| (parent, false)));
             }
-        }
-    }
-
-    /// `roots`, and all that stands and rests on them, each once.
-    pub fn resting_on(&self, roots: impl IntoIterator<Item = Stamp>) -> StampSet {
-        let mut found = StampSet::from_iter(roots);
-        let mut next = 0;
-        while let Some(&stamp) = found.get_index(next) {
-            found.extend(self.derivations.children(stamp).filter(|&child| self.stands(child)));
-            next += 1;
         }
         found
     }

@@ -24,6 +24,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod archive;
 mod collect;
 mod conceal;
 mod contradiction;
@@ -32,11 +33,14 @@ mod derivations;
 mod explanation;
 mod export;
 mod fold;
+mod history;
 mod identity;
 mod impact;
 mod ledger;
 mod names;
 mod numbered;
+mod purge;
+mod reach;
 pub mod remote;
 mod retract;
 mod rewrite;

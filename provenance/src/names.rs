@@ -1,21 +1,20 @@
-//! How derivations are known on other hosts.
+//! How derivations are known on other hosts, and in the store.
 //!
 //! A stamp is a small number that one host uses again and again. A derivation gets a name for good
-//! only when it first crosses a link, so those that never do cost nothing here.
+//! only when it first crosses a link or is saved, so the others cost nothing here.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
-use propnet_runtime::hooks::{Inspector, Stamp};
+use propnet_runtime::hooks::{Inspector, Stamp, Tag};
 use serde::{Deserialize, Serialize};
 
 use crate::derivations::Origin;
 use crate::ledger::Ledger;
 
 /// The incarnation of the host that made a write, and a counter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Name(pub u64, pub u64);
+pub(crate) type Name = Tag;
 
 /// Where a write was made, in words, since the other host's network may be unlike this one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,9 +44,9 @@ impl Names {
     /// The stamp's name, which is made up now if it has none.
     pub fn give(&mut self, stamp: Stamp, network: Inspector) -> Name {
         self.of(stamp).unwrap_or_else(|| {
-            let Name(incarnation, counter) =
-                self.last.unwrap_or_else(|| Name(network.world().random(), 0));
-            let name = *self.last.insert(Name(incarnation, counter + 1));
+            let Tag(incarnation, counter) =
+                self.last.unwrap_or_else(|| Tag(network.world().random(), 0));
+            let name = *self.last.insert(Tag(incarnation, counter + 1));
             self.set(stamp, name);
             name
         })
@@ -56,6 +55,11 @@ impl Names {
     pub fn set(&mut self, stamp: Stamp, name: Name) {
         self.by_stamp.insert(stamp, name);
         self.by_name.insert(name, stamp);
+    }
+
+    /// The stamp gets a new name, should it need one.
+    pub fn take(&mut self, stamp: Stamp) {
+        self.by_stamp.remove(&stamp).and_then(|name| self.by_name.remove(&name));
     }
 
     pub fn stamp(&self, name: Name) -> Option<Stamp> {
@@ -77,10 +81,19 @@ impl Names {
 }
 
 impl Ledger {
+    pub fn parent_names(&self, stamp: Stamp) -> Vec<Name> {
+        let names = self.parents(stamp).map(|parent| self.names.of(parent));
+        names.collect::<Option<_>>().expect("parents are named first")
+    }
+
     pub fn label(&self, stamp: Stamp, network: Inspector) -> Label {
         let derivation = self.get(stamp);
         let propagator = match derivation.origin {
-            Origin::Elsewhere(LabelId(id)) => return self.names.labels[id as usize].clone(),
+            Origin::Elsewhere(LabelId(id)) | Origin::EarlierFiring(LabelId(id)) => {
+                let label = self.names.labels[id as usize].clone();
+                // One with no host was saved here before this host had its name.
+                return Label { host: label.host.or_else(|| network.host()), ..label };
+            }
             Origin::Propagator(id) | Origin::Firing(id) => {
                 Some(Arc::clone(network.propagator_name(id)))
             }

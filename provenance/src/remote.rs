@@ -29,6 +29,8 @@ pub enum Request {
     Retract { source: String, reason: Option<String>, dry_run: bool },
     /// Undo the retraction with this id.
     Restore(String),
+    /// Erase the values of the source that the retraction with this id took back.
+    Purge(String),
     /// List the rulings.
     Rulings,
 }
@@ -56,7 +58,7 @@ pub struct Answer {
     pub export: Option<String>,
     /// How many elements of each cell rest, or rested, on the source.
     pub reached: Vec<(String, usize)>,
-    /// The id of the retraction that was made or undone.
+    /// The id of the retraction that was made, undone or purged.
     pub id: Option<String>,
     /// The rulings, oldest first. A caller who may read no provenance gets those that it could make.
     pub rulings: Vec<Ruling>,
@@ -108,6 +110,7 @@ impl Service for Trace {
                 call.rule(&source, reason.into_iter().fold(retract, Retract::because))
             }
             Request::Restore(id) => call.undo(id),
+            Request::Purge(id) => call.purge(&id),
             Request::Rulings => Ok(call.rulings()),
         };
         Ok(encode(&answer?))
@@ -182,7 +185,7 @@ impl Call<'_> {
 
     fn count(&self, source: &str) -> Result<Answer, Refusal> {
         let mut answer = self.reached(source)?;
-        if self.network.trace.tracer.ledger().sources.stamps_under(source).next().is_none() {
+        if !self.network.trace.tracer.ledger().has_seen(source) {
             answer.warnings.push(format!(
                 "this host has not seen the source {source:?}, though another may have"
             ));
@@ -205,12 +208,21 @@ impl Call<'_> {
         Answer { rulings, ..Answer::default() }
     }
 
+    fn retraction(&self, id: &str) -> Result<Ruling, Refusal> {
+        let mut rulings = self.network.rulings().into_iter();
+        let found = rulings.find(|ruling| ruling.id() == id && ruling.is_retraction());
+        found
+            .ok_or_else(|| failed(format!("no retraction has the id {id:?}; `rulings` lists them")))
+    }
+
+    fn purge(&self, id: &str) -> Result<Answer, Refusal> {
+        let found = self.retraction(id)?;
+        let answer = self.rule(found.source(), self.network.purge(found.source()))?;
+        Ok(Answer { id: Some(found.id()), ..answer })
+    }
+
     fn undo(&self, id: String) -> Result<Answer, Refusal> {
-        let rulings = self.network.rulings();
-        let found = rulings.iter().find(|ruling| ruling.id() == id && ruling.is_retraction());
-        let found = found.ok_or_else(|| {
-            failed(format!("no retraction has the id {id:?}; `rulings` lists them"))
-        })?;
+        let (found, rulings) = (self.retraction(&id)?, self.network.rulings());
         let answer = if rulings.iter().any(|ruling| ruling.undoes().as_ref() == Some(&id)) {
             self.caller.check(Right::Retract, found.source())?;
             Answer {
@@ -218,7 +230,7 @@ impl Call<'_> {
                 ..Answer::default()
             }
         } else {
-            self.rule(found.source(), self.network.undo(found))?
+            self.rule(found.source(), self.network.undo(&found))?
         };
         Ok(Answer { id: Some(id), ..answer })
     }

@@ -10,7 +10,8 @@ use propnet_runtime::{Denied, Outstanding, SourceError};
 use crate::TracedNetwork;
 use crate::derivations::Basis;
 use crate::ledger::Ledger;
-use crate::ruling::{Ruling, RulingId};
+use crate::reach::Shelved;
+use crate::ruling::{Decision, Ruling, RulingId};
 
 impl TracedNetwork {
     /// Takes back a source, or all the sources under a prefix, on every host. Write `.await` or
@@ -19,20 +20,13 @@ impl TracedNetwork {
     /// Whatever rests on the source is dropped, and what the other sources give is worked
     /// out again. What the source tells later is kept but not believed.
     pub fn retract(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract {
-            network: self,
-            source: source.into(),
-            retracts: true,
-            reason: None,
-            undoes: None,
-            caller: None,
-        }
+        Retract::new(self, source.into(), Decision::Retract)
     }
 
     /// Believes a source, or all the sources under a prefix, again. It is used as
     /// [`retract`](Self::retract) is.
     pub fn restore(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract { retracts: false, ..self.retract(source) }
+        Retract::new(self, source.into(), Decision::Restore)
     }
 
     /// Cancels one retraction, as though it had not been made. Unlike a [`restore`](Self::restore) of
@@ -41,13 +35,20 @@ impl TracedNetwork {
         Retract { undoes: Some(retraction.key()), ..self.restore(retraction.source()) }
     }
 
-    /// The retractions and restores that this host has applied, oldest first.
+    /// The retractions, restores and purges that this host has applied, oldest first.
     pub fn rulings(&self) -> Vec<Ruling> {
         self.trace.tracer.ledger().rulings.sorted()
     }
+
+    /// Lets the other hosts hear of some rulings.
+    pub(crate) fn publish(&self, rulings: impl IntoIterator<Item = Ruling>) {
+        let entries = rulings.into_iter().map(|ruling| (ruling.key(), Once::Value(ruling)));
+        let told = self.source("rulings").tell_all(self.trace.rulings, entries);
+        told.expect("the source is a path, and every ruling is a valid value");
+    }
 }
 
-/// A retraction or a restore that is yet to be made.
+/// A retraction, a restore or a purge that is yet to be made.
 ///
 /// Awaiting it makes it, and waits until the hosts within reach have settled, but no longer than
 /// the network's [deadline](propnet_runtime::Options::settle_deadline).
@@ -56,14 +57,14 @@ impl TracedNetwork {
 pub struct Retract<'a> {
     network: &'a TracedNetwork,
     source: String,
-    retracts: bool,
+    decision: Decision,
     reason: Option<String>,
     undoes: Option<RulingId>,
     /// Who it is made for, if not this host. That one's grant has been checked.
     caller: Option<&'a str>,
 }
 
-/// A retraction or a restore was not made.
+/// A retraction, a restore or a purge was not made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RetractError {
@@ -73,9 +74,19 @@ pub enum RetractError {
     /// This host has no grant for the source.
     #[error(transparent)]
     Denied(#[from] Denied),
+    /// A purge would erase this source, which is believed.
+    #[error("the source {0:?} is not retracted; only what is retracted can be purged")]
+    NotRetracted(String),
+    /// This source cannot be restored.
+    #[error("the source {0:?} has been purged, which is final")]
+    Purged(String),
 }
 
 impl<'a> Retract<'a> {
+    pub(crate) fn new(network: &'a TracedNetwork, source: String, decision: Decision) -> Self {
+        Self { network, source, decision, reason: None, undoes: None, caller: None }
+    }
+
     pub(crate) fn for_caller(self, caller: &'a str) -> Self {
         Self { caller: Some(caller), ..self }
     }
@@ -100,7 +111,7 @@ impl<'a> Retract<'a> {
 
     /// Makes the ruling, hands it to `apply`, and publishes it.
     fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, RetractError> {
-        let Self { network, source, retracts, reason, undoes, caller } = self;
+        let Self { network, source, decision, reason, undoes, caller } = self;
         SourceError::check(&source)?;
         let host = match caller {
             Some(caller) => Some(caller.to_owned()),
@@ -109,18 +120,19 @@ impl<'a> Retract<'a> {
                 hooks::inspect(network, |network| network.host().map(|host| host.to_string()))
             }
         };
-        let ruling = network.trace.tracer.ledger().rulings.draft(
-            source,
-            retracts,
-            host,
-            reason,
-            undoes,
-            &**hooks::world(network),
-        );
+        let mut ledger = network.trace.tracer.ledger();
+        match (decision, ledger.rulings.have_purged(&source)) {
+            (Decision::Restore, true) => return Err(RetractError::Purged(source)),
+            (Decision::Purge, _) if let Some(believed) = ledger.rulings.believed_under(&source) => {
+                return Err(RetractError::NotRetracted(believed.to_owned()));
+            }
+            _ => {}
+        }
+        let ruling =
+            ledger.rulings.draft(source, decision, host, reason, undoes, &**hooks::world(network));
+        drop(ledger);
         apply(ruling.clone());
-        let entry = network.trace.rulings.at(ruling.key());
-        let told = network.source("rulings").tell(entry, Once::Value(ruling.clone()));
-        told.expect("the source is a path, and every ruling is a valid value");
+        network.publish([ruling.clone()]);
         Ok(ruling)
     }
 }
@@ -141,7 +153,7 @@ impl<'a> IntoFuture for Retract<'a> {
     }
 }
 
-/// How far a retraction or a restore has got.
+/// How far a retraction, a restore or a purge has got.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -161,13 +173,20 @@ pub struct Outcome {
 impl Ledger {
     /// Applies rulings, of which some may have been applied before.
     pub fn apply(&mut self, rulings: &[Ruling], network: &mut Paused) {
+        let rulings = Vec::from_iter(rulings.iter().filter(|ruling| !self.rulings.has(ruling)));
         if rulings.is_empty() {
             return;
         }
-        let retracts =
-            rulings.iter().any(|ruling| ruling.is_retraction() && !self.rulings.has(ruling));
+        let retracts = rulings.iter().any(|ruling| ruling.is_retraction());
         let stand_ins = if retracts { self.stand_ins.take() } else { Vec::new() };
         rulings.iter().for_each(|ruling| self.rulings.add(ruling));
+        let shelved = self.entries().map(|entries| {
+            rulings.iter().for_each(|ruling| entries.put_ruling(ruling));
+            let prefixes = rulings.iter().map(|ruling| ruling.source());
+            let is_retracted = |source: &str| !self.rulings.let_stand(source);
+            let found = Shelved::find(&entries, prefixes, is_retracted, retracts);
+            found.inspect(|found| found.fell(&entries))
+        });
         let concerned =
             rulings.iter().flat_map(|ruling| self.sources.stamps_under(ruling.source()));
         let turned = concerned.filter(|&stamp| match self.get(stamp).basis {
@@ -176,7 +195,7 @@ impl Ledger {
         });
         let (retracted, restored): (Vec<_>, Vec<_>) = turned.partition(|&stamp| self.stands(stamp));
 
-        let fallen = self.resting_on(retracted.into_iter().chain(stand_ins));
+        let fallen = self.resting_on(retracted.into_iter().chain(stand_ins), shelved.as_ref());
         for &stamp in &fallen {
             self.derivations.fall(stamp);
         }
@@ -186,6 +205,11 @@ impl Ledger {
         let place = |stamp: Stamp| self.get(stamp).place;
         network.forget(self.sites(&fallen).places(network.inspector()), &gone);
         network.tell_again(BTreeSet::from_iter(restored.into_iter().filter_map(place)), &gone);
+        let purges = rulings.iter().filter(|ruling| ruling.is_purge());
+        let purged = Vec::from_iter(purges.map(|ruling| ruling.source()));
+        if !purged.is_empty() {
+            self.erase(&purged, network);
+        }
         network.refresh_views();
         network.set_epoch(self.rulings.epoch());
     }

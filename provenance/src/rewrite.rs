@@ -95,7 +95,10 @@ impl TracedBlueprint {
 
     /// As [`Blueprint::start_with`].
     pub fn start_with(self, options: Options) -> Result<TracedNetwork, BuildError> {
-        Ok(TracedNetwork { network: self.plan.start_with(options)?, trace: self.trace })
+        let network = TracedNetwork { network: self.plan.start_with(options)?, trace: self.trace };
+        // A crash may have come between saving a ruling and saving that it was published.
+        network.publish(network.rulings());
+        Ok(network)
     }
 }
 

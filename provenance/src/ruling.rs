@@ -1,4 +1,4 @@
-//! Retractions and restores, as facts that every host applies.
+//! Retractions, restores and purges, as facts that every host applies.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
@@ -10,19 +10,28 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) type RulingId = u64;
 
-/// A ruling's clock, and whether it retracts. The greater wins.
-type Precedence = (u64, bool);
+/// What a ruling says of its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Decision {
+    Restore,
+    Retract,
+    Purge,
+}
 
-/// The record of a retraction or a restore.
+/// A ruling's clock and decision. The greater wins.
+type Precedence = (u64, Decision);
+
+/// The record of a retraction, a restore or a purge.
 ///
-/// Of the rulings on a source and on its prefixes, the latest decides. A ruling is later than all
+/// Of the rulings on a source and on its prefixes, a purge decides, or else the latest. A ruling is later than all
 /// that its host had applied; otherwise the hosts' clocks decide.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ruling {
     id: RulingId,
     /// A hybrid logical clock.
     clock: u64,
-    retracts: bool,
+    decision: Decision,
     source: String,
     host: Option<String>,
     micros: u64,
@@ -37,9 +46,14 @@ impl Ruling {
         &self.source
     }
 
-    /// True for a retraction, false for a restore.
+    /// True for a retraction or a purge, false for a restore.
     pub fn is_retraction(&self) -> bool {
-        self.retracts
+        self.decision != Decision::Restore
+    }
+
+    /// Whether it has the source's values [erased](crate::TracedNetwork::purge).
+    pub fn is_purge(&self) -> bool {
+        self.decision == Decision::Purge
     }
 
     /// The host or caller that made it, if that had a name.
@@ -72,7 +86,7 @@ impl Ruling {
     }
 
     fn precedence(&self) -> Precedence {
-        (self.clock, self.retracts)
+        (self.clock, self.decision)
     }
 }
 
@@ -83,6 +97,7 @@ pub(crate) struct Rulings {
     /// The precedence of the rulings on each path, but for those that have been undone.
     by_path: HashMap<String, BTreeSet<(Precedence, RulingId)>>,
     undone: HashSet<RulingId>,
+    purged: BTreeSet<String>,
     clock: u64,
     /// The sum of their random ids, which is equal on hosts that have applied the same.
     epoch: u64,
@@ -93,7 +108,7 @@ impl Rulings {
     pub fn draft(
         &mut self,
         source: String,
-        retracts: bool,
+        decision: Decision,
         host: Option<String>,
         reason: Option<String>,
         undoes: Option<RulingId>,
@@ -102,7 +117,7 @@ impl Rulings {
         let (id, micros) = (world.random(), world.micros());
         // Following the wall clock lets a host that has not caught up yet overrule the past.
         self.clock = self.clock.saturating_add(1).max(micros);
-        Ruling { id, clock: self.clock, retracts, source, host, micros, reason, undoes }
+        Ruling { id, clock: self.clock, decision, source, host, micros, reason, undoes }
     }
 
     pub fn has(&self, ruling: &Ruling) -> bool {
@@ -114,7 +129,9 @@ impl Rulings {
             return;
         }
         let on_path = self.by_path.entry(ruling.source.clone()).or_default();
-        if let Some(undone) = ruling.undoes {
+        if ruling.is_purge() {
+            self.purged.insert(ruling.source.clone());
+        } else if let Some(undone) = ruling.undoes {
             self.undone.insert(undone);
             on_path.retain(|&(_, id)| id != undone);
         } else if !self.undone.contains(&ruling.id) {
@@ -134,13 +151,28 @@ impl Rulings {
 
     /// Whether a source is believed.
     pub fn let_stand(&self, source: &str) -> bool {
-        let prefixes = source.match_indices('/').map(|(end, _)| &source[..end]).chain([source]);
-        let latest = prefixes.filter_map(|prefix| self.by_path.get(prefix)?.last()).max();
-        latest.is_none_or(|&((_, retracts), _)| !retracts)
+        let latest = prefixes(source).filter_map(|prefix| self.by_path.get(prefix)?.last()).max();
+        latest.is_none_or(|&((_, decision), _)| decision == Decision::Restore)
+            && !self.have_purged(source)
+    }
+
+    /// A source at or under `prefix` that is believed, if any is.
+    pub fn believed_under<'a>(&'a self, prefix: &'a str) -> Option<&'a str> {
+        let ruled = self.applied.values().map(Ruling::source);
+        let below = ruled.filter(|source| prefixes(source).any(|own| own == prefix));
+        std::iter::once(prefix).chain(below).find(|source| self.let_stand(source))
+    }
+
+    pub fn purged(&self) -> impl Iterator<Item = &str> {
+        self.purged.iter().map(String::as_str)
+    }
+
+    pub fn have_purged(&self, source: &str) -> bool {
+        !self.purged.is_empty() && prefixes(source).any(|prefix| self.purged.contains(prefix))
     }
 
     pub fn overrule(&self, ruling: &Ruling) -> bool {
-        self.has(ruling) && self.let_stand(&ruling.source) == ruling.retracts
+        self.has(ruling) && self.let_stand(&ruling.source) == ruling.is_retraction()
     }
 
     /// All of them, in an order that every host agrees on.
@@ -149,4 +181,9 @@ impl Rulings {
         rulings.sort_by_key(|ruling| (ruling.precedence(), ruling.id));
         rulings
     }
+}
+
+/// A source's prefixes by whole segments, and itself.
+fn prefixes(source: &str) -> impl Iterator<Item = &str> {
+    source.match_indices('/').map(|(end, _)| &source[..end]).chain([source])
 }

@@ -217,18 +217,15 @@ impl Search<'_> {
     /// The current choices that an element rests on: what `why` would list, without the words. One
     /// that rests on a stand-in may rest on any.
     fn choices_under(&self, place: Place, network: Inspector) -> BTreeSet<Choice> {
-        let mut stack = network.stamps(place);
-        let ledger = self.network.trace.tracer.ledger();
+        let (writes, mut ledger) = (network.stamps(place), self.network.trace.tracer.ledger());
         let (mut seen, mut sources) = (HashSet::default(), Vec::new());
-        while let Some(stamp) = stack.pop() {
+        for stamp in ledger.ancestry(&writes, |_, stamp| seen.insert(stamp)) {
             match ledger.get(stamp).basis {
-                _ if !seen.insert(stamp) => {}
                 Basis::Unknown => return self.chosen().collect(),
-                Basis::Derived => stack.extend(ledger.parents(stamp)),
                 Basis::Told(source) if ledger.sources.stem(source).starts_with(&self.prefix) => {
                     sources.push(ledger.sources.path(source));
                 }
-                Basis::Told(_) => {}
+                Basis::Told(_) | Basis::Derived => {}
             }
         }
         self.chosen().filter(|&choice| sources.contains(&self.source(choice))).collect()

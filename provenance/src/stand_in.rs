@@ -17,7 +17,7 @@ use crate::ledger::{Ledger, StampSet};
 pub(crate) struct StandIns {
     /// This host's own, by cell and by the peer that the writes came from, if any.
     own: HashMap<(CellId, Option<Arc<str>>), Stamp>,
-    /// All that stand, also those that came as the ancestors of mirrored writes.
+    /// All since the last retraction, also those that came as the ancestors of mirrored writes.
     all: Vec<Stamp>,
 }
 
@@ -55,7 +55,12 @@ impl Ledger {
         let template = self.derivations.template(derivation);
         let stamp = self.derivations.add_input(template, derivation.row(), None);
         self.stand_ins.all.push(stamp);
-        self.remember(stamp)
+        stamp
+    }
+
+    pub fn make_stand_in(&mut self, stamp: Stamp) {
+        self.derivations.set(stamp, Derivation { basis: Basis::Unknown, ..self.get(stamp) });
+        self.stand_ins.all.push(stamp);
     }
 }
 

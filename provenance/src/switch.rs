@@ -7,7 +7,7 @@
 //! What passes is a reference to the inputs' derivations and not a copy, so nothing is left to
 //! forward when those are explained further.
 
-use propnet_runtime::hooks::{CellId, Pen, Place, PropagatorId, Row, Stamp};
+use propnet_runtime::hooks::{CellId, Pen, Place, PropagatorId, Row, Stamp, Teller, Verdict};
 
 use crate::derivations::{Basis, Derivation, Origin};
 use crate::ledger::Ledger;
@@ -49,11 +49,13 @@ impl Pen for Ledger {
     fn told(
         &mut self,
         cell: CellId,
-        path: &str,
+        Teller { source: path, host, .. }: Teller,
         first: Option<u64>,
         rows: &[Row],
-        stamps: &mut Vec<(Stamp, bool)>,
+        stamps: &mut Vec<(Stamp, Verdict)>,
     ) {
+        let origin =
+            host.map_or(Origin::Outside, |host| Origin::Peer(self.names.intern_host(&host.into())));
         let (start, mut last) = (stamps.len(), None::<(SourceRef, _)>);
         for (step, &row) in (0..).zip(rows) {
             let like_last = last.and_then(|(source, template)| {
@@ -62,13 +64,10 @@ impl Pen for Ledger {
             let (source, template) = *last.insert(like_last.unwrap_or_else(|| {
                 let source = self.sources.intern(path, first.map(|first| first + step));
                 let (place, basis) = (Some(Place::new(cell, row)), Basis::Told(source));
-                (
-                    source,
-                    self.derivations.template(Derivation { place, origin: Origin::Outside, basis }),
-                )
+                (source, self.derivations.template(Derivation { place, origin, basis }))
             }));
             let stamp = self.add_told_like(template, row, source);
-            stamps.push((stamp, self.stands(stamp)));
+            stamps.push((self.remember(stamp), self.verdict(stamp, source)));
         }
         self.note_ages(cell, path, stamps[start..].iter().map(|&(stamp, _)| stamp));
     }

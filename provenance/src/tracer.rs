@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, MutexGuard};
-use propnet_runtime::hooks::{Courier, Paused, Pen, Stamper, lock_soon};
+use propnet_runtime::StoreError;
+use propnet_runtime::hooks::{Archivist, Courier, Paused, Pen, Shelf, Stamper, lock_soon};
 use propnet_runtime::lattice::Once;
 
 use crate::Tracing;
+use crate::archive::LedgerArchivist;
 use crate::courier::LinkCourier;
 use crate::ledger::Ledger;
 use crate::ruling::{Ruling, RulingId};
@@ -67,7 +69,7 @@ impl Tracer {
     pub fn hear(&self, rulings: Vec<(RulingId, Once<Ruling>)>) -> Vec<(RulingId, ())> {
         let (ledger, mut seen) = (self.ledger(), Vec::new());
         for ruling in rulings.iter().filter_map(|(_, ruling)| ruling.get()) {
-            if ledger.sources.stamps_under(ruling.source()).next().is_some() {
+            if ledger.has_seen(ruling.source()) {
                 seen.push((ruling.key(), ()));
             }
             if !ledger.rulings.has(ruling) {
@@ -85,6 +87,10 @@ impl Stamper for Tracer {
 
     fn courier(&self, peer: &str) -> Box<dyn Courier> {
         Box::new(LinkCourier::new(self.clone(), peer))
+    }
+
+    fn archivist(&self, shelf: Shelf) -> Result<Box<dyn Archivist>, StoreError> {
+        Ok(Box::new(LedgerArchivist::open(self.clone(), shelf)?))
     }
 
     fn wants_upkeep(&self) -> bool {

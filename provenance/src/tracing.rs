@@ -27,7 +27,8 @@ impl Tracing {
     }
 
     /// Keeps the derivations of writes that have been replaced or retracted, for
-    /// [`history`](crate::TracedNetwork::history). Memory then grows with every write.
+    /// [`history`](crate::TracedNetwork::history). With a
+    /// [store](propnet_runtime::Options::store) they are kept there; with none, memory grows with every write.
     pub fn with_history(self) -> Self {
         Self { history: true, ..self }
     }

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use propnet_runtime::hooks::{self, Inspector, Place, Stamp, ViewReads};
 use propnet_runtime::{Element, Target};
 
+use crate::archive::HistoryKey;
 use crate::derivations::Basis;
 use crate::ledger::StampSet;
 use crate::names::Label;
@@ -24,11 +25,13 @@ impl TracedNetwork {
 
     /// Explains every write that an element has had on this host. The roots are those writes, oldest
     /// first. Without [`Tracing::with_history`](crate::Tracing::with_history), it has only those that
-    /// have not been dropped yet, in no order. It looks at every derivation.
+    /// have not been dropped yet, in no order. Unless the history is in a store, it looks at
+    /// every derivation.
     pub fn history(&self, element: impl Target) -> Explanation {
         hooks::inspect(self, |network| {
             let (place, mut inquiry) = (network.locate(element), self.inquiry(network));
-            let writes = self.trace.tracer.ledger().writes_to(place);
+            let key = HistoryKey::of(place, network);
+            let writes = self.trace.tracer.record(|ledger| ledger.writes_to(place, key));
             let roots = inquiry.add_writes(&writes);
             inquiry.finish(Finding::at(place, network), None, roots)
         })
@@ -114,10 +117,10 @@ impl Inquiry<'_> {
 
     /// Adds the steps for some writes and their ancestors, and gives those of the writes.
     fn add_writes(&mut self, stamps: &[Stamp]) -> Vec<usize> {
+        let mut entered = StampSet::default();
+        let enter = |_: &_, stamp| !self.of_stamp.contains_key(&stamp) && entered.insert(stamp);
+        let new = self.tracer.record(|ledger| ledger.ancestry(stamps, enter));
         let ledger = self.tracer.ledger();
-        let (mut entered, mut new) = (StampSet::default(), Vec::new());
-        let enter = |stamp| !self.of_stamp.contains_key(&stamp) && entered.insert(stamp);
-        ledger.walk_back(stamps, enter, |stamp| new.push(stamp));
         for stamp in new {
             let Label { host, cell, propagator } = ledger.label(stamp, self.network);
             let cause = match ledger.get(stamp).basis {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::durable::StoreError;
 use crate::fault::Fault;
 use crate::hooks::Denied;
 use crate::lattice::Invalid;
@@ -28,6 +29,9 @@ pub enum BuildError {
     /// The operating system gave no thread.
     #[error("cannot start a worker thread: {0}")]
     Thread(#[source] std::io::Error),
+    /// The store could not be opened, or does not suit the blueprint.
+    #[error(transparent)]
+    Store(#[from] StoreError),
 }
 
 /// A name that is no source. A source is a path: segments with `/` between them, none empty.
@@ -82,6 +86,41 @@ pub enum TellError {
         /// The most that they may have.
         limit: usize,
     },
+    /// Other hosts were to keep the input, and it cannot be sent to them.
+    #[error("what is told to cell \"{cell}\" cannot be kept on other hosts: {reason}")]
+    #[non_exhaustive]
+    NotReplicable {
+        /// The cell's name.
+        cell: String,
+        /// The cause.
+        reason: String,
+    },
+}
+
+/// An input is not known to be on as many hosts as were asked for. It is in its cell all the same.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReplicaError {
+    /// This host's own store could not be written.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The network is not linked to any other.
+    #[error("the input cannot be kept on other hosts, since the network has no host")]
+    NoHost,
+    /// Too few hosts have confirmed it in time.
+    #[error(
+        "the input is not on {hosts} hosts after {waited:?}; {} of the others have confirmed it, and one counts only if it mirrors the cell with all grants",
+        peers.len()
+    )]
+    #[non_exhaustive]
+    Deadline {
+        /// The deadline.
+        waited: Duration,
+        /// How many were asked for.
+        hosts: usize,
+        /// The others that have confirmed it.
+        peers: Vec<String>,
+    },
 }
 
 /// A network did not settle, or some of it failed on the way.
@@ -100,6 +139,9 @@ pub enum SettleError {
         /// What the network was waiting for.
         outstanding: Outstanding,
     },
+    /// This host has settled, but its store could not be written.
+    #[error(transparent)]
+    Store(#[from] StoreError),
 }
 
 /// What keeps a network from settling.

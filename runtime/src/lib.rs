@@ -22,6 +22,7 @@
 mod blueprint;
 mod cell;
 pub mod constraints;
+mod durable;
 mod error;
 mod fault;
 mod handle;
@@ -39,12 +40,15 @@ mod view;
 mod wait;
 
 pub use self::blueprint::Blueprint;
-pub use self::error::{BuildError, Outstanding, SettleError, SourceError, TellError};
+pub use self::durable::StoreError;
+pub use self::error::{BuildError, Outstanding, ReplicaError, SettleError, SourceError, TellError};
 pub use self::fault::{Fault, FaultKind};
 pub use self::handle::{Cell, Element, Entry, Family, Keyed, KeyedView, Table, Target, View};
 pub use self::hooks::Denied;
 pub use self::lattice::Lattice;
-pub use self::network::{Change, Changes, KeyedChanges, Network, Options, Settle, Source};
+pub use self::network::{
+    Change, Changes, KeyedChanges, Network, Options, Receipt, Replicated, Settle, Source,
+};
 pub use self::operator::{Join, JoinOn};
 pub use self::propagator::{Emit, Growing, Incremental, Input, Optional, Output};
 pub use self::view::{Shown, Term};

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::task::Waker;
 
+use propnet_runtime::hooks::{Deposit, Mark};
+
 use super::census::Tally;
 use super::message::{Message, Serial};
 use super::mirrors::Mirrors;
@@ -14,6 +16,11 @@ const TRANSMIT_BYTES: usize = 64 << 10;
 
 /// How many answers may wait for a peer that asks and does not read.
 const MAX_QUEUED: usize = 1 << 16;
+
+/// Past this many deposits that a peer has not answered, or this many bytes of them that it has not
+/// read, it is offered no more.
+const MAX_UNANSWERED: usize = 1 << 12;
+const MAX_UNREAD: usize = 16 << 20;
 
 const HOSTS_PER_MESSAGE: usize = 256;
 
@@ -30,6 +37,10 @@ pub(super) struct Link {
     queue: VecDeque<Message>,
     /// The entries of the roster that the peer has yet to get.
     news: BTreeMap<String, Entry>,
+    /// The deposits that have come by it and are not yet on disk.
+    pub unsaved: VecDeque<(Mark, Serial)>,
+    pub unanswered: usize,
+    unread: usize,
     sent: u64,
     pub received: u64,
     pub waker: Waker,
@@ -47,6 +58,9 @@ impl Link {
             reader: frame::Reader::default(),
             queue: VecDeque::new(),
             news: BTreeMap::new(),
+            unsaved: VecDeque::new(),
+            unanswered: 0,
+            unread: 0,
             sent: 0,
             received: 0,
             waker,
@@ -57,7 +71,16 @@ impl Link {
         self.peer_hello.is_some() && self.failure.is_none()
     }
 
+    pub fn has_room_for(&self, deposit: &Deposit) -> bool {
+        let has_room = self.unanswered < MAX_UNANSWERED && self.unread < MAX_UNREAD;
+        self.is_up() && has_room && self.mirrors.sends_inputs(&deposit.cell)
+    }
+
     pub fn send(&mut self, message: Message) {
+        if let Message::Deposit(_, offer) = &message {
+            self.unanswered += 1;
+            self.unread += offer.deposit.records.len();
+        }
         self.sent += u64::from(message.is_counted());
         self.queue.push_back(message);
         self.waker.wake_by_ref();
@@ -87,7 +110,11 @@ impl Link {
     }
 
     fn next_message(&mut self) -> Option<Message> {
-        self.queue.pop_front().or_else(|| {
+        let queued = self.queue.pop_front();
+        if let Some(Message::Deposit(_, offer)) = &queued {
+            self.unread -= offer.deposit.records.len();
+        }
+        queued.or_else(|| {
             self.next_news().or_else(|| self.mirrors.poll()).inspect(|_| self.sent += 1)
         })
     }

@@ -1,8 +1,13 @@
 //! Hosts that join, leave and are shut out.
 
+use propnet_runtime::hooks;
+
 use super::roster::{Entry, Standing};
 use super::{LinkError, LinkId, Node};
 use crate::Notice;
+
+/// What the roster is called in a store.
+const NOTE: &str = "roster";
 
 /// A host that this one knows of, and its traffic with this one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,6 +85,17 @@ impl Node {
         self.roster.standings().filter(|(name, _)| **name != self.name).map(member).collect()
     }
 
+    /// Takes up the hosts that an earlier run knew, so that `settle` waits for them and those that
+    /// were shut out stay so.
+    pub(super) fn load_roster(&mut self) {
+        if let Some(saved) = hooks::jotted(&self.network, NOTE)
+            && let Err(error) = self.roster.load(&saved)
+        {
+            tracing::error!("the stored list of hosts cannot be read: {error}");
+        }
+        self.spread_roster(None);
+    }
+
     pub(super) fn handle_roster(
         &mut self,
         from: LinkId,
@@ -105,6 +121,7 @@ impl Node {
         if changed.is_empty() {
             return;
         }
+        hooks::jot(&self.network, NOTE, || self.roster.save());
         for id in Vec::from_iter(self.links.keys().copied()) {
             if Some(id) != from {
                 let link = self.links.get_mut(&id).expect("it was just listed");

@@ -4,11 +4,15 @@ use propnet_runtime::hooks::Parcel;
 use serde::{Deserialize, Serialize};
 
 use super::census::Report;
+use super::relay::Offer;
 use super::roster::Entry;
 use super::{LinkError, frame};
 
 /// The limit for a message that carries no values. Decoding one takes many times its size.
 const MAX_PLAIN: usize = 2 << 20;
+
+/// How those that do carry values start.
+const WITH_VALUES: [&[u8]; 2] = [b"\x81\xa6Parcel", b"\x81\xa7Deposit"];
 
 /// A number that is unique among all hosts: one's incarnation, and a counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,6 +52,10 @@ pub(super) enum Message {
     /// Asks for the reports of the receiver and of the hosts beyond it.
     Probe(Serial),
     Echo(Serial, Vec<Report>),
+    /// Asks the receiver to keep an input.
+    Deposit(Serial, Offer),
+    /// A host that has saved it. With none, no more will follow.
+    Receipt(Serial, Option<String>),
 }
 
 impl Message {
@@ -56,7 +64,8 @@ impl Message {
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, LinkError> {
-        if bytes.len() > MAX_PLAIN && !bytes.starts_with(b"\x81\xa6Parcel") {
+        let has_values = WITH_VALUES.iter().any(|start| bytes.starts_with(start));
+        if bytes.len() > MAX_PLAIN && !has_values {
             return Err(LinkError::TooLarge {
                 what: "bytes in a message with no values",
                 limit: MAX_PLAIN,
@@ -65,8 +74,8 @@ impl Message {
         frame::decode(bytes)
     }
 
-    /// Whether it is counted, to find out if any is in flight. Those that do the counting are not.
+    /// Whether it is counted, to find out if any is in flight. Those that change no cell need not be.
     pub fn is_counted(&self) -> bool {
-        !matches!(self, Self::Probe(_) | Self::Echo(..))
+        !matches!(self, Self::Probe(_) | Self::Echo(..) | Self::Receipt(..))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use propnet_runtime::hooks::{CellId, Exchange, Opening, Parcel, ParcelError, SharedCell};
+use propnet_runtime::hooks::{CellId, Deposit, Exchange, Opening, Parcel, ParcelError, SharedCell};
 
 use super::LinkError;
 use super::frame::MAX_MESSAGE;
@@ -189,6 +189,20 @@ impl Mirrors {
             }
             Err(error) => Err(LinkError::malformed(error)),
         }
+    }
+
+    pub fn sends_inputs(&self, cell: &str) -> bool {
+        self.our_id(cell).is_some_and(|cell| self.exchange.sends_inputs(cell))
+    }
+
+    /// Tells a deposit to its cell, if the peer may write there and its values fit.
+    pub fn accept(&self, deposit: &Deposit, origin: &str) -> bool {
+        let cell = self.our_id(&deposit.cell).filter(|&cell| self.exchange.takes_inputs(cell));
+        cell.is_some_and(|cell| self.exchange.accept(cell, deposit, origin).is_ok())
+    }
+
+    fn our_id(&self, name: &str) -> Option<CellId> {
+        self.our_names.get(name).map(|&ours| self.ours[ours].id)
     }
 
     pub fn handle_stop(&mut self, theirs: usize, reason: &str) -> Result<(), LinkError> {

@@ -12,12 +12,15 @@ mod membership;
 mod message;
 mod mirrors;
 mod node;
+mod relay;
+mod replication;
 mod roster;
 mod settlement;
 mod wave;
 
 pub use self::membership::Member;
 pub use self::node::{LinkId, Node, Role};
+pub use self::replication::Replication;
 pub use self::roster::Standing;
 pub use self::settlement::{Progress, Settlement};
 

@@ -13,6 +13,7 @@ use super::link::Link;
 use super::membership::Traffic;
 use super::message::{Message, Serial};
 use super::mirrors::Mirrors;
+use super::relay::Relay;
 use super::roster::Roster;
 use super::wave::Wave;
 use crate::{Grants, Notice};
@@ -45,6 +46,7 @@ pub struct Node {
     /// When it was made, by the wall clock as that was last read.
     pub(super) started: u64,
     pub(super) waves: BTreeMap<Serial, Wave>,
+    pub(super) relays: BTreeMap<Serial, Relay>,
     grants: Grants,
     pub(super) notices: VecDeque<Notice>,
 }
@@ -56,7 +58,7 @@ impl Node {
         hooks::name_host(network, name);
         let world = hooks::world(network);
         let incarnation = world.random();
-        Self {
+        let mut node = Self {
             name: name.to_owned(),
             network: network.clone(),
             serial: Serial { incarnation, number: 0 },
@@ -65,9 +67,12 @@ impl Node {
             traffic: BTreeMap::new(),
             started: world.micros(),
             waves: BTreeMap::new(),
+            relays: BTreeMap::new(),
             grants,
             notices: VecDeque::new(),
-        }
+        };
+        node.load_roster();
+        node
     }
 
     /// Replaces the grants. The links end, and are held to the new ones when they are made again.
@@ -107,6 +112,7 @@ impl Node {
 
     /// Removes a link. What it had not delivered is sent again on the next.
     pub fn disconnect(&mut self, link: LinkId) {
+        self.abandon_relays(link);
         self.links.remove(&link);
         self.abandon_waves(link);
     }
@@ -135,6 +141,7 @@ impl Node {
     ///
     /// As for [`handle_bytes`](Self::handle_bytes).
     pub fn poll_transmit(&mut self, link: LinkId) -> Result<Option<Vec<u8>>, LinkError> {
+        self.acknowledge_saved(link);
         let bytes = self.live(link)?.transmit();
         if let Some(bytes) = &bytes {
             self.traffic(link).sent += bytes.len() as u64;
@@ -176,6 +183,8 @@ impl Node {
             Message::Stop(cell, reason) => link.mirrors.handle_stop(cell, &reason)?,
             Message::Probe(wave) => self.handle_probe(id, wave)?,
             Message::Echo(wave, reports) => self.handle_echo(id, wave, reports),
+            Message::Deposit(relay, offer) => self.handle_deposit(id, relay, offer)?,
+            Message::Receipt(relay, host) => self.handle_receipt(id, relay, host),
         }
         Ok(())
     }
@@ -214,6 +223,7 @@ impl Node {
         link.failure.get_or_insert(error);
         link.waker.wake_by_ref();
         self.abandon_waves(id);
+        self.abandon_relays(id);
     }
 
     fn note_stopped_cells(&mut self, id: LinkId) {

@@ -4,9 +4,11 @@
 //! whichever run it has heard of. A run that finds a claim over itself knows that the other has
 //! acted since it started, and so is no earlier run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::LinkError;
 
@@ -103,6 +105,20 @@ impl Roster {
         shared && ([by, over] == [a, b] || [by, over] == [b, a])
     }
 
+    /// What outlasts a restart. A claim must not, or a run would take its own past for a twin.
+    pub fn save(&self) -> Vec<u8> {
+        let counts = self.entries.iter().map(|(name, entry)| (name, entry.absences, entry.bans));
+        rmp_serde::to_vec(&Vec::from_iter(counts)).expect("numbers and strings can be encoded")
+    }
+
+    /// Merges what an earlier run has saved.
+    pub fn load(&mut self, saved: &[u8]) -> Result<(), LinkError> {
+        let counts: Vec<(String, u64, u64)> = super::frame::decode(saved)?;
+        counts.into_iter().try_for_each(|(name, absences, bans)| {
+            self.merge(&name, Entry { absences, bans, ..Entry::default() }).map(drop)
+        })
+    }
+
     /// Adds a member, unless the name is known.
     pub fn add(&mut self, name: &str) {
         self.set(name, self.entry(name));
@@ -166,4 +182,26 @@ impl Roster {
 /// The least count from this one on that is odd, or even.
 fn with_parity(count: u64, odd: bool) -> u64 {
     count.saturating_add(u64::from((count % 2 == 1) != odd))
+}
+
+/// Decodes a set of names, and stops at the limit, since each takes many times its size.
+pub(super) fn hosts<'de, D: Deserializer<'de>>(decoder: D) -> Result<BTreeSet<String>, D::Error> {
+    struct Names;
+
+    impl<'de> Visitor<'de> for Names {
+        type Value = BTreeSet<String>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(f, "at most {MAX_HOSTS} names")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut names: A) -> Result<Self::Value, A::Error> {
+            match names.size_hint() {
+                Some(count @ MAX_HOSTS..) => Err(Error::invalid_length(count, &self)),
+                _ => std::iter::from_fn(|| names.next_element().transpose()).collect(),
+            }
+        }
+    }
+
+    decoder.deserialize_seq(Names)
 }

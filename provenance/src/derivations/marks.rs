@@ -34,6 +34,18 @@ impl Marks {
         matches!(self.pages.get(page), Some(Some(page)) if page[word] & bit != 0)
     }
 
+    pub fn intersect(&mut self, other: &Self) {
+        self.pages.truncate(other.pages.len());
+        for (page, other) in self.pages.iter_mut().zip(&other.pages) {
+            match (page, other) {
+                (Some(page), Some(other)) => {
+                    page.iter_mut().zip(other.iter()).for_each(|(word, other)| *word &= other);
+                }
+                (page, _) => *page = None,
+            }
+        }
+    }
+
     pub fn count(&self) -> usize {
         let words = self.pages.iter().flatten().flat_map(|page| page.iter());
         words.map(|word| word.count_ones() as usize).sum()

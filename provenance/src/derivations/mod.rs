@@ -42,7 +42,10 @@ pub(crate) enum Origin {
     Propagator(PropagatorId),
     /// It is no write, but what many writes of one firing share. Its place is that of the first.
     Firing(PropagatorId),
+    /// On another host, or on this one and read back from its store.
     Elsewhere(LabelId),
+    /// A [`Firing`](Self::Firing) that has been read back from the store.
+    EarlierFiring(LabelId),
     /// On or beyond a peer, of whose label only the host counts.
     Peer(LabelId),
 }
@@ -60,9 +63,14 @@ impl Derivation {
         self.place.map(Place::row).unwrap_or_default()
     }
 
+    /// Whether it is what many writes of one firing share.
+    pub fn gathers(&self) -> bool {
+        matches!(self.origin, Origin::Firing(_) | Origin::EarlierFiring(_))
+    }
+
     /// Whether it is that of a single write, and so has a key and a value.
     pub fn is_one_write(&self) -> bool {
-        !matches!(self.origin, Origin::Firing(_)) && self.basis != Basis::Unknown
+        !self.gathers() && self.basis != Basis::Unknown
     }
 }
 
@@ -124,17 +132,22 @@ impl Derivations {
         &mut self,
         template: TemplateId,
         row: Row,
-        [a, b]: [Option<Stamp>; 2],
+        parents: [Option<Stamp>; 2],
     ) -> Stamp {
         let columns = &mut self.lists[List::Narrow as usize];
         let at = columns.allocate();
         columns.set(at, Common::new(template, at, None), row);
+        self.set_narrow(at, parents);
+        Position { list: List::Narrow, at }.stamp()
+    }
+
+    #[inline(always)]
+    fn set_narrow(&mut self, at: usize, [a, b]: [Option<Stamp>; 2]) {
         // A parent's uses are followed by looking for it, so it must be there only once.
         let uses =
             [a, b.filter(|_| a != b)].map(|parent| Some(Use { parent: parent?, previous: None }));
         put(&mut self.narrow, at, uses);
         self.unlinked.push(at as u32);
-        Position { list: List::Narrow, at }.stamp()
     }
 
     pub fn add_wide(&mut self, template: TemplateId, row: Row, parents: &[Stamp]) -> Stamp {
@@ -143,6 +156,17 @@ impl Derivations {
         columns.set(at, Common::new(template, at, None), row);
         self.link_wide(at, parents.iter().copied());
         Position { list: List::Wide, at }.stamp()
+    }
+
+    /// Gives a derivation back the parents that it was cut from, or that it was added without.
+    pub fn attach(&mut self, stamp: Stamp, parents: &[Stamp]) {
+        match Position::of(stamp) {
+            Position { list: List::Wide, at } => self.link_wide(at, parents.iter().copied()),
+            Position { at, .. } => {
+                self.set_narrow(at, [0, 1].map(|at| parents.get(at).copied()));
+                self.link();
+            }
+        }
     }
 
     /// Lists the new derivations among their parents' uses. Each of those is a cache miss, and in

@@ -1,9 +1,21 @@
 //! Freeing the derivations that are not marked as needed.
 
+use propnet_runtime::hooks::Stamp;
+
 use super::position::{List, Position};
 use super::{Derivations, Marks};
 
 impl Derivations {
+    /// Drops a derivation's parents. They go on listing it until the [`sweep`](Self::sweep), which
+    /// must come next.
+    pub fn cut(&mut self, stamp: Stamp) {
+        match Position::of(stamp) {
+            Position { list: List::Inputs, .. } => {}
+            Position { list: List::Narrow, at } => self.narrow[at] = [None; 2],
+            Position { list: List::Wide, at } => self.wide[at] = 0..0,
+        }
+    }
+
     /// Frees all but the `needed`, which must include their own parents.
     pub fn sweep(&mut self, needed: &Marks) {
         let mut templates = vec![false; self.templates.len()];

@@ -161,7 +161,7 @@ impl Blueprint {
     ///
     /// # Errors
     ///
-    /// As for [`start`](Self::start).
+    /// As for [`start`](Self::start), or if the store cannot be opened.
     pub fn start_with(self, options: Options) -> Result<Network, BuildError> {
         Network::start(self, options)
     }
@@ -255,7 +255,17 @@ impl Contents {
 }
 
 impl CellSpec {
-    /// What the cell holds, as hosts compare it.
+    /// What the cell and its companion hold.
+    pub fn signature_with<'a>(&self, spec_of: impl FnOnce(CellId) -> &'a Self) -> String {
+        match self.companion {
+            Some(companion) => {
+                format!("{} with {}", self.signature(), spec_of(companion).signature())
+            }
+            None => self.signature(),
+        }
+    }
+
+    /// What the cell itself holds.
     pub fn signature(&self) -> String {
         match (&self.contents, self.members) {
             (Contents::Lattice { signature, .. }, Some(len)) if self.keyed => {

@@ -5,13 +5,16 @@ use std::fmt::{self, Debug, Write};
 use std::sync::Arc;
 
 use super::contributors::Contributor;
+use super::journal::{CellJournal, Journal, LoadError};
 use super::json::{self, Watch, Watcher};
 use super::port::{Mirror, Port};
 use super::slots::Hashed;
 use super::store::Store;
-use crate::hooks::{Flow, Opening, Stamp, WriterKey};
+use crate::durable::Records;
+use crate::hooks::{Archivist, Flow, Opening, ParcelError, Stamp, Teller, WriterKey};
 use crate::id::{Row, TaskId};
 use crate::lattice::{Key, Lattice};
+use crate::propagator::Firing;
 use crate::view::Shown;
 
 /// A running cell's store.
@@ -128,7 +131,7 @@ pub(crate) trait AnyLattice: Send + Sync {
 
     fn tell_again(&self, row: Row, gone: &dyn Fn(Stamp) -> bool, woken: &mut Vec<TaskId>);
 
-    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp));
+    fn compact(&self, writer_of: &dyn Fn(Stamp) -> Option<WriterKey>, held: &mut dyn FnMut(Stamp));
 
     fn slots(&self) -> usize;
 
@@ -146,6 +149,24 @@ pub(crate) trait AnyLattice: Send + Sync {
     fn watch(self: Arc<Self>, keyed: bool) -> Box<dyn Watch>;
 
     fn is_empty(&self) -> bool;
+
+    fn tell_encoded(
+        &self,
+        teller: Teller,
+        records: &[u8],
+        firing: &mut Firing,
+    ) -> Result<(), ParcelError>;
+
+    /// A row's key as MessagePack, if it can be encoded.
+    fn encoded_key(&self, row: Row) -> Option<Vec<u8>>;
+
+    /// Fills the cell from its records, and gives its journal.
+    fn journal(
+        self: Arc<Self>,
+        records: Records,
+        archivist: Option<&dyn Archivist>,
+        firing: &mut Firing,
+    ) -> Result<Box<dyn Journal>, LoadError>;
 
     /// A port for one more peer.
     fn port(self: Arc<Self>, outward: Flow, inward: Flow, opening: Opening) -> Box<dyn Port>;
@@ -170,7 +191,7 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
         self.tell_again(row, gone, woken);
     }
 
-    fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp)) {
+    fn compact(&self, writer_of: &dyn Fn(Stamp) -> Option<WriterKey>, held: &mut dyn FnMut(Stamp)) {
         self.compact(writer_of, held);
     }
 
@@ -210,6 +231,28 @@ impl<K: Key, V: Lattice> AnyLattice for Store<K, V> {
             true => json::shown(value),
             false => json::serialized(value),
         })
+    }
+
+    fn tell_encoded(
+        &self,
+        teller: Teller,
+        records: &[u8],
+        firing: &mut Firing,
+    ) -> Result<(), ParcelError> {
+        self.tell_encoded(teller, records, firing)
+    }
+
+    fn encoded_key(&self, row: Row) -> Option<Vec<u8>> {
+        rmp_serde::to_vec(self.lock(row.shard()).key(row.slot())).ok()
+    }
+
+    fn journal(
+        self: Arc<Self>,
+        records: Records,
+        archivist: Option<&dyn Archivist>,
+        firing: &mut Firing,
+    ) -> Result<Box<dyn Journal>, LoadError> {
+        Ok(Box::new(CellJournal::open(self, records, archivist, firing)?))
     }
 
     fn is_empty(&self) -> bool {

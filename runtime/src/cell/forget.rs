@@ -50,15 +50,22 @@ impl<K: Key, V: Lattice> Store<K, V> {
         self.writer(row.shard(), woken).tell_again(row.slot(), gone);
     }
 
-    /// Folds together what one writer told one element, and visits every stamp that is still held.
+    /// Folds together what one writer told one element, drops what has no writer, and visits every
+    /// stamp that is still held.
     pub(super) fn compact(
         &self,
-        writer_of: &dyn Fn(Stamp) -> WriterKey,
+        writer_of: &dyn Fn(Stamp) -> Option<WriterKey>,
         held: &mut dyn FnMut(Stamp),
     ) {
         for (number, mut shard) in self.each_shard().enumerate() {
             let Some(stamped) = &mut shard.stamped else { break };
-            stamped.told = fold(&stamped.told, writer_of);
+            let shrunk = |slot| {
+                stamped
+                    .unsaved
+                    .iter_mut()
+                    .for_each(|unsaved| unsaved.replaced(Row::new(number, slot)));
+            };
+            stamped.told = fold(&stamped.told, writer_of, shrunk);
             stamped.told.items().for_each(|(stamp, _)| held(*stamp));
             for slot in 0..shard.len() {
                 shard.writes(slot).for_each(|(stamp, _)| held(stamp));
@@ -82,24 +89,30 @@ impl<K, V: Lattice> Writer<'_, K, V> {
     }
 }
 
+/// Calls `shrunk` for each slot that is left with fewer inputs.
 fn fold<V: Lattice>(
     told: &Chains<(Stamp, V)>,
-    writer_of: &dyn Fn(Stamp) -> WriterKey,
+    writer_of: &dyn Fn(Stamp) -> Option<WriterKey>,
+    mut shrunk: impl FnMut(usize),
 ) -> Chains<(Stamp, V)> {
     let mut folded = Chains::default();
+    let mut by_writer = IndexMap::<_, (Stamp, V), foldhash::fast::FixedState>::default();
     for slot in 0..told.slots() {
-        if told.of(slot).nth(1).is_none() {
-            told.of(slot).for_each(|only| _ = folded.push(slot, only.clone()));
-            continue;
-        }
-        let mut by_writer = IndexMap::<_, (Stamp, V), foldhash::fast::FixedState>::default();
+        let mut count = 0;
         for (stamp, value) in told.of(slot) {
+            count += 1;
+            let Some(writer) = writer_of(*stamp) else { continue };
             by_writer
-                .entry(writer_of(*stamp))
+                .entry(writer)
                 .and_modify(|(_, all)| _ = all.merge(value))
                 .or_insert_with(|| (*stamp, value.clone()));
         }
-        by_writer.into_values().rev().for_each(|one| _ = folded.push(slot, one));
+        if by_writer.len() < count {
+            shrunk(slot);
+        }
+        while let Some((_, oldest)) = by_writer.pop() {
+            folded.push(slot, oldest);
+        }
     }
     folded
 }

@@ -4,7 +4,6 @@
 //! costs no more memory than the cell, and holds up no writer.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
@@ -38,6 +37,15 @@ struct State<V> {
     waker: Option<Waker>,
 }
 
+impl<V> State<V> {
+    fn entry(&mut self, row: Row) -> &mut Pending<V> {
+        self.pending.entry(row).or_insert_with(|| {
+            self.order.push_back(row);
+            Pending::Delta(None, Support::Empty)
+        })
+    }
+}
+
 impl<V> Inbox<V> {
     fn change(&self, change: impl FnOnce(&mut State<V>)) {
         let mut state = self.state.lock();
@@ -50,6 +58,11 @@ impl<V> Inbox<V> {
     /// Wakes the reader, though nothing is new here.
     pub fn nudge(&self) {
         self.change(|_| {});
+    }
+
+    /// Puts an element among those that wait, though its value has not changed.
+    pub fn touch(&self, row: Row) {
+        self.change(|state| _ = state.entry(row));
     }
 
     pub fn push_whole(&self, row: Row) {
@@ -80,20 +93,11 @@ impl<V> Inbox<V> {
 
 impl<V: Lattice> Inbox<V> {
     pub fn push_delta(&self, row: Row, delta: V, stamp: Option<Stamp>) {
-        self.change(|state| {
-            let pending = match state.pending.entry(row) {
-                Entry::Occupied(waiting) => waiting.into_mut(),
-                Entry::Vacant(vacant) => {
-                    state.order.push_back(row);
-                    vacant.insert(Pending::Delta(None, Support::Empty))
-                }
-            };
-            match (pending, stamp) {
-                (Pending::Whole, _) => {}
-                (Pending::Delta(held, _), None) => _ = absorb(held, delta),
-                (Pending::Delta(held, writes), Some(stamp)) => {
-                    writes.absorb(held, delta, || stamp);
-                }
+        self.change(|state| match (state.entry(row), stamp) {
+            (Pending::Whole, _) => {}
+            (Pending::Delta(held, _), None) => _ = absorb(held, delta),
+            (Pending::Delta(held, writes), Some(stamp)) => {
+                writes.absorb(held, delta, || stamp);
             }
         });
     }
@@ -127,6 +131,11 @@ impl<K, V> Subscription<K, V> {
     /// An inbox to which nothing is new yet.
     pub(super) fn for_mirror(store: Arc<Store<K, V>>) -> Self {
         Self::open(store, None, true)
+    }
+
+    /// The same, but it asks no peer for anything.
+    pub(super) fn for_journal(store: Arc<Store<K, V>>) -> Self {
+        Self::open(store, None, false)
     }
 
     fn open(store: Arc<Store<K, V>>, scope: Option<Row>, mirror: bool) -> Self {
@@ -175,6 +184,13 @@ impl<K, V> Subscription<K, V> {
     /// How many elements are waiting.
     pub(crate) fn len(&self) -> usize {
         self.inbox.state.lock().order.len()
+    }
+
+    /// How many elements are waiting. `waker` is woken at the next change.
+    pub(super) fn watch(&self, waker: &Waker) -> usize {
+        let mut state = self.inbox.state.lock();
+        state.waker = Some(waker.clone());
+        state.order.len()
     }
 
     /// If the inbox is empty, arranges for `waker` to be woken once it is not, and returns true.

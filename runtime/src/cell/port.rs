@@ -83,17 +83,10 @@ impl<K: Key, V: Lattice> Mirror<K, V> {
         encode(bytes, &(shard.key(slot), Vec::from_iter(parts)))
     }
 
-    fn check(&self, key: &K) -> Result<(), ParcelError> {
-        match self.changes.store.admits(key) {
-            true => Ok(()),
-            false => Err(ParcelError::Value(format!("the family has no member {key:?}"))),
-        }
-    }
-
     /// Every write in a parcel, with its row.
     fn decode(&self, bytes: &[u8], firing: &mut Firing) -> Result<Vec<(Row, V)>, ParcelError> {
         let (keys, values): (Vec<K>, Vec<Vec<V>>) = decode_all(bytes)?.into_iter().unzip();
-        keys.iter().try_for_each(|key| self.check(key))?;
+        keys.iter().try_for_each(|key| self.changes.store.check(key))?;
         let mut rows = vec![Row::default(); keys.len()];
         self.changes.store.locate_each(
             keys.into_iter().zip(0..),
@@ -167,7 +160,7 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
     ) -> Result<(), ParcelError> {
         let (store, inbox) = (&self.changes.store, &self.changes.inbox);
         for key in decode_all::<K>(&parcel.wanted)? {
-            self.check(&key)?;
+            store.check(&key)?;
             store.find(&key).into_iter().for_each(|row| inbox.push_whole(row));
         }
 
@@ -186,16 +179,23 @@ impl<K: Key, V: Lattice> Port for Mirror<K, V> {
             if parcel.afresh {
                 courier.start_afresh();
             }
-            let places: Vec<_> = writes.iter().map(|(row, _)| store.place(*row)).collect();
-            let stamps = match self.inward == Flow::WithStamps && !parcel.enclosure.is_empty() {
-                true => {
-                    courier.unpack(&parcel.enclosure, &places).map_err(ParcelError::Enclosure)?
-                }
-                false => places.iter().map(|&place| Some(courier.stand_in(place))).collect(),
-            };
+            let is_enclosed = self.inward == Flow::WithStamps && !parcel.enclosure.is_empty();
             let current = parcel.epoch == firing.core.inspector().epoch();
-            for ((row, value), stamp) in writes.into_iter().zip(stamps) {
-                if current && stamp.is_some() {
+            let places: Vec<_> = writes.iter().map(|(row, _)| store.place(*row)).collect();
+            let stamps = match (current, is_enclosed) {
+                (true, true) => courier.unpack(&parcel.enclosure, &places),
+                (true, false) => {
+                    Ok(places.iter().map(|&place| Some(courier.stand_in(place))).collect())
+                }
+                (false, true) => {
+                    courier.overhear(&parcel.enclosure).map(|()| vec![None; places.len()])
+                }
+                (false, false) => Ok(vec![None; places.len()]),
+            };
+            for ((row, value), stamp) in
+                writes.into_iter().zip(stamps.map_err(ParcelError::Enclosure)?)
+            {
+                if stamp.is_some() {
                     taken.push(row.shard(), (row.slot(), value, stamp));
                 } else {
                     self.lacking |= current;

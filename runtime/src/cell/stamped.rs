@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::bitmap::Bitmap;
 use super::chains::Chains;
 use super::contributors::Contributors;
+use super::journal::UnsavedInputs;
 use super::support::Support;
 use crate::hooks::Stamp;
 use crate::lattice::Lattice;
@@ -22,6 +23,8 @@ pub(super) struct Stamped<V> {
     /// The elements that are just what they were told, once. That needs no copy until they change.
     in_place: Bitmap,
     pub contributors: Contributors,
+    /// Set if the network has a store.
+    pub unsaved: Option<UnsavedInputs<V>>,
 }
 
 impl<V> Stamped<V> {
@@ -32,6 +35,7 @@ impl<V> Stamped<V> {
             told: Chains::default(),
             in_place: Bitmap::default(),
             contributors: Contributors::default(),
+            unsaved: None,
         }
     }
 
@@ -42,6 +46,11 @@ impl<V> Stamped<V> {
         if !self.contributors.is_empty() {
             black_box(slots.filter(|&slot| self.contributors.has_any(slot)).count());
         }
+    }
+
+    /// Whether an element is just what it was told, once.
+    pub fn is_in_place(&self, slot: usize) -> bool {
+        self.in_place.contains(slot)
     }
 
     pub fn add_slot(&mut self) {

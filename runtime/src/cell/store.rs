@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::contributors::Contributor;
 use super::shard::Shard;
 use super::slots::Hashed;
+use crate::hooks::ParcelError;
 use crate::id::{CellId, NEIGHBOURS, Place, Row, SHARDS, TaskId};
 use crate::lattice::Key;
 use crate::view::Shown;
@@ -84,9 +85,12 @@ impl<K: Key, V: Shown> Store<K, V> {
         Hashed { shard, ..hashed }
     }
 
-    /// Whether the store can have this key. Only a family refuses any.
-    pub(crate) fn admits(&self, key: &K) -> bool {
-        Member::of(key).is_none_or(|member| Some(member.0) < self.layout.members)
+    /// Fails if the store cannot have a key that a peer has sent. Only a family refuses any.
+    pub(super) fn check(&self, key: &K) -> Result<(), ParcelError> {
+        match Member::of(key).is_none_or(|member| Some(member.0) < self.layout.members) {
+            true => Ok(()),
+            false => Err(ParcelError::Value(format!("the family has no member {key:?}"))),
+        }
     }
 
     pub(crate) fn find(&self, key: &K) -> Option<Row> {

@@ -1,10 +1,11 @@
 //! How writes from outside the network enter a cell.
 
 use super::buckets::Buckets;
+use super::codec::decode_all;
 use super::slots::Hashed;
 use super::store::Store;
 use super::writer::Writer;
-use crate::hooks::Stamp;
+use crate::hooks::{ParcelError, Stamp, Teller, Verdict};
 use crate::id::Row;
 use crate::lattice::{Key, Lattice};
 use crate::propagator::Firing;
@@ -36,8 +37,29 @@ impl<K, V> Batch<K, V> {
 }
 
 impl<K: Key, V: Lattice> Store<K, V> {
-    /// Merges what `source` says. A stamped cell also keeps it, to fill elements again later.
-    pub(crate) fn tell(&self, source: &str, batch: Batch<K, V>, firing: &mut Firing) {
+    /// Tells the records of a [`Deposit`](crate::hooks::Deposit).
+    pub(super) fn tell_encoded(
+        &self,
+        teller: Teller,
+        records: &[u8],
+        firing: &mut Firing,
+    ) -> Result<(), ParcelError> {
+        let records = decode_all::<(Option<u64>, K, V)>(records)?;
+        if records.windows(2).any(|pair| pair[0].0.is_some() != pair[1].0.is_some()) {
+            return Err(ParcelError::value("only some of the records are numbered"));
+        }
+        let mut batch = Batch::with_capacity(records.len());
+        for (number, key, mut value) in records {
+            self.check(&key)?;
+            value.admit().map_err(ParcelError::value)?;
+            batch.push(number, key, value);
+        }
+        self.tell(teller, batch, firing);
+        Ok(())
+    }
+
+    /// Merges what a source says. A stamped cell also keeps it, to fill elements again later.
+    pub(crate) fn tell(&self, teller: Teller, batch: Batch<K, V>, firing: &mut Firing) {
         let Batch { entries, numbers } = batch;
         let Some(stamper) = firing.core.stamper().filter(|_| self.layout.stamped) else {
             return self.locate_each(entries, firing, |writer, slot, value| {
@@ -57,18 +79,18 @@ impl<K: Key, V: Lattice> Store<K, V> {
         let mut stamps = Vec::with_capacity(rows.len());
         stamper.with_pen(&mut |pen| {
             if numbers.is_empty() {
-                pen.told(self.layout.id, source, None, &rows, &mut stamps);
+                pen.told(self.layout.id, teller, None, &rows, &mut stamps);
             }
             for &(first, len) in &numbers {
                 let rows = &rows[stamps.len()..][..len as usize];
-                pen.told(self.layout.id, source, Some(first), rows, &mut stamps);
+                pen.told(self.layout.id, teller, Some(first), rows, &mut stamps);
             }
         });
         writes.drain(&self.shards, 0, |shard, writes| {
             let mut writer = Writer::new(shard, &mut firing.woken);
             for (slot, at, value) in writes {
-                let (stamp, stands) = stamps[at as usize];
-                writer.tell(slot as usize, value, stamp, stands);
+                let (stamp, verdict) = stamps[at as usize];
+                writer.tell(slot as usize, value, stamp, verdict);
             }
         });
     }
@@ -96,13 +118,17 @@ impl<K: Key, V: Lattice> Store<K, V> {
 }
 
 impl<K, V: Lattice> Writer<'_, K, V> {
-    /// Keeps a told value, and merges it if it `stands`.
+    /// Does with a told value what the verdict says.
     #[inline]
-    fn tell(&mut self, slot: usize, value: V, stamp: Stamp, stands: bool) {
-        let shard = &mut **self;
+    pub(super) fn tell(&mut self, slot: usize, value: V, stamp: Stamp, verdict: Verdict) {
+        if verdict == Verdict::Discard {
+            return;
+        }
+        let (row, stands, shard) = (self.row(slot), verdict == Verdict::Merge, &mut **self);
         let (Some(stamped), element) = (&mut shard.stamped, &shard.elements[slot].1) else {
             return;
         };
+        stamped.unsaved.iter_mut().for_each(|unsaved| unsaved.added(row));
         if stands && element.is_none() && !stamped.told.has_any(slot) {
             stamped.keep_in_place(slot);
         } else {

@@ -10,8 +10,9 @@ use std::task::{Wake, Waker};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Courier, Flow, Opening, Parcel, ParcelError, inspect};
+use super::{Courier, Deposit, Flow, Opening, Parcel, ParcelError, Teller, inspect};
 use crate::cell::Port;
+use crate::error::SourceError;
 use crate::fault::panic_message;
 use crate::id::CellId;
 use crate::network::Network;
@@ -50,7 +51,16 @@ pub struct Exchange {
 struct OpenPort {
     port: Box<dyn Port>,
     stamped: bool,
+    outward: Flow,
+    inward: Flow,
     waker: Waker,
+}
+
+impl OpenPort {
+    /// An input comes with its source's name, which is for those who may see stamps.
+    fn lets_inputs_pass(&self, flow: Flow) -> bool {
+        flow == Flow::WithStamps || flow == Flow::Values && !self.stamped
+    }
 }
 
 /// Puts a cell among the ready ones.
@@ -113,7 +123,7 @@ impl Exchange {
             core.cell(cell).spec.companion.is_some(),
         );
         waker.wake_by_ref();
-        self.ports.insert(cell, OpenPort { port, stamped, waker });
+        self.ports.insert(cell, OpenPort { port, stamped, outward, inward, waker });
     }
 
     /// Stops mirroring a cell. Parcels that still come for it are ignored.
@@ -131,7 +141,7 @@ impl Exchange {
             }
             loop {
                 let cell = self.ready.lock().pop_front()?;
-                let Some(OpenPort { port, stamped, waker }) = self.ports.get_mut(&cell) else {
+                let Some(OpenPort { port, stamped, waker, .. }) = self.ports.get_mut(&cell) else {
                     continue;
                 };
                 if *stamped && !in_step {
@@ -159,6 +169,30 @@ impl Exchange {
         self.network.core.visit(|firing| guarded(|| port.put(parcel, courier, firing)))
     }
 
+    /// Whether the peer may be sent a deposit for a cell.
+    pub fn sends_inputs(&self, cell: CellId) -> bool {
+        self.ports.get(&cell).is_some_and(|open| open.lets_inputs_pass(open.outward))
+    }
+
+    /// Whether a deposit for a cell may be taken from the peer.
+    pub fn takes_inputs(&self, cell: CellId) -> bool {
+        self.ports.get(&cell).is_some_and(|open| open.lets_inputs_pass(open.inward))
+    }
+
+    /// Tells a cell what a source has told it on the host `origin`.
+    ///
+    /// # Errors
+    ///
+    /// If the deposit is malformed, or its values do not fit the cell. Nothing is told then.
+    pub fn accept(&self, cell: CellId, deposit: &Deposit, origin: &str) -> Result<(), ParcelError> {
+        let core = &self.network.core;
+        let Some(store) = core.any_lattice(cell) else { return Ok(()) };
+        SourceError::check(&deposit.source).map_err(ParcelError::value)?;
+        let teller = Teller { source: &deposit.source, host: Some(origin) };
+        core.period.fetch_add(1, Ordering::Relaxed);
+        core.visit(|firing| guarded(|| store.tell_encoded(teller, &deposit.records, firing)))
+    }
+
     /// How many elements wait to be taken.
     pub fn waiting(&self) -> usize {
         self.ports.values().map(|open| open.port.waiting()).sum()
@@ -172,8 +206,8 @@ impl Exchange {
     }
 }
 
-/// A user's `merge` or serde code that panics must not take the link down.
-fn guarded<T>(code: impl FnOnce() -> Result<T, ParcelError>) -> Result<T, ParcelError> {
+/// A user's `merge` or serde code that panics must not take down a link, or the store.
+pub(crate) fn guarded<T>(code: impl FnOnce() -> Result<T, ParcelError>) -> Result<T, ParcelError> {
     catch_unwind(AssertUnwindSafe(code))
         .unwrap_or_else(|panic| Err(ParcelError::Value(panic_message(&*panic))))
 }

@@ -88,6 +88,11 @@ impl<'a> Inspector<'a> {
         self.core.cell(cell).spec.keyed.then(|| self.core.any_store(cell).show_key(row))
     }
 
+    /// An element's key as the store has it. A view's has none.
+    pub fn encoded_key(self, Place { cell, row }: Place) -> Option<Vec<u8>> {
+        self.core.any_lattice(cell)?.encoded_key(row)
+    }
+
     /// An element's value in words, cut short if it is long.
     pub fn value(self, Place { cell, row }: Place) -> Option<String> {
         self.core.any_store(cell).show_value(row)

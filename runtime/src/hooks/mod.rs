@@ -7,10 +7,12 @@
 //! | look at cells without their types | [`inspect`], [`Inspector`] |
 //! | take writes back | [`pause`], [`Paused`] |
 //! | mirror cells to a peer | [`Exchange`], [`Parcel`], [`Courier`] |
+//! | keep stamps in the store | [`Archivist`], [`Shelf`] |
 //! | make `settle` cover other hosts | [`Surroundings`] |
 //! | limit a host, and answer callers | [`Permit`], [`Service`], [`watch`] |
-//! | drive a network one firing at a time | [`step`], [`World`] |
+//! | drive a network one firing at a time | [`step`], [`step_store`], [`World`] |
 
+mod archive;
 mod editor;
 mod exchange;
 mod inspector;
@@ -23,21 +25,26 @@ mod stamp;
 mod surroundings;
 mod world;
 
+pub use self::archive::{
+    Archivist, Sieve, StoreStatus, Tag, jot, jotted, mark, poll_saved, step_store, store_status,
+};
 pub use self::editor::{Editor, Rewrite};
+pub(crate) use self::exchange::guarded;
 pub use self::exchange::{Exchange, SharedCell};
 pub use self::inspector::{Inspector, ViewReads, inspect};
 pub use self::listing::{Listed, watch};
-pub use self::parcel::{Flow, Opening, Parcel, ParcelError};
+pub use self::parcel::{Deposit, Flow, Opening, Parcel, ParcelError};
 pub use self::paused::{Paused, pause};
 pub use self::permit::{Denied, Permit, Refusal, Right, Service, check_right, restrict, service};
 pub use self::replay::Replayed;
-pub use self::stamp::{Courier, Pen, Stamp, Stamper, WriterKey};
+pub use self::stamp::{Courier, Pen, Stamp, Stamper, Teller, Verdict, WriterKey};
 pub use self::surroundings::{
     Reach, Surroundings, busy, epoch, idle, name_host, settle_reachable, surround,
 };
 pub(crate) use self::world::RealWorld;
 pub use self::world::{World, world};
 pub use crate::cell::Watch;
+pub use crate::durable::{Copying, Mark, MemoryDisk, Shelf};
 pub use crate::id::{CellId, Place, PropagatorId, Row};
 #[doc(hidden)]
 pub use crate::lock::lock_soon;

@@ -34,6 +34,19 @@ impl Parcel {
     }
 }
 
+/// What a source has told one cell, for other hosts to keep as if it had told them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Deposit {
+    /// The cell's name.
+    pub cell: String,
+    /// The source's path.
+    pub source: String,
+    /// A MessagePack triple for each input: its record's number or nil, its key and its value.
+    #[serde(with = "serde_bytes")]
+    pub records: Vec<u8>,
+}
+
 /// How a link brings a cell up to date. Both ends must choose the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

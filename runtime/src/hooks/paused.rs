@@ -83,8 +83,13 @@ impl<'b> Paused<'_, 'b> {
     }
 
     /// Calls `held` for every stamp that a cell or its readers still hold. Before that, the values
-    /// told to one element under stamps with the same key are folded into the newest.
-    pub fn compact(&self, writer_of: &dyn Fn(Stamp) -> WriterKey, held: &mut dyn FnMut(Stamp)) {
+    /// told to one element under stamps with the same key are folded into the newest, and those
+    /// with no key are erased.
+    pub fn compact(
+        &self,
+        writer_of: &dyn Fn(Stamp) -> Option<WriterKey>,
+        held: &mut dyn FnMut(Stamp),
+    ) {
         self.stamped_stores().for_each(|store| store.compact(writer_of, held));
     }
 
@@ -104,6 +109,7 @@ impl<'b> Paused<'_, 'b> {
     pub fn set_epoch(&self, epoch: u64) {
         self.firing.core.epoch.store(epoch, Ordering::Release);
         self.firing.core.wake_links();
+        self.firing.core.mark();
     }
 }
 

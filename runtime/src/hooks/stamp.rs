@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 
-use super::{Inspector, Paused};
+use super::{Archivist, Inspector, Paused, Shelf};
+use crate::durable::StoreError;
 use crate::id::{CellId, Place, PropagatorId, Row};
 
 /// A stamper's name for a write. It means nothing to the runtime, nor on another host.
@@ -16,6 +17,28 @@ pub struct Stamp(pub NonZeroU32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WriterKey(pub u128);
 
+/// Who tells a cell something.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Teller<'a> {
+    /// The source's path.
+    pub source: &'a str,
+    /// The host that it told, if that is not this one.
+    pub host: Option<&'a str>,
+}
+
+/// What a stamped cell does with an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It merges it, and keeps it even if that changes nothing.
+    Merge,
+    /// It keeps it, to [merge later](Paused::tell_again).
+    Keep,
+    /// It does neither.
+    Discard,
+}
+
 /// Gives a stamp to each write that a stamped cell accepts. See [`Editor::stamp_with`](super::Editor::stamp_with).
 pub trait Stamper: Send + Sync + 'static {
     /// Calls `write` once. A cell is locked meanwhile, and shows no write before it has its stamp.
@@ -23,6 +46,13 @@ pub trait Stamper: Send + Sync + 'static {
 
     /// A courier for one more link, to the host with this name.
     fn courier(&self, peer: &str) -> Box<dyn Courier>;
+
+    /// The archivist for the network's store. It is asked for before any stamp.
+    ///
+    /// # Errors
+    ///
+    /// If the shelf cannot be read.
+    fn archivist(&self, shelf: Shelf) -> Result<Box<dyn Archivist>, StoreError>;
 
     /// Whether [`upkeep`](Self::upkeep) should run soon. It is asked often.
     fn wants_upkeep(&self) -> bool;
@@ -49,16 +79,15 @@ pub trait Pen {
     /// use that, so that `n` writes from `m` cost `n + m`. `first` is the next of those writes.
     fn gathered(&mut self, first: Place, by: PropagatorId, used: &[Stamp]) -> Stamp;
 
-    /// Appends a stamp for each of a source's writes to one cell, and whether the write should be
-    /// merged now. The cell keeps it either way, and even if it changes nothing. If they are
-    /// records, they are numbered from `first` on.
+    /// Appends a stamp for each of a source's writes to one cell, and what to do with the write. If
+    /// they are records, they are numbered from `first` on.
     fn told(
         &mut self,
         cell: CellId,
-        source: &str,
+        teller: Teller,
         first: Option<u64>,
         rows: &[Row],
-        stamps: &mut Vec<(Stamp, bool)>,
+        stamps: &mut Vec<(Stamp, Verdict)>,
     );
 }
 
@@ -80,6 +109,13 @@ pub trait Courier: Send {
     ///
     /// The reason, if the enclosure is malformed or is not for that many writes.
     fn unpack(&mut self, enclosure: &[u8], places: &[Place]) -> Result<Vec<Option<Stamp>>, String>;
+
+    /// Takes note of an enclosure whose writes are dropped, since later ones may rely on it.
+    ///
+    /// # Errors
+    ///
+    /// The reason, if it is malformed.
+    fn overhear(&mut self, enclosure: &[u8]) -> Result<(), String>;
 
     /// The stamp for a write that has come with no enclosure.
     fn stand_in(&mut self, place: Place) -> Stamp;

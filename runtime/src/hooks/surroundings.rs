@@ -1,9 +1,11 @@
 //! The other hosts of a network.
 
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use crate::error::Outstanding;
+use super::Deposit;
+use crate::error::{Outstanding, SettleError};
 use crate::network::Network;
 
 /// Which hosts to wait for.
@@ -24,6 +26,14 @@ pub trait Surroundings: Send + Sync + 'static {
         &'a self,
         reach: Reach,
         outstanding: &'a mut Outstanding,
+    ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
+
+    /// Waits until this many other hosts keep a deposit. It adds them to `peers` as it goes.
+    fn replicate<'a>(
+        &'a self,
+        deposit: Deposit,
+        wanted: usize,
+        peers: &'a mut BTreeSet<String>,
     ) -> Pin<Box<dyn Future<Output = ()> + Send + 'a>>;
 }
 
@@ -56,9 +66,12 @@ pub async fn idle(network: &Network) {
     network.core.idle().await;
 }
 
-/// `None` if this host has nothing to fire and no write is under way; otherwise, some of what is busy.
+/// `None` if this host has nothing to fire or to save, and no write is under way; otherwise, some of
+/// what is busy.
 pub fn busy(network: &Network) -> Option<Vec<String>> {
-    (!network.core.scheduler.is_idle()).then(|| network.core.busy())
+    let core = &network.core;
+    // The scheduler is asked first: a firing wakes the store before it ends.
+    (!core.scheduler.is_idle() || core.store_busy().is_some()).then(|| core.busy())
 }
 
 /// Settles the hosts that are within reach, and leaves faults unreported. Gives what is outstanding
@@ -67,6 +80,7 @@ pub async fn settle_reachable(network: &Network) -> Option<Outstanding> {
     let core = &network.core;
     match core.settle(Some(Reach::Reachable), core.options.settle_deadline).await {
         Ok(outstanding) if outstanding.out_of_reach.is_empty() => None,
-        Ok(outstanding) | Err(outstanding) => Some(outstanding),
+        Ok(outstanding) | Err(SettleError::Deadline { outstanding, .. }) => Some(outstanding),
+        Err(_) => Some(Outstanding { busy: core.busy(), ..Outstanding::default() }),
     }
 }

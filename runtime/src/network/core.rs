@@ -1,7 +1,7 @@
 //! What the workers and the handles of one network share.
 //!
-//! Locks are taken in this order: `growth`, `gate`, a view's groups, a shard, and then an inbox or
-//! the stamper.
+//! Locks are taken in this order: `growth`, `gate`, a view's groups, a shard, then an inbox or
+//! the stamper, and last the shelf. The scribe takes a journal after `gate`.
 
 use std::any::Any;
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -17,6 +17,7 @@ use super::live::{LiveCell, LivePropagator};
 use super::ranking::Ranking;
 use crate::blueprint::Blueprint;
 use crate::cell::{AnyLattice, AnyStore, Store};
+use crate::durable::Durable;
 use crate::hooks::{Inspector, Permit, Rewrite, Service, Stamper, Surroundings};
 use crate::id::{CellId, PropagatorId, SHARDS, TaskId};
 use crate::lattice::Key;
@@ -44,6 +45,7 @@ pub(crate) struct Core {
     pub faults: Mutex<Faults>,
     pub rewrites: Vec<Arc<dyn Rewrite>>,
     stamper: Option<Arc<dyn Stamper>>,
+    pub durable: OnceLock<Durable>,
     pub service: Option<Arc<dyn Service>>,
     pub permit: RwLock<Option<Arc<dyn Permit>>>,
     pub upkeep: OnceLock<PropagatorId>,
@@ -74,6 +76,7 @@ impl Core {
             faults: Mutex::default(),
             rewrites: std::mem::take(&mut plan.rewrites),
             stamper: plan.stamper.take(),
+            durable: OnceLock::new(),
             service: plan.service.take(),
             permit: RwLock::default(),
             upkeep: OnceLock::new(),
@@ -92,11 +95,7 @@ impl Core {
 
     /// What a cell and its companion hold, as hosts compare it and the store keeps it.
     pub fn signature(&self, id: CellId) -> String {
-        let spec = &self.cell(id).spec;
-        match spec.companion {
-            Some(with) => format!("{} with {}", spec.signature(), self.cell(with).spec.signature()),
-            None => spec.signature(),
-        }
+        self.cell(id).spec.signature_with(|companion| &self.cell(companion).spec)
     }
 
     pub fn propagator(&self, id: PropagatorId) -> &LivePropagator {

@@ -44,18 +44,22 @@ impl Core {
         let count = ranking.count + plan.propagator_count();
         self.check(&plan, count)?;
         ranking.count = count;
-        self.visit(|firing| {
-            plan.cells.into_iter().for_each(|cell| self.add_cell(cell));
+        let loaded = self.visit(|firing| {
+            let cells = Vec::from_iter(plan.cells.into_iter().map(|cell| self.add_cell(cell)));
+            let loaded = self.durable.get().map_or(Ok(()), |durable| {
+                cells.into_iter().try_for_each(|cell| durable.attach(cell, firing))
+            });
             let first = self.propagators.count();
             for spec in plan.propagators {
                 self.propagators.push(LivePropagator::new(spec, self.lanes()));
             }
             self.rank(first, ranking);
             self.connect(first, firing);
+            loaded
         });
         plan.shared.iter().for_each(|&cell| self.share(cell));
         self.wake_links();
-        Ok(())
+        Ok(loaded?)
     }
 
     fn check(&self, plan: &Blueprint, propagators: usize) -> Result<(), BuildError> {
@@ -66,6 +70,14 @@ impl Core {
         {
             return Err(BuildError::ReservedName(cell.name.to_string()));
         }
+        if let Some(durable) = self.durable.get() {
+            let spec_of = |id: CellId| &plan.cells[id.index() - plan.first_cell];
+            for cell in
+                plan.cells.iter().filter(|cell| matches!(cell.contents, Contents::Lattice { .. }))
+            {
+                durable.check(&cell.name, cell.signature_with(spec_of))?;
+            }
+        }
         let mut new = HashSet::default();
         let mut names = plan.cells.iter().map(|cell| &cell.name);
         match names.find(|&name| self.cell_names.contains(name) || !new.insert(name)) {
@@ -74,7 +86,7 @@ impl Core {
         }
     }
 
-    fn add_cell(&self, spec: CellSpec) {
+    fn add_cell(&self, spec: CellSpec) -> CellId {
         let id = CellId::new(self.cells.count(), &spec.name);
         let layout = |stamped| Layout { id, members: spec.members, stamped };
         let store = match spec.contents {
@@ -90,6 +102,7 @@ impl Core {
             shared: AtomicBool::new(false),
             computed_by: OnceLock::new(),
         });
+        id
     }
 
     /// Gives the new propagators their bodies, and wakes those that may have work.

@@ -7,6 +7,8 @@ mod install;
 mod live;
 mod options;
 mod ranking;
+mod replicate;
+mod save;
 mod settle;
 mod source;
 mod worker;
@@ -14,30 +16,43 @@ mod worker;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread::JoinHandle;
 
 pub use self::changes::{Change, Changes, KeyedChanges};
 pub(crate) use self::core::Core;
 pub use self::options::Options;
+pub use self::replicate::{Receipt, Replicated};
 pub use self::settle::Settle;
 pub use self::source::Source;
 pub(crate) use self::worker::Worker;
 use crate::blueprint::Blueprint;
+use crate::durable::{Durable, Location};
 use crate::error::BuildError;
 use crate::handle::{Element, Keyed};
 use crate::lattice::Clock;
 
-/// A running network. Clones share it, and its threads end when the last is dropped.
+/// A running network. Clones share it, and its threads end when the last is dropped. If it has a
+/// store, that waits until what the cells hold is saved.
 #[derive(Clone)]
 pub struct Network {
     pub(crate) core: Arc<Core>,
-    _workers: Arc<Workers>,
+    _threads: Arc<Threads>,
 }
 
-struct Workers(Arc<Core>);
+struct Threads {
+    core: Arc<Core>,
+    scribe: Option<JoinHandle<()>>,
+}
 
-impl Drop for Workers {
+impl Drop for Threads {
     fn drop(&mut self) {
-        self.0.scheduler.stop();
+        self.core.scheduler.stop();
+        if let Some(durable) = self.core.durable.get() {
+            durable.stop();
+            self.scribe.take().map(JoinHandle::join);
+            durable.close();
+        }
     }
 }
 
@@ -45,16 +60,26 @@ impl Network {
     pub(crate) fn start(mut plan: Blueprint, options: Options) -> Result<Self, BuildError> {
         let (core, deques) = Core::new(&mut plan, options);
         let core = Arc::new(core);
-        let network = Self { core: Arc::clone(&core), _workers: Arc::new(Workers(core)) };
-        network.core.install(plan, &mut network.core.growth.lock())?;
-        for deque in deques {
-            let core = Arc::clone(&network.core);
-            std::thread::Builder::new()
-                .name("propnet worker".to_owned())
-                .spawn(move || core.scheduler.work(&deque, &mut Worker::new(&core)))
-                .map_err(BuildError::Thread)?;
+        let mut threads = Threads { core: Arc::clone(&core), scribe: None };
+        if let Some(location) = &core.options.store {
+            let durable = Durable::open(location, core.stamper())?;
+            let epoch = durable.archivist.as_ref().map_or(0, |archivist| archivist.epoch());
+            core.epoch.store(epoch, Ordering::Release);
+            core.durable.get_or_init(|| durable);
         }
-        Ok(network)
+        core.install(plan, &mut core.growth.lock())?;
+
+        for deque in deques {
+            spawn("propnet worker", &core, move |core| {
+                core.scheduler.work(&deque, &mut Worker::new(core));
+            })?;
+        }
+        if let Some(Location::Folder(_)) = core.options.store {
+            let work =
+                |core: &Core| core.durable.get().into_iter().for_each(|durable| durable.work(core));
+            threads.scribe = Some(spawn("propnet store", &core, work)?);
+        }
+        Ok(Self { core, _threads: Arc::new(threads) })
     }
 
     /// A copy of the value that a cell, a view or one key has now, if it has one.
@@ -74,7 +99,7 @@ impl Network {
     ///
     /// # Errors
     ///
-    /// If a new cell's name is taken. Nothing is added then.
+    /// If a new cell's name is taken, or is stored with another lattice. Nothing is added then.
     pub fn grow<T>(&self, build: impl FnOnce(&mut Blueprint) -> T) -> Result<T, BuildError> {
         self.core.grow(None, build)
     }
@@ -85,6 +110,18 @@ impl Network {
         let host = self.core.host.lock().clone().unwrap_or_default();
         Clock::in_world(host, Arc::clone(&self.core.options.world))
     }
+}
+
+fn spawn(
+    name: &str,
+    core: &Arc<Core>,
+    work: impl FnOnce(&Core) + Send + 'static,
+) -> Result<JoinHandle<()>, BuildError> {
+    let core = Arc::clone(core);
+    std::thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(move || work(&core))
+        .map_err(BuildError::Thread)
 }
 
 impl AsRef<Self> for Network {

@@ -1,10 +1,12 @@
 //! How a network runs.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::hooks::{RealWorld, World};
+use crate::durable::Location;
+use crate::hooks::{MemoryDisk, RealWorld, World};
 
 /// How a network runs. Pass it to [`Blueprint::start_with`](crate::Blueprint::start_with).
 #[derive(Clone, Debug)]
@@ -14,6 +16,7 @@ pub struct Options {
     pub(crate) firing_budget: u32,
     pub(crate) settle_deadline: Duration,
     pub(crate) world: Arc<dyn World>,
+    pub(crate) store: Option<Location>,
 }
 
 impl Options {
@@ -36,7 +39,21 @@ impl Options {
         Self { settle_deadline, ..self }
     }
 
-    /// Replaces the wall clock and the random numbers, as a simulation does.
+    /// Keeps the cells in a store in this folder, which is made if need be. The network starts with
+    /// what is there, by the cells' names, and so does a cell that it grows later.
+    ///
+    /// Changes are saved in the background. [`saved`](crate::Network::saved) and `settle` wait for
+    /// that, and so does dropping the network.
+    pub fn store(self, folder: impl Into<PathBuf>) -> Self {
+        Self { store: Some(Location::Folder(folder.into())), ..self }
+    }
+
+    /// Keeps the cells on a simulated disk.
+    pub fn store_in_memory(self, disk: MemoryDisk) -> Self {
+        Self { store: Some(Location::Memory(disk)), ..self }
+    }
+
+    /// Replaces the clocks and the random numbers, as a simulation does.
     pub fn world(self, world: Arc<dyn World>) -> Self {
         Self { world, ..self }
     }
@@ -52,6 +69,7 @@ impl Default for Options {
             firing_budget: 2_000_000,
             settle_deadline: Duration::from_secs(60),
             world: Arc::new(RealWorld),
+            store: None,
         }
     }
 }

@@ -4,9 +4,8 @@ use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures_timer::Delay;
 use indexmap::IndexSet;
 
 use super::live::Task;
@@ -18,7 +17,7 @@ use crate::hooks::Reach;
 const NAMED: usize = 8;
 
 impl Network {
-    /// Waits until nothing is left to fire, and, if the network is linked to other hosts, until
+    /// Waits until nothing is left to fire or to save, and, if the network is linked to other hosts, until
     /// that holds on all of them with nothing in flight. Write `.await` or
     /// [`.wait()`](crate::Wait::wait) after it.
     ///
@@ -26,7 +25,7 @@ impl Network {
     ///
     /// [`SettleError::Faults`] names this host's propagators that have panicked or failed since the
     /// last `settle`, or that are halted. [`SettleError::Deadline`] names what is still busy or out
-    /// of reach.
+    /// of reach. [`SettleError::Store`] says why this host's store cannot be written.
     pub fn settle(&self) -> Settle<'_> {
         Settle {
             network: self,
@@ -64,11 +63,7 @@ impl<'a> IntoFuture for Settle<'a> {
     fn into_future(self) -> Self::IntoFuture {
         let core = &self.network.core;
         Box::pin(async move {
-            let outcome = core.settle(self.reach, self.deadline).await;
-            outcome.map_err(|outstanding| SettleError::Deadline {
-                waited: self.deadline,
-                outstanding,
-            })?;
+            core.settle(self.reach, self.deadline).await?;
             let faults = core.take_faults();
             if faults.is_empty() { Ok(()) } else { Err(SettleError::Faults(faults)) }
         })
@@ -76,27 +71,28 @@ impl<'a> IntoFuture for Settle<'a> {
 }
 
 impl Core {
-    /// Settles this host and those within `reach`. Gives what is outstanding at the end, as an
-    /// error if that was the deadline.
+    /// Settles this host and those within `reach`. Gives what is outstanding at the end.
     pub async fn settle(
         &self,
         reach: Option<Reach>,
         deadline: Duration,
-    ) -> Result<Outstanding, Outstanding> {
+    ) -> Result<Outstanding, SettleError> {
         let mut outstanding = Outstanding::default();
-        let settled = within(deadline, async {
+        let settled = self.within(deadline, async {
             self.idle().await;
+            self.saved().await?;
             if let (Some(reach), Some(hosts)) = (reach, self.surroundings()) {
                 hosts.settle(reach, &mut outstanding).await;
             }
+            Ok(())
         });
-        if settled.await {
-            return Ok(outstanding);
+        if let Some(outcome) = settled.await {
+            return outcome.map(|()| outstanding);
         }
         if outstanding.busy.is_empty() {
             outstanding.busy = self.busy();
         }
-        Err(outstanding)
+        Err(SettleError::Deadline { waited: deadline, outstanding })
     }
 
     /// Waits until this host has nothing to fire. With no workers, it does the firing.
@@ -106,8 +102,9 @@ impl Core {
             if self.scheduler.workers() > 0 {
                 return self.scheduler.poll_idle(&mut since, context);
             }
-            let (mut worker, started) = (Worker::new(self), Instant::now());
-            while self.scheduler.step(None, &mut worker) && started.elapsed().as_millis() < 10 {}
+            let mut worker = Worker::new(self);
+            let mut turn = self.options.world.turn();
+            while self.scheduler.step(None, &mut worker) && turn() {}
             if self.scheduler.is_idle() {
                 return Poll::Ready(());
             }
@@ -127,20 +124,27 @@ impl Core {
         let due = with(|task| task.ticket.is_raised());
         let names: IndexSet<_> =
             running.chain(due).take(NAMED).map(|busy| &busy.spec.name).collect();
-        names.into_iter().map(|name| format!("propagator \"{name}\"")).collect()
+        let names = names.into_iter().map(|name| format!("propagator \"{name}\""));
+        names.chain(self.store_busy()).collect()
     }
-}
 
-/// Whether `work` is done in time. The timer is set only if there is something to wait for.
-async fn within(deadline: Duration, work: impl Future<Output = ()>) -> bool {
-    const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-    let (mut work, mut timer) = (pin!(work), None);
-    poll_fn(|context| {
-        if work.as_mut().poll(context).is_ready() {
-            return Poll::Ready(true);
-        }
-        let timer = timer.get_or_insert_with(|| Delay::new(deadline.min(FOR_EVER)));
-        Pin::new(timer).poll(context).map(|()| false)
-    })
-    .await
+    pub fn store_busy(&self) -> Option<String> {
+        self.durable.get()?.busy()
+    }
+
+    /// The result of `work`, if it is done in time. The timer is set only if there is something to
+    /// wait for.
+    pub async fn within<T>(&self, deadline: Duration, work: impl Future<Output = T>) -> Option<T> {
+        const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+        let (mut work, mut timer) = (pin!(work), None);
+        poll_fn(|context| {
+            if let Poll::Ready(result) = work.as_mut().poll(context) {
+                return Poll::Ready(Some(result));
+            }
+            let timer =
+                timer.get_or_insert_with(|| self.options.world.sleep(deadline.min(FOR_EVER)));
+            timer.as_mut().poll(context).map(|()| None)
+        })
+        .await
+    }
 }

@@ -6,7 +6,7 @@ use super::Network;
 use crate::cell::{Batch, codec};
 use crate::error::{SourceError, TellError};
 use crate::handle::{Table, Target};
-use crate::hooks::{self, Right};
+use crate::hooks::{self, Right, Teller};
 use crate::id::CellId;
 use crate::lattice::{Key, Lattice};
 
@@ -30,8 +30,8 @@ impl Network {
 /// it, if the lattice refuses a value, as it does a NaN, or if an element is too large to mirror.
 #[derive(Clone, Debug)]
 pub struct Source {
-    network: Network,
-    path: String,
+    pub(super) network: Network,
+    pub(super) path: String,
 }
 
 impl Source {
@@ -61,7 +61,7 @@ impl Source {
         self.write(table.id, records.into_iter().map(told))
     }
 
-    fn write<K: Key, L: Lattice>(
+    pub(super) fn write<K: Key, L: Lattice>(
         &self,
         cell: CellId,
         told: impl IntoIterator<Item = (Option<u64>, K, L)>,
@@ -82,10 +82,10 @@ impl Source {
             }
             batches.push(batch);
         }
-        let store = core.store(cell);
+        let (store, teller) = (core.store(cell), Teller { source: &self.path, host: None });
         for batch in batches {
             core.period.fetch_add(1, Ordering::Relaxed);
-            core.visit(|firing| store.tell(&self.path, batch, firing));
+            core.visit(|firing| store.tell(teller, batch, firing));
         }
         Ok(())
     }
