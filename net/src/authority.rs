@@ -8,11 +8,11 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, PublicKeyData,
 };
+use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, DnsName};
 use uuid::Uuid;
 
-use crate::identity::{AUTHORITY_FILE, Identity, IdentityError, Pem, read_file, write_file};
+use crate::identity::{AUTHORITY_FILE, CERTIFICATE_FILE, Identity, IdentityError, Pem, check_name, read_file, replace_file, write_file};
 
 const KEY_FILE: &str = "authority-key.pem";
 
@@ -48,12 +48,22 @@ impl Authority {
     /// If those cannot be read or written, or are of an authority that was not made this way.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, IdentityError> {
         let folder = folder.as_ref();
-        if !folder.join(AUTHORITY_FILE).exists() {
-            let authority = Self::generate()?;
-            write_file(folder, KEY_FILE, &authority.issuer.key().serialize_pem())?;
-            write_file(folder, AUTHORITY_FILE, &authority.certificate)?;
-            return Ok(authority);
+        if folder.join(AUTHORITY_FILE).exists() {
+            return Self::load(folder);
         }
+        let authority = Self::generate()?;
+        write_file(folder, KEY_FILE, &authority.issuer.key().serialize_pem())?;
+        write_file(folder, AUTHORITY_FILE, &authority.certificate)?;
+        Ok(authority)
+    }
+
+    /// As [`open`](Self::open), but it makes none.
+    ///
+    /// # Errors
+    ///
+    /// Also if the folder has no authority.
+    pub fn load(folder: impl AsRef<Path>) -> Result<Self, IdentityError> {
+        let folder = folder.as_ref();
         let key = KeyPair::from_pem(&read_file(folder, KEY_FILE)?)
             .map_err(IdentityError::unusable("authority"))?;
         let (name, certificate) = (name_of(&key), read_file(folder, AUTHORITY_FILE)?);
@@ -73,20 +83,47 @@ impl Authority {
     ///
     /// If the name is not a valid DNS name. It need not be one that resolves.
     pub fn issue(&self, name: &str) -> Result<Identity, IdentityError> {
-        if DnsName::try_from(name).is_err() || name.ends_with('.') {
-            return Err(IdentityError::Name(name.to_owned()));
+        check_name(name)?;
+        let key = KeyPair::generate().map_err(IdentityError::unusable("key"))?;
+        let (authority, certificate) = (self.certificate.clone(), self.certify(name, &key)?);
+        Identity::from_pem(Pem { authority, certificate, key: key.serialize_pem() })
+    }
+
+    /// Gives the identity in a folder a new certificate, valid for two years from now.
+    ///
+    /// Its key stays, so only `certificate.pem` is replaced, and that in one step. A new key would
+    /// not make the old one useless; for a key that has leaked, [shut its name out](crate::Host::shut_out).
+    ///
+    /// # Errors
+    ///
+    /// If the files cannot be read or written, or the identity does not trust this authority.
+    pub fn renew(&self, folder: impl AsRef<Path>) -> Result<Identity, IdentityError> {
+        let old = Identity::load(&folder)?;
+        let own = CertificateDer::from_pem_slice(self.certificate.as_bytes()).ok();
+        let mut trusted = CertificateDer::pem_slice_iter(old.pem().authority.as_bytes());
+        if !trusted.any(|trusted| trusted.ok() == own) {
+            let reason = format!("{} does not trust it; renew with its own", old.name());
+            return Err(IdentityError::unusable("authority")(reason));
         }
-        let issue = || {
+        let key = KeyPair::from_pem(&old.pem().key).map_err(IdentityError::unusable("key"))?;
+        let certificate = self.certify(old.name(), &key)?;
+        let renewed = Identity::from_pem(Pem { certificate, ..old.pem().clone() })?;
+        replace_file(folder.as_ref(), CERTIFICATE_FILE, &renewed.pem().certificate)?;
+        Ok(renewed)
+    }
+
+    fn certify(&self, name: &str, key: &KeyPair) -> Result<String, IdentityError> {
+        let sign = || {
             let mut params = params(name, HOST_DAYS, CertificateParams::new([name.to_owned()])?);
+            // The default follows from the key, which a renewed certificate shares with the last.
+            params.serial_number = Some(Uuid::new_v4().as_bytes().to_vec().into());
             params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
             params.extended_key_usages =
                 vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
             params.use_authority_key_identifier_extension = true;
-            let key = KeyPair::generate()?;
-            let certificate = params.signed_by(&key, &self.issuer)?.pem();
-            Ok(Pem { authority: self.certificate.clone(), certificate, key: key.serialize_pem() })
+            params.signed_by(key, &self.issuer)
         };
-        Identity::from_pem(issue().map_err(IdentityError::unusable::<rcgen::Error>("certificate"))?)
+        sign().map(|certificate| certificate.pem()).map_err(IdentityError::unusable("certificate"))
     }
 }
 

@@ -18,14 +18,14 @@ use propnet_runtime::hooks::{Flow, Permit, Right};
 /// assert!(!grants.allows("auditor", Right::Read, "low"));
 /// assert!(grants.allows("auditor", Right::Retract, "noaa/JFK/11769"));
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Grants {
     /// `None` allows everything.
     rules: Option<Arc<Vec<Rule>>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Rule {
     host: String,
     right: Right,
@@ -46,7 +46,8 @@ impl Grants {
     /// Gives a host, or with `*` every host, some rights.
     ///
     /// To read and write, a pattern is a cell's name, `*` for all names with no `#`, or `*#part` for
-    /// that part of every cell. To tell and retract, it is a source or a prefix, or `*`.
+    /// that part of every cell. To tell and retract, it is a source or a prefix, or `*`. To
+    /// admit, it is a host's name, or `*`.
     pub fn allow<'a>(
         mut self,
         host: &str,
@@ -66,7 +67,7 @@ impl Grants {
         self
     }
 
-    /// Whether a host has a right, for the cell or source with this name.
+    /// Whether a host has a right, for the cell, source or host with this name.
     pub fn allows(&self, host: &str, right: Right, name: &str) -> bool {
         let applies = |rule: &Rule| {
             rule.right == right && ["*", host].contains(&&*rule.host) && rule.covers(name)

@@ -5,14 +5,16 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, DnsName, PrivateKeyDer, UnixTime};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 pub(crate) const AUTHORITY_FILE: &str = "authority.pem";
-const CERTIFICATE_FILE: &str = "certificate.pem";
+pub(crate) const CERTIFICATE_FILE: &str = "certificate.pem";
 const KEY_FILE: &str = "key.pem";
 
 /// An identity as PEM text.
@@ -131,6 +133,19 @@ impl Identity {
         &self.name
     }
 
+    /// When its certificate expires.
+    pub(crate) fn expiry(&self) -> Option<SystemTime> {
+        // webpki gives the date only as its reason to refuse a certificate.
+        let certificate = webpki::EndEntityCert::try_from(&self.chain[0]).ok()?;
+        let (never, usage) = (UnixTime::since_unix_epoch(Duration::MAX), webpki::KeyUsage::server_auth());
+        match certificate.verify_for_usage(&[], &[], &[], never, usage, None, None) {
+            Err(webpki::Error::CertExpired { not_after, .. }) => {
+                SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(not_after.as_secs()))
+            }
+            _ => None,
+        }
+    }
+
     /// The identity as text, with its secret key.
     pub fn pem(&self) -> &Pem {
         &self.pem
@@ -153,6 +168,14 @@ fn certificates(
     found.ok_or("it is no certificate in PEM").map_err(IdentityError::unusable(part))
 }
 
+/// Checks that a certificate could be for a host with this name.
+pub(crate) fn check_name(name: &str) -> Result<(), IdentityError> {
+    match DnsName::try_from(name) {
+        Ok(_) if !name.ends_with('.') => Ok(()),
+        _ => Err(IdentityError::Name(name.to_owned())),
+    }
+}
+
 /// The name of the host that a certificate is for.
 pub(crate) fn name_in(certificate: &CertificateDer) -> Result<String, String> {
     let parsed = webpki::EndEntityCert::try_from(certificate).map_err(|error| error.to_string())?;
@@ -163,6 +186,26 @@ pub(crate) fn name_in(certificate: &CertificateDer) -> Result<String, String> {
 pub(crate) fn read_file(folder: &Path, file: &str) -> Result<String, IdentityError> {
     let path = folder.join(file);
     fs::read_to_string(&path).map_err(|error| IdentityError::File { path, error })
+}
+
+/// Replaces a file in one step, so that a reader or a crash finds the old text or the new.
+pub(crate) fn replace_file(folder: &Path, file: &str, text: &str) -> Result<(), IdentityError> {
+    let (path, draft) = (folder.join(file), folder.join(format!("{file}.{}", Uuid::new_v4())));
+    let replace = || {
+        let mut written = fs::File::create_new(&draft)?;
+        let old = fs::metadata(&path)?;
+        written.set_permissions(old.permissions())?;
+        // A host must still be able to read what an administrator has renewed for it.
+        #[cfg(unix)]
+        std::os::unix::fs::fchown(&written, Some(std::os::unix::fs::MetadataExt::uid(&old)), None)?;
+        written.write_all(text.as_bytes())?;
+        written.sync_all()?;
+        fs::rename(&draft, &path)
+    };
+    replace().map_err(|error| {
+        let _ = fs::remove_file(&draft);
+        IdentityError::File { path, error }
+    })
 }
 
 /// Writes a file that must be new, for its owner alone.

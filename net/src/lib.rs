@@ -26,24 +26,32 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! A host that is left running is set up by a file; see [`Config`].
 
+mod address;
 mod any_host;
 mod authority;
+mod config;
 mod driver;
 mod grants;
 mod host;
 mod identity;
 pub mod inspect;
+mod metrics;
 mod mirror;
 mod notice;
 pub mod protocol;
 mod settle;
 mod transport;
 
+pub use self::address::{Address, AddressError};
 pub use self::authority::Authority;
+pub use self::config::{Config, ConfigError};
 pub use self::grants::Grants;
-pub use self::host::{BindError, Host};
+pub use self::host::{AdmitError, BindError, Host, LeaveError, ReloadError};
 pub use self::identity::{Identity, IdentityError, Pem};
 pub use self::mirror::Mirror;
 pub use self::notice::{Notice, Notices};
+pub use self::protocol::{Member, Standing};
 pub use propnet_runtime::hooks::Right;

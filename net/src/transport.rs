@@ -1,6 +1,8 @@
 //! How QUIC and TLS are set up, and what their errors mean.
 
 use std::error::Error;
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +18,7 @@ use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::crypto::CryptoProvider;
 use rustls::server::WebPkiClientVerifier;
+use socket2::{Domain, Socket, Type};
 
 use crate::any_host::AnyHost;
 use crate::identity::{Identity, IdentityError};
@@ -44,6 +47,18 @@ impl Configs {
             client(identity, LINK, |verifier| verifier).map_err(IdentityError::unusable("key"))?;
         Ok(Self { endpoint: endpoint(identity), server, client })
     }
+}
+
+/// A socket for a host that only dials. It reaches both IPv4 and IPv6, where the system has both.
+/// Being bound to no address, it goes on working when the machine's address changes.
+pub(crate) fn dialling_socket() -> io::Result<UdpSocket> {
+    let both = || {
+        let socket = Socket::new(Domain::IPV6, Type::DGRAM, None)?;
+        socket.set_only_v6(false)?;
+        socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, 0)).into())?;
+        io::Result::Ok(socket.into())
+    };
+    both().or_else(|_| UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)))
 }
 
 /// For a client, which knows a host's address and not its name.

@@ -7,7 +7,7 @@ use propnet_runtime::hooks::Refusal;
 use quinn::{ClientConfig, Connection, Endpoint};
 use tokio::time::timeout;
 
-use super::{CellInfo, Channel, Reply, Request};
+use super::{Admission, CellInfo, Channel, HostInfo, Reply, Request};
 use crate::driver::HANDSHAKE;
 use crate::identity::{Identity, IdentityError};
 use crate::transport::{self, explain};
@@ -26,6 +26,9 @@ pub enum CallError {
     /// The host would not or could not give one.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// The client's name has been shut out.
+    #[error("{0} has been shut out, and gets no answer until someone else admits that name again")]
+    ShutOut(String),
     /// The host was not reached, or the connection was lost.
     #[error("no link to a host at {address}: {reason}")]
     #[non_exhaustive]
@@ -71,6 +74,26 @@ impl Client {
         Ok(answer)
     }
 
+    /// The host that is asked, and then the others that it knows of, by name.
+    pub async fn hosts(&self) -> Result<Vec<HostInfo>, CallError> {
+        let (mut call, mut hosts) = (self.ask(&Request::Hosts).await?, Vec::new());
+        while let Some(Reply::Host(host)) = call.next().await? {
+            hosts.push(host);
+        }
+        Ok(hosts)
+    }
+
+    /// As [`Host::shut_out`](crate::Host::shut_out), under this identity's grant. It waits a few
+    /// seconds at most for the other hosts to hear.
+    pub async fn shut_out(&self, name: &str) -> Result<Admission, CallError> {
+        self.ask(&Request::ShutOut(name.to_owned())).await?.admission().await
+    }
+
+    /// Undoes [`shut_out`](Self::shut_out).
+    pub async fn admit(&self, name: &str) -> Result<Admission, CallError> {
+        self.ask(&Request::Admit(name.to_owned())).await?.admission().await
+    }
+
     async fn ask(&self, request: &Request) -> Result<Call, CallError> {
         let address = self.address;
         let connect = async {
@@ -87,12 +110,12 @@ impl Client {
             let connection =
                 timeout(HANDSHAKE, connecting).await.map_err(|_| "it does not answer")?;
             let connection = connection.map_err(|error| explain(&error))?;
-            let channel =
-                Channel::new(connection.open_bi().await.map_err(|error| explain(&error))?);
-            Ok(Call { connection, channel })
+            let streams = connection.open_bi().await.map_err(|error| explain(&error))?;
+            Ok(Call { connection, channel: Channel::new(streams, usize::MAX) })
         };
         let mut call = connect.await.map_err(|reason| CallError::Link { address, reason })?;
-        call.channel.send(request).await.map_err(|reason| call.lost(reason))?;
+        // If the host stops reading, its reply says why. If the link is lost, reading finds that too.
+        let _ = call.channel.send(request).await;
         Ok(call)
     }
 }
@@ -106,8 +129,16 @@ impl Call {
     async fn next(&mut self) -> Result<Option<Reply>, CallError> {
         match self.channel.receive().await.map_err(|reason| self.lost(reason))? {
             Reply::Refused(refusal) => Err(refusal.into()),
+            Reply::ShutOut(name) => Err(CallError::ShutOut(name)),
             Reply::Done => Ok(None),
             reply => Ok(Some(reply)),
+        }
+    }
+
+    async fn admission(mut self) -> Result<Admission, CallError> {
+        match self.next().await? {
+            Some(Reply::Admission(admission)) => Ok(admission),
+            _ => Err(self.lost("it answered another question".to_owned())),
         }
     }
 

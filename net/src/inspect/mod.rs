@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use self::client::{CallError, Client, Elements};
-use crate::protocol::frame;
+use crate::protocol::{Standing, frame};
 
 /// One cell, family, table or view of a running network.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,12 +31,39 @@ pub struct CellInfo {
     pub contradictions: Option<usize>,
 }
 
-/// A connection carries one of these, and then replies until `Done` or `Refused`.
+/// One host of a running network, as the host that was asked knows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostInfo {
+    /// Its name.
+    pub name: String,
+    /// Whether it belongs.
+    pub standing: Standing,
+    /// Whether the host that was asked has a link to it now. `None` for that host itself.
+    pub linked: Option<bool>,
+}
+
+/// What came of shutting a name out, or admitting it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Admission {
+    /// The name's standing before, if it had one.
+    pub before: Option<Standing>,
+    /// Its standing now, if it has one.
+    pub after: Option<Standing>,
+    /// Why some hosts may not have heard yet, in words. They will once they are linked.
+    pub pending: Option<String>,
+}
+
+/// A connection carries one of these, and then replies until `Done` or a refusal.
 #[derive(Debug, Serialize, Deserialize)]
 enum Request {
     Cells,
     Watch { cell: String, follow: bool },
     Call(ByteBuf),
+    Hosts,
+    ShutOut(String),
+    Admit(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,7 +73,11 @@ enum Reply {
     Element(String, String),
     /// The next piece of the answer to a call.
     Answer(ByteBuf),
+    Host(HostInfo),
+    Admission(Admission),
     Refused(Refusal),
+    /// The caller, whose name this is, has been shut out.
+    ShutOut(String),
     Done,
 }
 
@@ -57,11 +88,15 @@ struct Channel {
     reader: frame::Reader,
     unread: Vec<u8>,
     position: usize,
+    /// How many bytes have arrived in all, and how many may.
+    received: usize,
+    limit: usize,
 }
 
 impl Channel {
-    fn new((send, receive): (SendStream, RecvStream)) -> Self {
-        Self { send, receive, reader: frame::Reader::default(), unread: Vec::new(), position: 0 }
+    fn new((send, receive): (SendStream, RecvStream), limit: usize) -> Self {
+        let (reader, unread) = (frame::Reader::default(), Vec::new());
+        Self { send, receive, reader, unread, position: 0, received: 0, limit }
     }
 
     async fn send(&mut self, message: &impl Serialize) -> Result<(), String> {
@@ -87,6 +122,10 @@ impl Channel {
                 .await
                 .map_err(|error| error.to_string())?;
             (self.unread, self.position) = (chunk.ok_or("it ended its stream")?.bytes.into(), 0);
+            self.received = self.received.saturating_add(self.unread.len());
+            if self.received > self.limit {
+                return Err(format!("it is over the limit of {} bytes", self.limit));
+            }
         }
     }
 }

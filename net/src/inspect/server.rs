@@ -7,76 +7,125 @@ use propnet_runtime::Network;
 use propnet_runtime::hooks::{self, Permit, Refusal, Right};
 use quinn::{RecvStream, SendStream};
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
-use super::{CellInfo, Channel, Reply, Request};
+use super::{Admission, CellInfo, Channel, HostInfo, Reply, Request};
+use crate::driver::{Driver, HANDSHAKE};
 use crate::grants::HostGrants;
+use crate::host::{AdmitError, Verdict};
+use crate::protocol::Standing;
+
+const MAX_REQUEST: usize = 64 << 10;
 
 /// Answers one request. If that fails, the client has gone or sent nonsense, and is left to it.
-pub(crate) async fn serve(network: Network, caller: HostGrants, streams: (SendStream, RecvStream)) {
-    let mut channel = Channel::new(streams);
-    let outcome = match channel.receive().await {
-        Ok(request) => answer(network, caller, request, &mut channel).await,
-        Err(reason) => Err(Refusal::Failed(reason)),
+pub(crate) async fn serve(driver: &Driver, caller: &str, streams: (SendStream, RecvStream)) {
+    let mut call = Call { driver, caller, channel: Channel::new(streams, MAX_REQUEST) };
+    let last = match call.answer().await {
+        Ok(()) => Reply::Done,
+        Err(Unanswered::Refused(refusal)) => Reply::Refused(refusal),
+        Err(Unanswered::ShutOut) => Reply::ShutOut(caller.to_owned()),
     };
-    if channel.send(&outcome.map_or_else(Reply::Refused, |()| Reply::Done)).await.is_ok()
-        && channel.send.finish().is_ok()
-    {
+    let mut channel = call.channel;
+    if channel.send(&last).await.is_ok() && channel.send.finish().is_ok() {
         // Closing any sooner could drop what is unsent.
         let _ = channel.send.stopped().await;
     }
 }
 
-async fn answer(
-    network: Network,
-    caller: HostGrants,
-    request: Request,
-    channel: &mut Channel,
-) -> Result<(), Refusal> {
-    let replies = match request {
-        Request::Cells => blocking(move || Ok(cells(&network, &caller))).await?,
-        Request::Call(request) => {
-            let service = hooks::service(&network)
-                .ok_or_else(|| failed("the network was started without the rewrite"))?;
-            blocking(move || {
-                let answer = service.call(&network, &caller, &request)?;
-                Ok(answer
-                    .chunks(1 << 20)
-                    .map(|piece| Reply::Answer(piece.to_vec().into()))
-                    .collect())
-            })
-            .await?
-        }
-        Request::Watch { cell, follow } => {
-            caller.check(Right::Read, &cell)?;
-            let found = hooks::inspect(&network, |network| {
-                network.cells().find(|listed| *listed.name == cell)
-            });
-            let mut watch = hooks::watch(
-                &network,
-                found
-                    .ok_or_else(|| {
-                        failed(format!("no cell is named {cell:?}; `cells` lists them"))
-                    })?
-                    .id,
-            );
-            loop {
-                let waiting = watch.poll_next(&mut Context::from_waker(Waker::noop()));
-                let (key, value) = match waiting {
-                    Poll::Ready(element) => element,
-                    Poll::Pending if follow => poll_fn(|context| watch.poll_next(context)).await,
-                    Poll::Pending => return Ok(()),
-                };
-                channel
-                    .send(&Reply::Element(key.to_string(), value.to_string()))
-                    .await
-                    .map_err(failed)?;
-            }
-        }
-    };
-    for reply in replies {
-        channel.send(&reply).await.map_err(failed)?;
+struct Call<'a> {
+    driver: &'a Driver,
+    caller: &'a str,
+    channel: Channel,
+}
+
+enum Unanswered {
+    Refused(Refusal),
+    ShutOut,
+}
+
+impl<E: Into<Refusal>> From<E> for Unanswered {
+    fn from(refusal: E) -> Self {
+        Self::Refused(refusal.into())
     }
-    Ok(())
+}
+
+impl Call<'_> {
+    async fn answer(&mut self) -> Result<(), Unanswered> {
+        let request = timeout(HANDSHAKE, self.channel.receive()).await;
+        let request = request.unwrap_or_else(|_| Err("it takes too long to arrive".to_owned()));
+        let request = request.map_err(|why| failed(format!("the request is refused: {why}")))?;
+        let (network, caller) = (self.driver.network.clone(), self.grants()?);
+        let replies = match request {
+            Request::Cells => blocking(move || Ok(cells(&network, &caller))).await?,
+            Request::Call(request) => blocking(move || call(&network, &caller, &request)).await?,
+            Request::Watch { cell, follow } => return self.watch(&cell, follow).await,
+            Request::Hosts => self.hosts().into_iter().map(Reply::Host).collect(),
+            Request::ShutOut(name) => vec![self.decide(&caller, &name, Verdict::ShutOut).await?],
+            Request::Admit(name) => vec![self.decide(&caller, &name, Verdict::Admit).await?],
+        };
+        for reply in replies {
+            self.channel.send(&reply).await.map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// What the caller may do as of now.
+    fn grants(&self) -> Result<HostGrants, Unanswered> {
+        match self.driver.is_shut_out(self.caller) {
+            true => Err(Unanswered::ShutOut),
+            false => Ok(self.driver.grants().of(self.caller)),
+        }
+    }
+
+    async fn watch(&mut self, cell: &str, follow: bool) -> Result<(), Unanswered> {
+        self.grants()?.check(Right::Read, cell)?;
+        let network = &self.driver.network;
+        let found =
+            hooks::inspect(network, |network| network.cells().find(|listed| *listed.name == *cell));
+        let found = found
+            .ok_or_else(|| failed(format!("no cell is named {cell:?}; `cells` lists them")))?;
+        let mut watch = hooks::watch(network, found.id);
+        loop {
+            let waiting = watch.poll_next(&mut Context::from_waker(Waker::noop()));
+            let (key, value) = match waiting {
+                Poll::Ready(element) => element,
+                Poll::Pending if follow => poll_fn(|context| watch.poll_next(context)).await,
+                Poll::Pending => return Ok(()),
+            };
+            // A watch may outlast the grant that it began under.
+            self.grants()?.check(Right::Read, cell)?;
+            let element = Reply::Element(key.to_string(), value.to_string());
+            self.channel.send(&element).await.map_err(failed)?;
+        }
+    }
+
+    fn hosts(&self) -> Vec<HostInfo> {
+        let own = HostInfo { name: self.driver.name.clone(), standing: Standing::Member, linked: None };
+        let others = self.driver.with_node(|node| node.members()).into_iter().map(|member| {
+            HostInfo { name: member.name, standing: member.standing, linked: Some(member.linked) }
+        });
+        std::iter::once(own).chain(others).collect()
+    }
+
+    async fn decide(&self, caller: &HostGrants, name: &str, verdict: Verdict) -> Result<Reply, Refusal> {
+        let standing = || self.hosts().iter().find(|host| host.name == name).map(|host| host.standing);
+        let before = standing();
+        verdict.give(self.driver, caller, name).map_err(|error| match error {
+            AdmitError::Denied(denied) => Refusal::Denied(denied),
+            other => failed(other),
+        })?;
+        let pending = self.driver.flush().await.map(|outstanding| outstanding.to_string());
+        self.driver.network.saved().await.map_err(failed)?;
+        Ok(Reply::Admission(Admission { before, after: standing(), pending }))
+    }
+}
+
+/// The answer of the network's service, in pieces.
+fn call(network: &Network, caller: &HostGrants, request: &[u8]) -> Result<Vec<Reply>, Refusal> {
+    let service = hooks::service(network)
+        .ok_or_else(|| failed("the network was started without the rewrite"))?;
+    let answer = service.call(network, caller, request)?;
+    Ok(answer.chunks(1 << 20).map(|piece| Reply::Answer(piece.to_vec().into())).collect())
 }
 
 /// The cells for which the caller has any grant to read. The network's own are left out.
