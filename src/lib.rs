@@ -62,4 +62,7 @@ mod manual {
 
     #[doc = include_str!("../docs/hosts.md")]
     struct Hosts;
+
+    #[doc = include_str!("../docs/deployment.md")]
+    struct Deployment;
 }

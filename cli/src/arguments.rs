@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use propnet::SourceError;
+use propnet::net::Address;
 
 use crate::output::Format;
 
@@ -41,6 +42,9 @@ pub enum Command {
         /// The authority's folder, in which each identity gets a folder [default: HOME/certs]
         #[arg(long)]
         dir: Option<PathBuf>,
+        /// Give identities that are there a new certificate; their keys stay
+        #[arg(long)]
+        renew: bool,
     },
     /// List a network's cells
     Cells {
@@ -100,13 +104,39 @@ pub enum Command {
         #[command(flatten)]
         host: Host,
     },
+    /// Erase what a retraction took back from every host's files, for good
+    Purge {
+        /// The id that `retract` printed
+        id: String,
+        #[command(flatten)]
+        host: Host,
+    },
+    /// List a network's hosts, with their standing and their link to the one that is asked
+    Hosts {
+        #[command(flatten)]
+        host: Host,
+    },
+    /// Have every host refuse a name, and no longer wait for it
+    ShutOut {
+        /// The name of a host or a person
+        name: String,
+        #[command(flatten)]
+        host: Host,
+    },
+    /// Undo `shut-out`
+    Admit {
+        /// The name of a host or a person
+        name: String,
+        #[command(flatten)]
+        host: Host,
+    },
 }
 
 #[derive(Args)]
 pub struct Host {
     /// A host of the running network, as NAME:PORT or IP:PORT
-    #[arg(long, value_name = "ADDRESS", value_parser = address)]
-    pub connect: String,
+    #[arg(long, value_name = "ADDRESS")]
+    pub connect: Address,
     /// The folder with your certificate, as `cert` makes it
     #[arg(long, value_name = "DIR", env = "PROPNET_IDENTITY")]
     pub identity: PathBuf,
@@ -124,9 +154,4 @@ pub enum Export {
 
 fn source(argument: &str) -> Result<String, SourceError> {
     SourceError::check(argument).map(|()| argument.to_owned())
-}
-
-fn address(argument: &str) -> Result<String, &'static str> {
-    let port = argument.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
-    port.map(|_| argument.to_owned()).ok_or("write it as NAME:PORT or IP:PORT")
 }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use propnet::net::{Authority, IdentityError};
+use propnet::net::{Authority, Identity, IdentityError};
 
 use crate::failure::Failure;
 use crate::output::{self, Format};
 
-pub fn run(folder: &Path, names: &[String], format: Format) -> Result<(), Failure> {
+pub fn issue(folder: &Path, names: &[String], format: Format) -> Result<(), Failure> {
     let authority = Authority::open(folder)?;
     // A name that is bad or taken is found before any identity is saved.
     let mut seen = HashSet::new();
@@ -22,6 +22,19 @@ pub fn run(folder: &Path, names: &[String], format: Format) -> Result<(), Failur
     for identity in identities {
         let folder = folder.join(identity.name());
         identity.save(&folder)?;
+        rows.push([identity.name().into(), folder.display().to_string().into()]);
+    }
+    Ok(output::print(format, ["name", "identity"], rows)?)
+}
+
+pub fn renew(folder: &Path, names: &[String], format: Format) -> Result<(), Failure> {
+    let authority = Authority::load(folder)?;
+    let folders = Vec::from_iter(names.iter().map(|name| folder.join(name)));
+    // A name that is mistyped is found before any certificate is replaced.
+    folders.iter().try_for_each(|folder| Identity::load(folder).map(drop))?;
+    let mut rows = Vec::new();
+    for folder in folders {
+        let identity = authority.renew(&folder)?;
         rows.push([identity.name().into(), folder.display().to_string().into()]);
     }
     Ok(output::print(format, ["name", "identity"], rows)?)

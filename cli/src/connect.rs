@@ -1,4 +1,4 @@
-//! The commands that ask a running network.
+//! The commands that ask a running network about its cells.
 
 use std::io::{self, Write};
 
@@ -90,6 +90,10 @@ pub async fn restore(host: &Host, id: String, format: Format) -> Outcome {
     rule(host, &Request::Restore(id), format).await
 }
 
+pub async fn purge(host: &Host, id: String, format: Format) -> Outcome {
+    rule(host, &Request::Purge(id), format).await
+}
+
 pub async fn rulings(host: &Host, format: Format) -> Outcome {
     let rows = ask(host, &Request::Rulings).await?.rulings.into_iter().map(|ruling| {
         let action = match ruling.undoes() {
@@ -124,11 +128,8 @@ async fn ask(host: &Host, request: &Request) -> Result<Answer, Failure> {
     Ok(answer)
 }
 
-async fn client(Host { connect, identity }: &Host) -> Result<Client, Failure> {
-    let addresses = tokio::net::lookup_host(connect).await.into_iter().flatten();
-    // `localhost` often resolves to both, and hosts more often listen on IPv4.
-    let address = addresses
-        .min_by_key(|address| address.is_ipv6())
-        .ok_or_else(|| Failure::Address(connect.clone()))?;
+pub async fn client(Host { connect, identity }: &Host) -> Result<Client, Failure> {
+    let address = connect.resolve().await.ok().and_then(|found| found.first().copied());
+    let address = address.ok_or_else(|| Failure::Address(connect.to_string()))?;
     Ok(Client::new(&Identity::load(identity)?, address)?)
 }

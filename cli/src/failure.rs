@@ -28,7 +28,9 @@ impl Failure {
         }
         eprintln!("error: {}", printable(&self.to_string()));
         match self {
-            Self::Call(CallError::Refused(Refusal::Denied(_))) => ExitCode::from(3),
+            Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_)) => {
+                ExitCode::from(3)
+            }
             Self::Identity(IdentityError::Name(_)) => ExitCode::from(2),
             _ => ExitCode::FAILURE,
         }

@@ -4,6 +4,7 @@ mod arguments;
 mod cert;
 mod connect;
 mod failure;
+mod hosts;
 mod output;
 
 use std::process::ExitCode;
@@ -16,8 +17,9 @@ use self::arguments::{Arguments, Command};
 async fn main() -> ExitCode {
     let Arguments { home, format, command } = Arguments::parse();
     let outcome = match command {
-        Command::Cert { names, dir } => {
-            cert::run(&dir.unwrap_or_else(|| home.join("certs")), &names, format)
+        Command::Cert { names, dir, renew } => {
+            let command = if renew { cert::renew } else { cert::issue };
+            command(&dir.unwrap_or_else(|| home.join("certs")), &names, format)
         }
         Command::Cells { host } => connect::cells(&host, format).await,
         Command::Watch { cell, once, host } => connect::watch(&host, &cell, !once, format).await,
@@ -30,6 +32,10 @@ async fn main() -> ExitCode {
         }
         Command::Rulings { host } => connect::rulings(&host, format).await,
         Command::Restore { id, host } => connect::restore(&host, id, format).await,
+        Command::Purge { id, host } => connect::purge(&host, id, format).await,
+        Command::Hosts { host } => hosts::list(&host, format).await,
+        Command::ShutOut { name, host } => hosts::shut_out(&host, &name, format).await,
+        Command::Admit { name, host } => hosts::admit(&host, &name, format).await,
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

@@ -37,6 +37,7 @@ impl Deployment {
                 grants.allow(name, [Right::Read, Right::Write, Right::Tell], ["*", "*#provenance"]);
         }
         grants = grants.allow("admin", [Right::Retract], ["noaa"]);
+        grants = grants.allow("admin", [Right::Admit], ["*"]);
 
         let (mut tables, entered) = (None, runtime.enter());
         let hosts = ["oslo", "bergen"].map(|name| {
@@ -195,6 +196,8 @@ fn what_is_not_granted_is_refused_with_status_3() {
         ("admin", "retract other"),
         ("user", "retract noaa --dry-run"),
         ("user", "why low"),
+        ("user", "shut-out bergen"),
+        ("user", "admit bergen"),
         ("user", "impact noaa"),
         ("user", "watch readings"),
         ("auditor", "watch low"),
@@ -257,6 +260,10 @@ fn mistakes_are_named() {
         ("admin", "watch nothing", 1, "no cell is named \"nothing\""),
         ("admin", "why low --key never", 1, "\"low\" has no value for that key"),
         ("admin", "restore 00", 1, "no retraction has the id"),
+        ("admin", "purge 00", 1, "no retraction has the id"),
+        ("admin", "shut-out a/b", 1, "cannot be a host's name"),
+        ("admin", "shut-out oslo", 1, "oslo cannot be shut out by or through itself"),
+        ("admin", "shut-out admin", 1, "admin cannot be shut out by or through itself"),
         ("admin", "impact a//b", 2, "is not a source"),
         ("nobody", "cells", 1, "authority.pem"),
         ("../../elsewhere/stranger", "cells", 1, "it is from another authority"),
@@ -281,4 +288,70 @@ fn an_auditor_does_not_learn_the_order_of_the_keys() {
         ["why low", "why low --export prov-json"].map(|words| deployment.printed("auditor", words))
     };
     assert_eq!(seen_with(|record| record), seen_with(|record| 20 - record));
+}
+
+#[test]
+fn a_name_that_is_shut_out_is_refused_as_a_host_and_as_a_caller_until_it_is_admitted() {
+    let deployment = Deployment::start();
+    let (status, _, warning) = deployment.run("admin", "shut-out user");
+    assert!(status == 0 && warning.contains("no host is known as user"), "{warning}");
+    let (status, printed, error) = deployment.run("user", "watch low --once");
+    assert!((status, &*printed) == (3, "") && error.contains("user has been shut out"), "{error}");
+
+    deployment.printed("admin", "shut-out bergen");
+    assert_eq!(
+        deployment.printed("auditor", "--format csv hosts"),
+        "host,standing,link\noslo,member,self\nbergen,shut out,none\nuser,shut out,none\n"
+    );
+    // It prints no warning, so the retraction is not pending on bergen.
+    deployment.printed("admin", "retract noaa/bergen/2");
+    assert_eq!(deployment.lows(), [None, Some(Min(-10.5))]);
+
+    for name in ["bergen", "user"] {
+        assert_eq!(deployment.run("admin", &format!("admit {name}")).0, 0);
+    }
+    deployment.hosts[0].0.settle().wait().unwrap();
+    assert_eq!(
+        deployment.printed("user", "--format csv watch low --once"),
+        "key,value\nmay-9,12.5\n"
+    );
+    assert!(deployment.run("admin", "admit bergen").2.contains("bergen was not shut out"));
+}
+
+#[test]
+fn a_purge_takes_the_grant_to_retract_and_is_final() {
+    let deployment = Deployment::start();
+    deployment.printed("admin", "retract noaa/bergen/2");
+    let id = deployment.hosts[0].0.rulings()[0].id();
+    assert_eq!(deployment.run("auditor", &format!("purge {id}")).0, 3);
+    assert!(deployment.printed("admin", &format!("purge {id}")).contains(&id));
+    deployment.run("admin", &format!("restore {id}"));
+    deployment.hosts[0].0.settle().wait().unwrap();
+    assert_eq!(deployment.lows(), [Some(Min(12.5)); 2]);
+    assert!(
+        deployment.printed("admin", "--format csv rulings").contains(",purge,noaa/bergen/2,admin,")
+    );
+}
+
+#[test]
+fn renewing_replaces_only_the_certificate_and_nothing_if_a_name_is_wrong() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |words| outcome(propnet(&folder, words));
+    let (certs, pem) =
+        (folder.path().join(".propnet/certs"), |path| Identity::load(path).unwrap().pem().clone());
+    assert_eq!(run("cert --renew oslo").0, 1);
+    assert!(!certs.exists(), "it made an authority");
+
+    run("cert oslo");
+    let old = pem(certs.join("oslo"));
+    let (status, _, error) = run("cert --renew oslo olso");
+    assert!(status == 1 && error.contains("olso") && pem(certs.join("oslo")) == old, "{error}");
+
+    assert_eq!(run("cert --renew oslo").0, 0);
+    let new = pem(certs.join("oslo"));
+    assert!(new.certificate != old.certificate && new.key == old.key);
+
+    run("cert stranger --dir elsewhere");
+    std::fs::rename(folder.path().join("elsewhere/stranger"), certs.join("stranger")).unwrap();
+    assert!(run("cert --renew stranger").2.contains("stranger does not trust it"));
 }

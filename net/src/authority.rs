@@ -12,7 +12,10 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use uuid::Uuid;
 
-use crate::identity::{AUTHORITY_FILE, CERTIFICATE_FILE, Identity, IdentityError, Pem, check_name, read_file, replace_file, write_file};
+use crate::identity::{
+    AUTHORITY_FILE, CERTIFICATE_FILE, Identity, IdentityError, Pem, check_name, read_file,
+    replace_file, write_file,
+};
 
 const KEY_FILE: &str = "authority-key.pem";
 

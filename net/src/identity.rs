@@ -137,7 +137,8 @@ impl Identity {
     pub(crate) fn expiry(&self) -> Option<SystemTime> {
         // webpki gives the date only as its reason to refuse a certificate.
         let certificate = webpki::EndEntityCert::try_from(&self.chain[0]).ok()?;
-        let (never, usage) = (UnixTime::since_unix_epoch(Duration::MAX), webpki::KeyUsage::server_auth());
+        let (never, usage) =
+            (UnixTime::since_unix_epoch(Duration::MAX), webpki::KeyUsage::server_auth());
         match certificate.verify_for_usage(&[], &[], &[], never, usage, None, None) {
             Err(webpki::Error::CertExpired { not_after, .. }) => {
                 SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(not_after.as_secs()))

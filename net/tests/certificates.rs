@@ -8,6 +8,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::hosts::{ANY_PORT, Peer};
+use crate::site::{LISTEN, Site, dialling, link_events};
 
 /// A QUIC client of the test's own, which trusts `trusted`'s authority and shows `shown`, if any.
 pub async fn dial(peer: &Peer, trusted: &Identity, shown: Option<&Identity>) -> quinn::Connection {
@@ -105,4 +106,68 @@ fn an_identity_is_saved_once_and_loaded_and_never_shows_its_key() {
     assert_eq!((loaded.name(), loaded.pem()), ("Oslo", identity.pem()));
     assert!(!format!("{loaded:?} {:?}", loaded.pem()).contains("PRIVATE"));
     assert!(matches!(authority.issue("two words"), Err(IdentityError::Name(_))));
+}
+
+/// The certificate that a host shows to whoever dials it now.
+async fn shown(peer: &Peer, trusted: &Identity, caller: &Identity) -> CertificateDer<'static> {
+    let chain = dial(peer, trusted, Some(caller)).await.peer_identity().unwrap();
+    chain.downcast::<Vec<CertificateDer>>().unwrap().remove(0)
+}
+
+#[tokio::test]
+async fn a_renewed_certificate_is_shown_from_the_next_reload_on_and_the_links_stay() {
+    let site = Site::new();
+    let a = site.start("a", LISTEN);
+    let b = site.start("b", &dialling(&a));
+    b.network.settle().await.unwrap();
+    let (folder, caller) = (site.folder.path().join("a"), site.authority.issue("c").unwrap());
+    let old = Identity::load(&folder).unwrap();
+    let before = shown(&a, &old, &caller).await;
+
+    let renewed = site.authority.renew(&folder).unwrap();
+    assert_eq!((&renewed.pem().key, folder.read_dir().unwrap().count()), (&old.pem().key, 3));
+    assert_eq!(shown(&a, &old, &caller).await, before);
+    a.host.reload().unwrap();
+    let after = shown(&a, &old, &caller).await;
+    assert_ne!(after, before);
+    assert_eq!(
+        after,
+        CertificateDer::from_pem_slice(renewed.pem().certificate.as_bytes()).unwrap()
+    );
+    a.tell(1);
+    a.network.settle().await.unwrap();
+    assert_eq!((b.seen(), link_events(&b)), (vec![1], 1));
+}
+
+#[tokio::test]
+async fn a_running_host_moves_to_another_authority() {
+    let (old, new) = (Authority::generate().unwrap(), Authority::generate().unwrap());
+    let (a, b) = (Peer::new(&old, "a"), Peer::new(&new, "b"));
+    a.tell(1);
+    a.host.connect("b", b.host.address());
+    a.notice("it is from another authority").await;
+    a.host.renew(&new.issue("a").unwrap()).unwrap();
+    a.network.settle().await.unwrap();
+    assert_eq!(b.seen(), [1]);
+}
+
+#[tokio::test]
+async fn a_certificate_that_would_cut_a_host_off_does_not_replace_its_own() {
+    let authority = Authority::generate().unwrap();
+    let [a, b] = ["a", "b"].map(|name| Peer::new(&authority, name));
+    let good = authority.issue("a").unwrap().pem().clone();
+    let (mut params, key) =
+        (rcgen::CertificateParams::new(["a".into()]).unwrap(), rcgen::KeyPair::generate().unwrap());
+    params.not_after = rcgen::date_time_ymd(2001, 1, 1);
+    let (certificate, key) = (params.self_signed(&key).unwrap().pem(), key.serialize_pem());
+    for (pem, cause) in [
+        (authority.issue("b").unwrap().pem().clone(), "it is for b, and this host is a"),
+        (Pem { certificate, key: key.clone(), ..good.clone() }, "it has expired"),
+        (Pem { key, ..good }, "the key cannot be used"),
+    ] {
+        let error = a.host.renew(&Identity::from_pem(pem).unwrap()).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    b.host.connect("a", a.host.address());
+    b.notice("linked to a").await;
 }

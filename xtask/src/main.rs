@@ -1,6 +1,7 @@
 //! The project's own commands. Run them as `cargo xtask COMMAND`.
 
 mod python;
+mod system;
 
 use std::env;
 use std::ffi::OsString;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     let passed = match command.to_str() {
         Some("test") => {
             python::prepare();
+            system::prepare();
             cargo("test --workspace --no-fail-fast --", &rest)
         }
         Some("lint") => {
@@ -31,6 +33,7 @@ fn main() -> ExitCode {
                 && python::run("ruff check --no-cache tests/python")
                 && python::run("ruff format --no-cache --check --line-length 100 tests/python")
                 && python::run("mypy --strict --cache-dir target/mypy tests/python")
+                && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh")
         }
         Some("bench") => cargo("run --release --package propnet-benches --", &rest),
         _ => {

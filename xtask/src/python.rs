@@ -1,4 +1,4 @@
-//! A Python environment under `target`, for the tests that need an independent reader.
+//! A Python environment under `target`, for linters and for the tests that need an independent reader.
 
 use std::fs;
 use std::path::Path;
@@ -31,4 +31,10 @@ pub fn prepare() -> bool {
 pub fn run(words: &str) -> bool {
     let python = Path::new(ROOT).join(FOLDER).join("bin/python");
     succeeds(Command::new(python).arg("-m").args(words.split(' ')))
+}
+
+/// Runs a program that one of the environment's packages has brought.
+pub fn run_program(program: &str, words: &str) -> bool {
+    let program = Path::new(ROOT).join(FOLDER).join("bin").join(program);
+    succeeds(Command::new(program).args(words.split(' ')))
 }

@@ -57,7 +57,10 @@ impl File {
         for Peer { name, address } in &self.peers {
             let (peer, address) = (&name.get_ref().0, address.as_ref().map(|at| at.0.clone()));
             if peers.insert(peer.clone(), address).is_some() {
-                return Err(Problem::at(name, format!("{peer} is among the peers twice; keep one")));
+                return Err(Problem::at(
+                    name,
+                    format!("{peer} is among the peers twice; keep one"),
+                ));
             }
         }
         peers.remove(&self.name.get_ref().0);
@@ -86,7 +89,10 @@ impl File {
 }
 
 /// A pattern that can match nothing is a mistake, which would show only as silence on a link.
-fn checked(patterns: &Patterns, check: fn(&str) -> Result<(), String>) -> Result<Vec<&str>, Problem> {
+fn checked(
+    patterns: &Patterns,
+    check: fn(&str) -> Result<(), String>,
+) -> Result<Vec<&str>, Problem> {
     let checked = patterns.iter().map(|pattern| match pattern.get_ref().as_str() {
         "*" => Ok("*"),
         text => check(text).map(|()| text).map_err(|cause| Problem::at(pattern, cause)),
@@ -137,7 +143,9 @@ impl TryFrom<String> for Local {
 
     fn try_from(text: String) -> Result<Self, String> {
         text.parse().map(Self).map_err(|_| {
-            format!("{text:?} is no address to listen on; write it as IP:PORT, such as 0.0.0.0:4433")
+            format!(
+                "{text:?} is no address to listen on; write it as IP:PORT, such as 0.0.0.0:4433"
+            )
         })
     }
 }

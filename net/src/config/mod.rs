@@ -98,7 +98,9 @@ impl Config {
         let (name, certified) = (&file.name.get_ref().0, identity.name());
         if name != certified {
             let certificates = certificates.display();
-            let cause = format!("the name is {name}, but the certificate in {certificates} is for {certified}");
+            let cause = format!(
+                "the name is {name}, but the certificate in {certificates} is for {certified}"
+            );
             return Err(Problem::at(&file.name, cause));
         }
         Ok(Self {
@@ -115,7 +117,8 @@ impl Config {
 
 fn read(path: &Path) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
-    let read = fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    let read =
+        fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     match read.map_err(|error| Problem::of_file(format!("it cannot be read: {error}")))? as u64 {
         ..=MAX_BYTES => Ok(bytes),
         _ => Err(Problem::of_file("it is larger than 1 MiB, which no configuration may be")),
@@ -124,7 +127,8 @@ fn read(path: &Path) -> Result<Vec<u8>, Problem> {
 
 /// UTF-16 with no byte order mark can pass for UTF-8, but for its zero bytes.
 fn text(bytes: &[u8]) -> Result<&str, Problem> {
-    let not_utf8 = |at| Problem::at_byte(at, "it is not text in UTF-8, as TOML must be; save it so");
+    let not_utf8 =
+        |at| Problem::at_byte(at, "it is not text in UTF-8, as TOML must be; save it so");
     let text = str::from_utf8(bytes).map_err(|error| not_utf8(error.valid_up_to()))?;
     text.find('\0').map_or(Ok(text), |at| Err(not_utf8(at)))
 }

@@ -19,7 +19,7 @@ pub enum AdmitError {
     #[error(transparent)]
     Name(#[from] IdentityError),
     /// It is the name of the host or of its caller, who could not undo it.
-    #[error("{0} cannot shut itself out; have another do it")]
+    #[error("{0} cannot be shut out by or through itself; ask another host, or as another name")]
     Itself(String),
 }
 
@@ -28,7 +28,9 @@ pub enum AdmitError {
 #[non_exhaustive]
 pub enum LeaveError {
     /// It had no link, so the others still wait for it.
-    #[error("no other host was in reach to hear it; start this one and leave again, or shut it out")]
+    #[error(
+        "no other host was in reach to hear it; start this one and leave again, or shut it out"
+    )]
     Alone,
     /// The hosts in reach did not settle in time, so they may lack something of this one's.
     #[error("the hosts did not settle, so some may lack this one's writes or wait for it: {0}")]
@@ -53,7 +55,8 @@ impl Host {
     /// See [`LeaveError`]. The host is closed all the same.
     pub async fn leave(self) -> Result<(), LeaveError> {
         // Hosts that are merely out of reach get it all from those that are not.
-        let is_unsettled = |left: &Outstanding| !left.busy.is_empty() || left.out_of_reach.is_empty();
+        let is_unsettled =
+            |left: &Outstanding| !left.busy.is_empty() || left.out_of_reach.is_empty();
         let handover = hooks::settle_reachable(&self.driver.network).await.filter(is_unsettled);
         self.driver.with_node(|node| node.leave());
         let members = self.members();

@@ -100,15 +100,22 @@ impl Call<'_> {
     }
 
     fn hosts(&self) -> Vec<HostInfo> {
-        let own = HostInfo { name: self.driver.name.clone(), standing: Standing::Member, linked: None };
+        let own =
+            HostInfo { name: self.driver.name.clone(), standing: Standing::Member, linked: None };
         let others = self.driver.with_node(|node| node.members()).into_iter().map(|member| {
             HostInfo { name: member.name, standing: member.standing, linked: Some(member.linked) }
         });
         std::iter::once(own).chain(others).collect()
     }
 
-    async fn decide(&self, caller: &HostGrants, name: &str, verdict: Verdict) -> Result<Reply, Refusal> {
-        let standing = || self.hosts().iter().find(|host| host.name == name).map(|host| host.standing);
+    async fn decide(
+        &self,
+        caller: &HostGrants,
+        name: &str,
+        verdict: Verdict,
+    ) -> Result<Reply, Refusal> {
+        let standing =
+            || self.hosts().iter().find(|host| host.name == name).map(|host| host.standing);
         let before = standing();
         verdict.give(self.driver, caller, name).map_err(|error| match error {
             AdmitError::Denied(denied) => Refusal::Denied(denied),

@@ -49,14 +49,17 @@ fn add_links(registry: &mut Registry, driver: &Driver) {
     let waiting = family::<Gauge>(registry, "link_waiting_elements", "Elements yet to be sent");
     let round_trip = family::<Seconds>(registry, "link_round_trip_seconds", "As QUIC estimates it");
     let sent = family::<Counter>(registry, "link_sent_bytes", "Bytes of the frames sent");
-    let received = family::<Counter>(registry, "link_received_bytes", "Bytes of the frames received");
+    let received =
+        family::<Counter>(registry, "link_received_bytes", "Bytes of the frames received");
 
     let round_trips = driver.round_trips();
     for member in driver.with_node(|node| node.members()) {
         let peer = vec![("peer", member.name.clone())];
-        for (each, name) in
-            [(Standing::Member, "member"), (Standing::Left, "left"), (Standing::ShutOut, "shut_out")]
-        {
+        for (each, name) in [
+            (Standing::Member, "member"),
+            (Standing::Left, "left"),
+            (Standing::ShutOut, "shut_out"),
+        ] {
             let labels = vec![("peer", member.name.clone()), ("standing", name.to_owned())];
             standing.get_or_create(&labels).set((member.standing == each).into());
         }
