@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -130,22 +130,4 @@ fn a_closed_pipe_is_no_error() {
         let output = example(name).stdout(writer).output().unwrap();
         assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), ""));
     }
-}
-
-#[cfg(target_os = "linux")]
-#[test]
-fn no_host_outlives_a_command_that_is_killed() {
-    let mut command = example("routes")
-        .args(["--hosts", "32"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let children = format!("/proc/{0}/task/{0}/children", command.id());
-    while std::fs::read_to_string(&children).unwrap_or_default().split_whitespace().count() < 4 {
-        assert!(command.try_wait().unwrap().is_none(), "it ended before its hosts were seen");
-    }
-    command.kill().unwrap();
-    // The hosts share its standard error, so this returns only when all of them have ended.
-    assert_eq!(command.wait_with_output().unwrap().status.code(), None);
 }

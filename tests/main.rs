@@ -3,6 +3,7 @@
 mod commands;
 mod constraints;
 mod cost;
+mod deaths;
 mod drawing;
 mod exports;
 mod joins;

@@ -1,22 +1,25 @@
-//! The command's side: starting the hosts, and asking them.
+//! The command's side: linking the hosts, asking them, and mending what a death has undone.
 
 use std::fmt::{self, Display};
-use std::io::{BufRead, BufReader, Write};
 use std::marker::PhantomData;
 use std::net::SocketAddr;
-use std::process::{Child, ChildStdout, Command, Stdio};
 
 use propnet::net::Authority;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::command::AS_HOST;
+use super::process::{Interruption, Processes};
 use super::{Order, Program, Result, Why};
 
-/// Hosts that each dial the first and the one before. They end when this is dropped.
+/// Hosts that are each linked to the first and to the one before. They end when this is dropped.
 pub struct Cluster<P> {
-    hosts: Vec<Process>,
-    retractions: Vec<String>,
+    processes: Processes,
+    /// Where each host listens, once it has been told whom to dial.
+    addresses: Vec<Option<SocketAddr>>,
+    /// Whether the hosts have settled, with every retraction, since one was last started.
+    is_whole: bool,
+    /// Each source that has been taken back, and the host that did it.
+    retractions: Vec<(String, usize)>,
     program: PhantomData<P>,
 }
 
@@ -47,30 +50,20 @@ impl Display for Run {
 }
 
 impl<P: Program> Cluster<P> {
-    /// Starts a host for each name and part, and waits until they have settled.
+    /// Starts a host for each name and part. They settle before they answer anything.
     pub fn start(parts: impl IntoIterator<Item = (String, P::Part)>) -> Result<Self> {
-        let (authority, mut hosts) = (Authority::generate()?, Vec::new());
+        let (authority, mut processes, mut addresses) =
+            (Authority::generate()?, Processes::new(), Vec::new());
         for (name, part) in parts {
             // A name in the data need not be fit for a certificate.
             let identity = authority
                 .issue(&name)
-                .or_else(|_| authority.issue(&format!("host_{}", hosts.len() + 1)))?;
-            let mut host = Process::start(identity.name())?;
-            host.send(&(identity.pem(), part))?;
-            hosts.push(host);
+                .or_else(|_| authority.issue(&format!("host_{}", addresses.len() + 1)))?;
+            processes.add(identity.name(), serde_json::to_string(&(identity.pem(), part))?)?;
+            addresses.push(None);
         }
-        let mut earlier = Vec::<(String, SocketAddr)>::new();
-        for host in &mut hosts {
-            let address = host.receive()?;
-            let mut peers =
-                Vec::from_iter(earlier.first().into_iter().chain(earlier.last()).cloned());
-            peers.dedup();
-            host.ask::<()>(&Order::<P>::Dial(peers))?;
-            earlier.push((host.name.clone(), address));
-        }
-        // Each host waits for those that it has dialled, so all links are up after this.
-        hosts.iter_mut().try_for_each(|host| host.ask(&Order::<P>::Settle))?;
-        Ok(Self { hosts, retractions: Vec::new(), program: PhantomData })
+        let (retractions, program) = (Vec::new(), PhantomData);
+        Ok(Self { processes, addresses, is_whole: false, retractions, program })
     }
 
     /// Retracts each source from a host other than its own, if there is one. `owner` gives the
@@ -82,11 +75,9 @@ impl<P: Program> Cluster<P> {
     ) -> Result<()> {
         for source in sources {
             let owner = source.split('/').next().and_then(&owner);
-            let other = owner.map_or(0, |owner| (owner + 1) % self.hosts.len());
-            if let Some(host) = self.hosts.get_mut(other)
-                && host.ask(&Order::<P>::Retract(source.clone()))?
-            {
-                self.retractions.push(format!("Host {} retracted {source}.", host.name));
+            let other = owner.map_or(0, |owner| (owner + 1) % self.hosts());
+            if self.hosts() > 0 && self.ask(other, &Order::Retract(source.clone()))? {
+                self.retractions.push((source.clone(), other));
             } else {
                 eprintln!(
                     "warning: no host has seen the source {source}, so nothing was taken back"
@@ -98,68 +89,77 @@ impl<P: Program> Cluster<P> {
 
     /// The first host's results, and whether every other host's are the same.
     pub fn results(&mut self) -> Result<(P::Results, Run)> {
-        let copies = self.hosts.iter_mut().map(|host| host.ask(&Order::<P>::Results));
+        let copies = (0..self.hosts()).map(|host| self.ask(host, &Order::Results));
         let mut copies = copies.collect::<Result<Vec<P::Results>>>()?.into_iter();
         let first = copies.next().unwrap_or_default();
         let agree = copies.all(|copy| copy == first);
-        let names = self.hosts.iter().map(|host| host.name.clone()).collect();
-        Ok((
-            first,
-            Run { hosts: self.hosts.len(), agree, names, retractions: self.retractions.clone() },
-        ))
+
+        let names = Vec::from_iter((0..self.hosts()).map(|host| self.processes.name(host).into()));
+        let retracted =
+            |(source, host): &(_, usize)| format!("Host {} retracted {source}.", names[*host]);
+        let retractions = self.retractions.iter().map(retracted).collect();
+        Ok((first, Run { hosts: self.hosts(), agree, names, retractions }))
     }
 
     /// Asks the first host, which answers from its own records.
     pub fn explain(&mut self, question: P::Question) -> Result<Why> {
-        let first = self.hosts.first_mut();
-        first.map_or(Ok(Why::default()), |host| host.ask(&Order::<P>::Explain(question)))
-    }
-}
-
-struct Process {
-    name: String,
-    child: Child,
-    answers: BufReader<ChildStdout>,
-}
-
-impl Process {
-    fn start(name: &str) -> Result<Self> {
-        let mut command = Command::new(std::env::current_exe()?);
-        let child =
-            command.args([AS_HOST, name]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
-        let mut child = child.map_err(|error| format!("cannot start host {name}: {error}"))?;
-        let answers = BufReader::new(child.stdout.take().expect("it is piped"));
-        Ok(Self { name: name.to_owned(), child, answers })
+        if self.hosts() == 0 { Ok(Why::default()) } else { self.ask(0, &Order::Explain(question)) }
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, order: &impl Serialize) -> Result<T> {
-        self.send(order)?;
-        self.receive()
+    fn hosts(&self) -> usize {
+        self.addresses.len()
     }
 
-    fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        let line = serde_json::to_string(message)? + "\n";
-        let orders = self.child.stdin.as_mut().expect("it is piped");
-        orders.write_all(line.as_bytes()).map_err(|_| self.gone())
+    /// Gives an order until it is answered with no death in between. Any order may be repeated.
+    fn ask<T: DeserializeOwned>(&mut self, host: usize, order: &Order<P>) -> Result<T> {
+        loop {
+            match self.make_whole().and_then(|()| self.ask_once(host, order)) {
+                Ok(answer) => return Ok(answer),
+                Err(Interruption::Failed(error)) => return Err(error),
+                Err(Interruption::Restarted(host)) => {
+                    (self.addresses[host], self.is_whole) = (None, false);
+                }
+            }
+        }
     }
 
-    fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let mut line = String::new();
-        self.answers.read_line(&mut line)?;
-        serde_json::from_str(&line).map_err(|_| self.gone())
+    fn ask_once<T: DeserializeOwned>(
+        &mut self,
+        host: usize,
+        order: &Order<P>,
+    ) -> Result<T, Interruption> {
+        self.processes.send(host, &serde_json::to_string(order)?);
+        self.processes.receive(host)
     }
 
-    fn gone(&mut self) -> Box<dyn std::error::Error> {
-        // Waiting closes its standard input, which ends it if it is still there.
-        let status =
-            self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        format!("host {} has ended unexpectedly ({status})", self.name).into()
+    fn make_whole(&mut self) -> Result<(), Interruption> {
+        if self.is_whole {
+            return Ok(());
+        }
+        (0..self.hosts()).try_for_each(|host| self.link(host))?;
+        // Each host waits for those that it has dialled, so all links are up after this.
+        (0..self.hosts()).try_for_each(|host| self.ask_once(host, &Order::Settle))?;
+        // Peers hand a restarted host the retractions, but all that had one may have died.
+        for (source, host) in self.retractions.clone() {
+            self.ask_once::<bool>(host, &Order::Retract(source))?;
+        }
+        self.is_whole = true;
+        Ok(())
     }
-}
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+    /// Has a new process dial those of its neighbours that are listening; the others will dial it.
+    /// So a host that is waiting for a dead one needs no order, and the port need not be the same.
+    fn link(&mut self, host: usize) -> Result<(), Interruption> {
+        if self.addresses[host].is_some() {
+            return Ok(());
+        }
+        let address = self.processes.receive(host)?;
+        let neighbours = (0..self.hosts())
+            .filter(|&other| host.min(other) == 0 || host.abs_diff(other) == 1)
+            .filter_map(|other| Some((self.processes.name(other).into(), self.addresses[other]?)));
+        let dial = serde_json::to_string(&Order::<P>::Dial(neighbours.collect()))?;
+        self.processes.send(host, &dial);
+        self.addresses[host] = Some(address);
+        Ok(())
     }
 }

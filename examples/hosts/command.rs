@@ -47,7 +47,7 @@ pub fn warn_of_lookalikes<'a>(names: impl IntoIterator<Item = Field<'a>>) {
 }
 
 /// Checks a `--retract` argument.
-pub fn source(argument: &str) -> std::result::Result<String, propnet::SourceError> {
+pub fn source(argument: &str) -> Result<String, propnet::SourceError> {
     propnet::SourceError::check(argument).map(|()| argument.to_owned())
 }
 

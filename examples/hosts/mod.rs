@@ -1,11 +1,13 @@
 //! Runs an example's network in several processes, linked by QUIC on loopback.
 //!
 //! The command starts itself again for each host, and gives that its part of the input and its
-//! orders on standard input. It is no host itself: results go only from host to host.
+//! orders on standard input. It is no host itself: results go only from host to host. A host
+//! that dies is started again with its part, and gets the rest from its peers.
 
 mod child;
 mod cluster;
 mod command;
+mod process;
 
 use propnet::provenance::{Explanation, TracedNetwork};
 use serde::de::DeserializeOwned;
@@ -14,7 +16,7 @@ use serde::{Deserialize, Serialize, Serializer};
 pub use self::cluster::{Cluster, Run};
 pub use self::command::{main, print, read_csv, segment, source, warn_of_lookalikes};
 
-pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 /// What each host of an example does.
 pub trait Program: Sized {
@@ -42,10 +44,7 @@ pub struct Why {
 
 impl Why {
     /// In a command's JSON, an explanation is its sources.
-    pub fn serialize_sources<S: Serializer>(
-        &self,
-        serializer: S,
-    ) -> std::result::Result<S::Ok, S::Error> {
+    pub fn serialize_sources<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.sources.serialize(serializer)
     }
 }
@@ -59,3 +58,6 @@ enum Order<P: Program> {
     Results,
     Explain(P::Question),
 }
+
+/// A host answers a failure too, and goes on. So its process ends only with the command, or by dying.
+type Answer<T> = Result<T, String>;
