@@ -36,7 +36,11 @@ fn wait_for_all(command: Child) -> Output {
 /// Kills `at_once` hosts, twice in a run, at moments spread over all that an undisturbed run takes.
 fn assert_deaths_change_nothing(name: &str, arguments: &str, at_once: usize) {
     let (folder, mut command) = (tempfile::tempdir().unwrap(), example(name));
-    command.args(arguments.split(' ')).current_dir(&folder).env("TMPDIR", folder.path());
+    command
+        .arg("--json")
+        .args(arguments.split(' '))
+        .current_dir(&folder)
+        .env("TMPDIR", folder.path());
     let (mut struck, mut most_deaths) = (0, 0);
     for seed in 0..MAX_RUNS {
         let started = Instant::now();
