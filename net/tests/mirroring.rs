@@ -3,29 +3,11 @@
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
-use propnet_net::{Authority, BindError, Host, Mirror};
-use propnet_runtime::lattice::{Flag, Max, Once, Set};
-use propnet_runtime::{Blueprint, SettleError};
+use propnet_net::{Authority, BindError, Host};
+use propnet_runtime::Blueprint;
+use propnet_runtime::lattice::Max;
 
-use crate::hosts::{ANY_PORT, Peer};
-
-/// Two linked hosts, `a` and `b`, each with what its function adds.
-fn pair<A, B>(
-    build_a: impl FnOnce(&mut Blueprint) -> A,
-    build_b: impl FnOnce(&mut Blueprint) -> B,
-) -> ((Peer, A), (Peer, B)) {
-    let authority = Authority::generate().unwrap();
-    let a = Peer::with(&authority.issue("a").unwrap(), ANY_PORT, build_a);
-    let b = Peer::with(&authority.issue("b").unwrap(), ANY_PORT, build_b);
-    a.0.host.connect("b", b.0.host.address());
-    (a, b)
-}
-
-fn mirrored<L: propnet_runtime::Lattice>(plan: &mut Blueprint) -> propnet_runtime::Cell<L> {
-    let cell = plan.cell("x");
-    plan.mirror(cell);
-    cell
-}
+use crate::hosts::{ANY_PORT, Peer, mirrored, pair};
 
 #[tokio::test]
 async fn a_middle_host_forwards_and_settle_covers_the_hosts_beyond_it() {
@@ -56,32 +38,6 @@ async fn settle_waits_for_a_cycle_that_runs_across_hosts() {
     a.network.source("test").tell(count, Max(0)).unwrap();
     a.network.settle().await.unwrap();
     assert_eq!([a.network.read(count), b.network.read(count)], [Some(Max(500)); 2]);
-}
-
-#[tokio::test]
-async fn a_restarted_host_is_dialled_again_and_refills_from_its_peer() {
-    let authority = Authority::generate().unwrap();
-    let (a, identity) = (Peer::new(&authority, "a"), authority.issue("b").unwrap());
-    let (b, ()) = Peer::with(&identity, ANY_PORT, |_| ());
-    let address = b.host.address();
-    a.host.connect("b", address);
-    b.tell(1);
-    a.network.settle().await.unwrap();
-
-    b.host.close().await;
-    a.notice("no link to b: it closed the link: the host is shutting down").await;
-    a.tell(2);
-    let Err(SettleError::Deadline { outstanding, .. }) =
-        a.network.settle().within(Duration::from_millis(50)).await
-    else {
-        panic!("it settled without b");
-    };
-    assert_eq!(outstanding.out_of_reach, ["b"]);
-    a.network.settle().locally().await.unwrap();
-
-    let (b, ()) = Peer::with(&identity, address, |_| ());
-    a.network.settle().await.unwrap();
-    assert_eq!(b.seen(), [1, 2]);
 }
 
 #[tokio::test]
@@ -124,17 +80,12 @@ async fn a_cell_with_another_lattice_is_stopped_and_the_others_go_on() {
 }
 
 #[tokio::test]
-async fn a_value_larger_than_a_frame_goes_in_pieces() {
-    let ((a, ()), (b, ())) = pair(|_| (), |_| ());
-    a.network.source("test").tell(a.seen, (0..500_000).collect()).unwrap();
-    a.network.settle().await.unwrap();
-    assert!(b.seen().into_iter().eq(0..500_000));
-}
-
-#[tokio::test]
-async fn an_element_over_the_limit_stops_its_cell_and_not_the_link() {
-    let ((a, text), (b, _)) = pair(mirrored::<Once<String>>, mirrored::<Once<String>>);
-    a.network.source("test").tell(text, Once::Value("x".repeat(64 << 20))).unwrap();
+async fn a_derived_element_over_the_limit_stops_its_cell_and_not_the_link() {
+    let inflate = |plan: &mut Blueprint| {
+        let text = mirrored::<Max<String>>(plan);
+        plan.propagator("inflate", (), text, |()| Max("x".repeat(64 << 20)));
+    };
+    let ((a, ()), (b, text)) = pair(inflate, mirrored::<Max<String>>);
     a.tell(1);
     a.network.settle().await.unwrap();
     assert_eq!((b.seen(), b.network.read(text).is_some()), (vec![1], false));
@@ -142,29 +93,6 @@ async fn an_element_over_the_limit_stops_its_cell_and_not_the_link() {
         "cell \"x\" is not mirrored with a: the peer stopped it: an element and its enclosure take over 64 MiB",
     )
     .await;
-}
-
-#[tokio::test]
-async fn many_cells_share_a_link_also_those_that_grow_later() {
-    let ((a, ()), (b, ())) = pair(|_| (), |_| ());
-    a.network.settle().await.unwrap();
-    let add = |plan: &mut Blueprint| {
-        let cells =
-            Vec::from_iter((0..1000).map(|number| plan.cell::<Flag>(format!("cell {number}"))));
-        let family = plan.family::<Set<u8>>("family", 100);
-        cells.iter().for_each(|&cell| plan.mirror(cell));
-        plan.mirror(family);
-        (cells, family.at(99))
-    };
-    let (cells, last) = a.network.grow(add).unwrap();
-    cells.iter().for_each(|&cell| a.network.source("test").tell(cell, Flag(true)).unwrap());
-    a.network.source("test").tell(last, Set::of(1)).unwrap();
-    a.network.settle().await.unwrap();
-
-    b.network.grow(add).unwrap();
-    a.network.settle().await.unwrap();
-    assert!(cells.iter().all(|&cell| b.network.read(cell) == Some(Flag(true))));
-    assert_eq!(b.network.read(last), Some(Set::of(1)));
 }
 
 #[tokio::test]
