@@ -34,7 +34,7 @@ pub fn message(name: &str, content: impl Serialize) -> Vec<u8> {
     frames(&rmp_serde::to_vec(&BTreeMap::from([(name, content)])).unwrap())
 }
 
-/// It reads nothing of what the host sends.
+/// It leaves unread what the host sends.
 pub struct Forger {
     connection: Connection,
     streams: (SendStream, RecvStream),
@@ -53,6 +53,11 @@ impl Forger {
     /// Says whether the link was still there.
     pub async fn send(&mut self, bytes: &[u8]) -> bool {
         patiently(self.streams.0.write_all(bytes)).await.is_ok()
+    }
+
+    /// Waits for the host's first write, in which it greets and declares its cells.
+    pub async fn greeted(&mut self) {
+        patiently(self.streams.1.read_exact(&mut [0])).await.unwrap();
     }
 
     /// Waits until the host ends the link, and gives its reason.

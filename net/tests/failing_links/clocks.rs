@@ -90,9 +90,9 @@ fn what_is_done_after_a_clock_was_a_day_ahead_still_counts_as_later() {
     let (clock, options) = Stopped::today();
     let (a, b) =
         (Station::with_options("a", options), Station::with_options("b", Stopped::today().1));
-    let wire = Wire::between(&a, &b);
     a.tell("doubted", 1, 10);
     clock.set(TODAY + DAY);
+    let wire = Wire::between(&a, &b);
     write(&a, 1);
     a.network.retract("doubted").detach().unwrap();
     Wire::drain([&wire]);

@@ -7,7 +7,7 @@ use std::iter;
 
 use serde_bytes::Bytes;
 
-use self::victim::{COUNTS, NESTED, TEXT, Victim};
+use self::victim::{COUNTS, NESTED, TEXT, Victim, greeting};
 use crate::forged::{MAX_FRAME, frames, header, message};
 
 const MAX_MESSAGE: usize = 64 << 20;
@@ -124,7 +124,6 @@ async fn the_largest_message_of_the_smallest_elements_fits_in_memory() {
 async fn writes_that_a_peer_never_reads_do_not_pile_up() {
     let mut victim = Victim::start().await;
     let faulty = victim.link("faulty").await;
-    victim.notice("linked to faulty").await;
     victim.rewrite_text().await;
     assert!(faulty.is_linked());
     victim.assert_unharmed().await;
@@ -134,10 +133,18 @@ async fn writes_that_a_peer_never_reads_do_not_pile_up() {
 async fn one_connection_too_many_is_refused_while_the_others_each_claim_a_full_frame() {
     let (mut victim, mut crowd) = (Victim::start().await, Vec::new());
     // The good peer has the first of the 1,024.
-    for number in 1..1024 {
-        let mut faulty = victim.link(&format!("faulty-{number}")).await;
-        faulty.send(&header(MAX_FRAME, true)).await;
-        crowd.push(faulty);
+    let names = Vec::from_iter((1..1024).map(|number| format!("faulty-{number}")));
+    // Every link is sent news of every host that joins, so it is far less work if they come in groups.
+    for group in names.chunks(32) {
+        let mut dialled = Vec::new();
+        for name in group {
+            let bytes = [greeting(name), header(MAX_FRAME, true)].concat();
+            dialled.push((victim.dial(name).await.unwrap(), bytes));
+        }
+        for (mut faulty, bytes) in dialled {
+            faulty.send(&bytes).await;
+            crowd.push(faulty);
+        }
     }
     let Err(refusal) = victim.dial("late").await else { panic!("it was let in") };
     assert!(refusal.to_string().contains("refused"), "{refusal}");

@@ -37,6 +37,16 @@ fn add_cells(plan: &mut Blueprint) -> Cell<Max<String>> {
     text
 }
 
+/// The first write of a sound peer, in which it greets and declares its cells.
+pub fn greeting(name: &str) -> Vec<u8> {
+    let mut plan = Blueprint::new("faulty");
+    add_cells(&mut plan);
+    let network = plan.start_with(Options::default().threads(0)).unwrap();
+    let mut node = Node::new(&network, name, Grants::all());
+    let link = node.connect("victim", Role::Dialler, Waker::noop().clone());
+    node.poll_transmit(link).unwrap().unwrap()
+}
+
 pub struct Victim {
     process: Process,
     address: SocketAddr,
@@ -65,15 +75,11 @@ impl Victim {
         Forger::dial(&self.endpoint, &identity, ("victim", self.address)).await
     }
 
-    /// A faulty peer that has begun as a sound one does, by greeting and declaring its cells.
+    /// A faulty peer that has begun as a sound one does.
     pub async fn link(&self, name: &str) -> Forger {
-        let mut plan = Blueprint::new("faulty");
-        add_cells(&mut plan);
-        let network = plan.start_with(Options::default().threads(0)).unwrap();
-        let mut node = Node::new(&network, name, Grants::all());
-        let link = node.connect("victim", Role::Dialler, Waker::noop().clone());
         let mut forger = self.dial(name).await.unwrap();
-        assert!(forger.send(&node.poll_transmit(link).unwrap().unwrap()).await);
+        assert!(forger.send(&greeting(name)).await);
+        forger.greeted().await;
         forger
     }
 
@@ -84,7 +90,6 @@ impl Victim {
             if notice.contains(text) {
                 return notice;
             }
-            println!("passed over: {notice}");
         }
     }
 
