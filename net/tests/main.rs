@@ -1,6 +1,7 @@
 //! Hosts on loopback, and the protocol on byte queues.
 
 mod certificates;
+mod conversation;
 mod failing_links;
 mod forged;
 mod format;

@@ -1,20 +1,20 @@
 //! Bytes that are no frames, or frames that make no sense.
 
-use std::task::Waker;
+use std::cell::Cell;
+use std::panic;
 
-use propnet_net::protocol::{Node, Role, Settlement};
-use propnet_net::{Authority, Grants, Mirror};
-use propnet_runtime::lattice::{Interval, Set};
-use propnet_runtime::{Blueprint, Options, Wait};
+use propnet_net::Authority;
+use quinn::Endpoint;
 
-use crate::certificates::dial;
+use crate::conversation::{HEADER, Party, record};
+use crate::forged::Forger;
 use crate::hosts::{ANY_PORT, Peer};
 
 #[tokio::test]
 async fn a_malformed_or_oversized_frame_ends_that_link_only() {
     let authority = Authority::generate().unwrap();
-    let identity = authority.issue("a").unwrap();
-    let ((a, ()), b) = (Peer::with(&identity, ANY_PORT, |_| ()), Peer::new(&authority, "b"));
+    let [a, b] = ["a", "b"].map(|name| Peer::new(&authority, name));
+    let endpoint = Endpoint::client(ANY_PORT).unwrap();
     b.host.connect("a", a.host.address());
     b.network.settle().await.unwrap();
 
@@ -29,90 +29,64 @@ async fn a_malformed_or_oversized_frame_ends_that_link_only() {
     ];
     for (number, (bytes, reason)) in (0..).zip(cases) {
         let name = format!("faulty-{number}");
-        let connection = dial(&a, &identity, Some(&authority.issue(&name).unwrap())).await;
-        let (mut stream, _answers) = connection.open_bi().await.unwrap();
-        stream.write_all(bytes).await.unwrap();
-        assert!(connection.closed().await.to_string().contains(reason));
+        let identity = authority.issue(&name).unwrap();
+        let mut faulty = Forger::dial(&endpoint, &identity, ("a", a.host.address())).await.unwrap();
+        faulty.send(bytes).await;
+        assert!(faulty.refusal().await.contains(reason));
         a.notice(&format!("no link to {name}: {reason}")).await;
 
         b.tell(number);
         b.network.settle().await.unwrap();
         assert!(a.seen().contains(&number));
     }
-    let mut notices = b.host.notices();
-    assert_eq!(
-        Vec::from_iter(std::iter::from_fn(|| notices.try_next())).len(),
-        1,
-        "b's link never broke"
-    );
+    assert_eq!(b.notices(), ["linked to a"]);
 }
 
-/// A traced network with each kind of cell. With `tells`, it has values and a retraction to send.
-fn node(name: &str, tells: bool) -> (propnet_provenance::TracedNetwork, Node) {
-    let mut plan = Blueprint::new("fuzzed");
-    let (ranges, words) =
-        (plan.family::<Interval>("ranges", 2), plan.table::<String, Set<u8>>("words"));
-    plan.propagator("copy", ranges.at(0), ranges.at(1), |range| range);
-    plan.mirror(ranges);
-    plan.mirror(words);
-    let network =
-        propnet_provenance::rewrite(plan).start_with(Options::default().threads(0)).unwrap();
-    if tells {
-        network.source("a/1").tell(ranges.at(0), Interval::new(1.0, 2.0)).unwrap();
-        (1..3).for_each(|n| network.source("b").tell(words.at("word".into()), Set::of(n)).unwrap());
+#[test]
+fn the_conversation_that_gets_damaged_has_every_kind_of_message_and_is_sound() {
+    let frames = record();
+    for kind in ["Hello", "Roster", "Declare", "Epoch", "Parcel", "Stop", "Probe", "Echo"] {
+        // The name comes after the marks of a map and of a string.
+        let is_one = |frame: &Vec<u8>| frame[HEADER + 2..].starts_with(kind.as_bytes());
+        assert!(frames.iter().any(is_one), "there is no {kind}");
     }
-    network.settle().wait().unwrap();
-    let node = Node::new(&network, name, Grants::all());
-    (network, node)
+    let mut listener = Party::listener();
+    frames.iter().for_each(|frame| _ = listener.hear(frame).unwrap());
+    assert_eq!(listener.carry_on(), ["the peer stopped it: enough"]);
 }
 
-/// All that one host sends another in a short, sound conversation.
-fn conversation() -> Vec<u8> {
-    let [(network, mut a), (other, mut b)] = [node("a", true), node("b", false)];
-    let to_b = a.connect("b", Role::Dialler, Waker::noop().clone());
-    let to_a = b.connect("a", Role::Answerer, Waker::noop().clone());
-    let (mut sent, mut settlements) = (Vec::new(), [Settlement::default(), Settlement::default()]);
-    for round in 0..6 {
-        if round == 2 {
-            network.retract("a").because("a test").detach().unwrap();
-        }
-        [&network, &other].iter().for_each(|network| network.settle().wait().unwrap());
-        settlements[0].poll(&mut a, Waker::noop());
-        settlements[1].poll(&mut b, Waker::noop());
-        let bytes = a.poll_transmit(to_b).unwrap().unwrap_or_default();
-        b.handle_bytes(to_a, &bytes).unwrap();
-        a.handle_bytes(to_b, &b.poll_transmit(to_a).unwrap().unwrap_or_default()).unwrap();
-        sent.extend(bytes);
-    }
-    sent
+/// Counts this thread's panics from now on, also those that a host catches to keep its link.
+fn count_panics() -> impl Fn() -> usize {
+    thread_local!(static PANICS: Cell<usize> = const { Cell::new(0) });
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        PANICS.set(PANICS.get() + 1);
+        report(panic);
+    }));
+    || PANICS.get()
 }
 
 #[test]
 fn no_damage_to_a_conversation_causes_a_panic() {
-    let (sound, mut random) = (conversation(), fastrand::Rng::with_seed(1));
+    let (sound, panics) = (record(), count_panics());
     let (mut ended, mut stopped, mut survived) = (0, 0, 0);
-    for _ in 0..10_000 {
-        let mut bytes = sound.clone();
+    for seed in 0..10_000 {
+        let (mut frames, mut random) = (sound.clone(), fastrand::Rng::with_seed(seed));
         for _ in 0..random.usize(1..3) {
+            let bytes = &mut frames[random.usize(..sound.len())];
             let (at, from) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
             bytes[at] = [random.u8(..), random.u8(..4), bytes[at] ^ 1, bytes[from], 0xdd]
                 [random.usize(..5)];
         }
-        let (network, mut b) = node("b", false);
-        let link = b.connect("a", Role::Answerer, Waker::noop().clone());
-        let outcome = bytes.chunks(200).try_for_each(|chunk| {
-            network.settle().wait().unwrap();
-            b.poll_transmit(link).and_then(|_| b.handle_bytes(link, chunk))
-        });
-        network.retract("b").wait().unwrap();
-        let notices =
-            Vec::from_iter(std::iter::from_fn(|| b.poll_notice()).map(|notice| notice.to_string()));
-        assert!(!notices.iter().any(|notice| notice.contains("panicked")), "{notices:?}");
-        *match (outcome, notices.len()) {
-            (Err(_), _) => &mut ended,
-            (Ok(()), 2..) => &mut stopped,
-            (Ok(()), _) => &mut survived,
+        let mut listener = Party::listener();
+        let has_lasted = frames.iter().all(|frame| listener.hear(frame).is_ok());
+        // The sound conversation stops one cell too.
+        *match (has_lasted, listener.carry_on().len()) {
+            (false, _) => &mut ended,
+            (true, 2..) => &mut stopped,
+            (true, _) => &mut survived,
         } += 1;
+        assert_eq!(panics(), 0, "seed {seed}");
     }
     assert!(ended > 100 && stopped > 100 && survived > 100, "{ended}, {stopped}, {survived}");
 }
