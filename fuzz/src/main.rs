@@ -19,7 +19,9 @@ use self::conversation::{Party, frame};
 const BREAK: [u8; 4] = [0xc1; 4];
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = feed(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    feed(input);
+});
 
 /// Says whether the link has lasted. Whatever the input, it must not panic, hang or run out of memory.
 fn feed(input: &[u8]) -> bool {
