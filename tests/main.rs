@@ -3,6 +3,8 @@
 mod commands;
 mod constraints;
 mod cost;
+mod deaths;
+mod deployment;
 mod drawing;
 mod exports;
 mod joins;

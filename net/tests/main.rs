@@ -1,9 +1,21 @@
 //! Hosts on loopback, and the protocol on byte queues.
 
+mod addresses;
+mod blueprints;
 mod certificates;
+mod configuration;
+mod conversation;
+mod failing_links;
+mod forged;
 mod format;
 mod grants;
 mod hosts;
+mod limits;
 mod malformed;
+mod members;
+mod metrics;
 mod mirroring;
+mod process;
 mod retracting;
+mod site;
+mod wire;
