@@ -3,6 +3,7 @@
 mod commands;
 mod constraints;
 mod cost;
+mod crashes;
 mod deaths;
 mod deployment;
 mod drawing;
@@ -19,5 +20,6 @@ mod reading;
 mod retraction;
 mod routes;
 mod sprints;
+mod stores;
 mod views;
 mod weather;

@@ -42,6 +42,7 @@ mod metrics;
 mod mirror;
 mod notice;
 pub mod protocol;
+pub mod simulation;
 mod surroundings;
 mod transport;
 

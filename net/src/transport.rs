@@ -28,8 +28,8 @@ const LINK: &[u8] = b"propnet";
 const INSPECT: &[u8] = b"propnet-inspect";
 
 /// QUIC sends these itself, so they never wait behind data.
-const KEEP_ALIVE: Duration = Duration::from_secs(1);
-const IDLE_TIMEOUT_MS: u32 = 10_000;
+pub(crate) const KEEP_ALIVE: Duration = Duration::from_secs(1);
+pub(crate) const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How much a peer may send that this host has not yet read.
 const RECEIVE_WINDOW: u32 = 8 << 20;
@@ -116,7 +116,7 @@ fn transport(incoming_streams: u8) -> Arc<TransportConfig> {
     let mut config = TransportConfig::default();
     config
         .keep_alive_interval(Some(KEEP_ALIVE))
-        .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT_MS).into()))
+        .max_idle_timeout(Some(VarInt::from_u32(IDLE_TIMEOUT.as_millis() as u32).into()))
         .initial_rtt(Duration::from_millis(100))
         .max_concurrent_bidi_streams(incoming_streams.into())
         .max_concurrent_uni_streams(0_u8.into())

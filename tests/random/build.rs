@@ -6,7 +6,7 @@ use propnet::hooks::CellId;
 use propnet::lattice::Max;
 use propnet::net::Mirror;
 use propnet::provenance::{Explanation, TracedNetwork, Tracing};
-use propnet::{Blueprint, Cell, KeyedView, Network, Table, View};
+use propnet::{Blueprint, Cell, KeyedView, Network, Receipt, Table, View};
 
 use super::design::{CELLS, Design, KEYS, Kind, Rule, Spot, TABLES, Tell};
 use super::{State, Toy};
@@ -127,6 +127,14 @@ impl<L: Toy> Handles<L> {
     pub fn tell(&self, network: &Network, Tell { source, spot, value, .. }: &Tell<L>) {
         let (source, value) = (network.source(source), value.clone());
         match *spot {
+            Spot::Cell(cell) => source.tell(self.cells[cell], value).unwrap(),
+            Spot::Key(table, key) => source.tell(self.tables[table].at(key), value).unwrap(),
+        }
+    }
+
+    pub fn tell_on_hosts(&self, network: &Network, tell: &Tell<L>, hosts: usize) -> Receipt {
+        let (source, value) = (network.source(&tell.source).on_hosts(hosts), tell.value.clone());
+        match tell.spot {
             Spot::Cell(cell) => source.tell(self.cells[cell], value).unwrap(),
             Spot::Key(table, key) => source.tell(self.tables[table].at(key), value).unwrap(),
         }

@@ -78,7 +78,7 @@ impl Rule {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Design {
     pub hosts: usize,
     pub rules: Vec<Rule>,

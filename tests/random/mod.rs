@@ -6,9 +6,8 @@ mod design;
 mod reference;
 mod toy;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use fastrand::Rng;
+use propnet::net::simulation;
 
 pub use self::build::Handles;
 pub use self::cluster::Cluster;
@@ -16,19 +15,9 @@ pub use self::design::{Design, Spot, Tell};
 pub use self::reference::{State, believed};
 pub use self::toy::Toy;
 
-/// Runs a property from each of `count` seeds, and names the seed that fails.
-///
-/// `PROPNET_SEED=7` runs only that seed, and `PROPNET_SEEDS=100000` runs that many.
+/// Runs a property with a generator for each of `count` seeds, and names the seed that fails.
 pub fn for_each_seed(count: u64, property: impl Fn(&mut Rng)) {
-    let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
-    let seeds = match setting("PROPNET_SEED") {
-        Some(seed) => seed..seed + 1,
-        None => 0..setting("PROPNET_SEEDS").unwrap_or(count),
-    };
-    for seed in seeds {
-        let outcome = catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(seed))));
-        assert!(outcome.is_ok(), "it fails with PROPNET_SEED={seed}");
-    }
+    simulation::for_each_seed(count, |seed| property(&mut Rng::with_seed(seed)));
 }
 
 /// Calls a generic property with one of the toy lattices, chosen at random.

@@ -93,7 +93,9 @@ pub fn believed<'a, L>(tells: &'a [Tell<L>], rulings: &[Ruling]) -> Vec<&'a Tell
         let covers = |ruling: &&Ruling| {
             format!("{}/", tell.source).starts_with(&format!("{}/", ruling.source()))
         };
-        rulings.iter().copied().rfind(covers).is_none_or(|latest| !latest.is_retraction())
+        let mut covering = rulings.iter().copied().filter(covers);
+        !covering.clone().any(Ruling::is_purge)
+            && covering.next_back().is_none_or(|latest| !latest.is_retraction())
     };
     tells.iter().filter(stands).collect()
 }
