@@ -104,19 +104,18 @@ async fn a_value_nested_a_million_deep_stops_its_cell() {
     let element = [&b"\x92\x00\x91\x81\xa5Value"[..], &vec![0x91; 1_000_000], b"\x90"].concat();
     faulty.send(&parcel(NESTED, &element)).await;
     let notice = victim.notice("cell \"nested\" is not mirrored with faulty").await;
-    assert!(notice.contains("128"), "{notice}");
+    assert!(notice.ends_with("over the limit of 128 levels of nesting"), "{notice}");
     assert!(faulty.is_linked());
     victim.assert_unharmed().await;
 }
 
 #[tokio::test]
-async fn the_largest_message_of_the_smallest_elements_fits_in_memory() {
+async fn the_largest_message_of_the_smallest_elements_stops_its_cell() {
     let mut victim = Victim::start().await;
     let mut faulty = victim.link("faulty").await;
     faulty.send(&parcel(COUNTS, &b"\x92\x00\x91\x00".repeat(MAX_MESSAGE / 4 - 16))).await;
-    // Whether it takes the parcel or refuses it, the link ends only after that.
-    faulty.send(&header(0, false)).await;
-    victim.notice("no link to faulty").await;
+    let notice = victim.notice("cell \"counts\" is not mirrored with faulty").await;
+    assert!(notice.ends_with("over the limit of 1048576 elements in a message"), "{notice}");
     victim.assert_unharmed().await;
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use rmp_serde::decode::Error::DepthLimitExceeded;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -9,6 +10,10 @@ use crate::hooks::ParcelError;
 
 /// How deep a value may nest.
 const MAX_DEPTH: usize = 128;
+
+/// How many values may follow one another. A small one takes many times its bytes once decoded, and
+/// a sender closes its message long before this.
+const MAX_ITEMS: usize = 1 << 20;
 
 pub(crate) fn encode(
     bytes: &mut impl io::Write,
@@ -42,7 +47,17 @@ pub(crate) fn decode_all<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Pa
     decoder.set_max_depth(MAX_DEPTH);
     let mut items = Vec::new();
     while !decoder.get_ref().is_empty() {
-        items.push(T::deserialize(&mut decoder).map_err(ParcelError::value)?);
+        if items.len() == MAX_ITEMS {
+            return Err(over_limit(MAX_ITEMS, "elements in a message"));
+        }
+        items.push(T::deserialize(&mut decoder).map_err(|error| match error {
+            DepthLimitExceeded => over_limit(MAX_DEPTH, "levels of nesting"),
+            error => ParcelError::value(error),
+        })?);
     }
     Ok(items)
+}
+
+fn over_limit(limit: usize, what: &str) -> ParcelError {
+    ParcelError::Value(format!("over the limit of {limit} {what}"))
 }
