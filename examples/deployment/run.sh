@@ -62,7 +62,8 @@ show_loss() {
     filter "$station" 'counter name seen numgen random mod 100 < 20 counter name dropped drop'
   done
   while ((arrived < 1000)); do
-    take_readings "$(date --utc --date "2026-02-01 + $((day++)) days" +%F)"
+    take_readings "$(date --utc --date "2026-02-01 + $day days" +%F)"
+    day=$((day + 1))
     await agree
     arrived=$(packets seen "${stations[@]}")
   done
