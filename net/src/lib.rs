@@ -42,7 +42,8 @@ mod metrics;
 mod mirror;
 mod notice;
 pub mod protocol;
-mod settle;
+pub mod simulation;
+mod surroundings;
 mod transport;
 
 pub use self::address::{Address, AddressError};

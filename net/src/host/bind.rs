@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use super::Host;
 use crate::driver::{Driver, Socket};
 use crate::identity::{Identity, IdentityError};
-use crate::settle::Hosts;
+use crate::surroundings::Hosts;
 use crate::transport::{Configs, dialling_socket};
 use crate::{Config, Grants, metrics};
 

@@ -24,7 +24,7 @@ pub use self::reload::ReloadError;
 use crate::driver::Driver;
 use crate::identity::{Identity, IdentityError};
 use crate::notice::Notices;
-use crate::settle::Hosts;
+use crate::surroundings::Hosts;
 use crate::{Address, Config, metrics};
 
 /// Links a network to other hosts, for as long as it lives.
