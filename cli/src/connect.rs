@@ -98,7 +98,9 @@ pub async fn rulings(host: &Host, format: Format) -> Outcome {
     let rows = ask(host, &Request::Rulings).await?.rulings.into_iter().map(|ruling| {
         let action = match ruling.undoes() {
             Some(id) => format!("undo {id}"),
-            None => if ruling.is_retraction() { "retract" } else { "restore" }.to_owned(),
+            None if ruling.is_purge() => "purge".to_owned(),
+            None if ruling.is_retraction() => "retract".to_owned(),
+            None => "restore".to_owned(),
         };
         let time = jiff::Timestamp::try_from(ruling.time()).ok().map(|time| time.to_string());
         [

@@ -1,76 +1,74 @@
 //! The program, against hosts in this process.
 
+mod purge;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use propnet::lattice::Min;
-use propnet::net::{Grants, Host, Identity, Mirror, Right};
+use propnet::net::{Config, Host, Identity, Mirror};
 use propnet::provenance::{TracedNetwork, rewrite};
 use propnet::{Blueprint, Table, Wait};
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// Two linked hosts with the readings of `docs/cli.md`, and a folder with everyone's identity.
+const GRANTS: &str = "grants = [
+    { to = ['user'], read = ['low'] },
+    { to = ['auditor'], read = ['*#provenance'] },
+    { to = ['oslo', 'bergen', 'admin'], read = ['*', '*#provenance'], write = ['*', '*#provenance'] },
+    { to = ['oslo', 'bergen'], tell = ['*'] },
+    { to = ['admin'], retract = ['noaa'], admit = ['*'] },
+]";
+
+type Readings = Table<(String, u32), Min<f64>>;
+type Lows = Table<String, Min<f64>>;
+
+/// Two linked hosts with the readings of `docs/cli.md`, and a folder with everyone's identity and
+/// each host's store.
 struct Deployment {
+    hosts: Vec<(TracedNetwork, Host)>,
+    readings: Readings,
+    low: Lows,
+    runtime: tokio::runtime::Runtime,
     folder: TempDir,
-    hosts: [(TracedNetwork, Host); 2],
-    readings: Table<(String, u32), Min<f64>>,
-    low: Table<String, Min<f64>>,
-    _runtime: tokio::runtime::Runtime,
+}
+
+fn plan() -> (Blueprint, Readings, Lows) {
+    let mut plan = Blueprint::new("weather");
+    let (readings, low): (Readings, Lows) = (plan.table("readings"), plan.table("low"));
+    plan.group("daily low", readings, low, |(day, _)| day.clone(), |_, value| *value);
+    plan.mean("mean low", low, |_| "all".to_owned(), |_, low| low.0);
+    plan.mirror(low);
+    (plan, readings, low)
 }
 
 impl Deployment {
     fn start() -> Self {
         let (folder, runtime) =
             (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
-        assert_eq!(
-            propnet(&folder, "cert oslo bergen admin user auditor").output().unwrap().status.code(),
-            Some(0)
-        );
-        let mut grants = Grants::none().allow("user", [Right::Read], ["low"]).allow(
-            "auditor",
-            [Right::Read],
-            ["*#provenance"],
-        );
-        for name in ["oslo", "bergen", "admin"] {
-            grants =
-                grants.allow(name, [Right::Read, Right::Write, Right::Tell], ["*", "*#provenance"]);
-        }
-        grants = grants.allow("admin", [Right::Retract], ["noaa"]);
-        grants = grants.allow("admin", [Right::Admit], ["*"]);
-
-        let (mut tables, entered) = (None, runtime.enter());
-        let hosts = ["oslo", "bergen"].map(|name| {
-            let mut plan = Blueprint::new("weather");
-            let (readings, low) = *tables.insert((plan.table("readings"), plan.table("low")));
-            plan.group(
-                "daily low",
-                readings,
-                low,
-                |(day, _): &(String, u32)| day.clone(),
-                |_, value: &Min<f64>| *value,
-            );
-            plan.mean("mean low", low, |_| "all".to_owned(), |_, low| low.0);
-            plan.mirror(low);
-            let network = rewrite(plan).start().unwrap();
-            let identity = Identity::load(folder.path().join(".propnet/certs").join(name)).unwrap();
-            let host = Host::bind_with(
-                &network,
-                &identity,
-                "127.0.0.1:0".parse().unwrap(),
-                grants.clone(),
-            )
-            .unwrap();
-            (network, host)
-        });
-        drop(entered);
-        let (readings, low) = tables.unwrap();
-        hosts[0].1.connect("bergen", hosts[1].1.address());
+        assert_eq!(outcome(propnet(&folder, "cert oslo bergen admin user auditor")).0, 0);
+        let (_, readings, low) = plan();
+        let mut deployment = Self { hosts: Vec::new(), readings, low, runtime, folder };
+        deployment.add("oslo");
+        let bergen = deployment.add("bergen");
         let records = [(1, 12.5), (2, -10.5)]
             .map(|(hour, degrees)| (hour.into(), ("may-9".to_owned(), hour), Min(degrees)));
-        hosts[1].0.source("noaa/bergen").tell_records(readings, records).unwrap();
-        hosts[0].0.settle().wait().unwrap();
-        Self { folder, hosts, readings, low, _runtime: runtime }
+        bergen.source("noaa/bergen").tell_records(readings, records).unwrap();
+        bergen.settle().wait().unwrap();
+        deployment
+    }
+
+    /// Starts a host, which dials the first.
+    fn add(&mut self, name: &str) -> &TracedNetwork {
+        let path = self.folder.path().join(name).with_extension("toml");
+        let folders = format!("certificates = '.propnet/certs/{name}'\ndata = 'data/{name}'");
+        let file = format!("name = '{name}'\nlisten = '127.0.0.1:0'\n{folders}\n{GRANTS}");
+        std::fs::write(&path, file).unwrap();
+        let (config, _entered) = (Config::load(path).unwrap(), self.runtime.enter());
+        let network = rewrite(plan().0).start_with(config.options()).unwrap();
+        let host = Host::start(&network, &config).unwrap();
+        self.hosts.first().inspect(|(_, first)| host.connect(first.name(), first.address()));
+        &self.hosts.push_mut((network, host)).0
     }
 
     fn command(&self, who: &str, words: &str) -> Command {
@@ -94,7 +92,7 @@ impl Deployment {
     }
 
     fn lows(&self) -> [Option<Min<f64>>; 2] {
-        self.hosts.each_ref().map(|(network, _)| network.read(self.low.at("may-9".into())))
+        [0, 1].map(|host| self.hosts[host].0.read(self.low.at("may-9".into())))
     }
 }
 
@@ -316,21 +314,6 @@ fn a_name_that_is_shut_out_is_refused_as_a_host_and_as_a_caller_until_it_is_admi
         "key,value\nmay-9,12.5\n"
     );
     assert!(deployment.run("admin", "admit bergen").2.contains("bergen was not shut out"));
-}
-
-#[test]
-fn a_purge_takes_the_grant_to_retract_and_is_final() {
-    let deployment = Deployment::start();
-    deployment.printed("admin", "retract noaa/bergen/2");
-    let id = deployment.hosts[0].0.rulings()[0].id();
-    assert_eq!(deployment.run("auditor", &format!("purge {id}")).0, 3);
-    assert!(deployment.printed("admin", &format!("purge {id}")).contains(&id));
-    deployment.run("admin", &format!("restore {id}"));
-    deployment.hosts[0].0.settle().wait().unwrap();
-    assert_eq!(deployment.lows(), [Some(Min(12.5)); 2]);
-    assert!(
-        deployment.printed("admin", "--format csv rulings").contains(",purge,noaa/bergen/2,admin,")
-    );
 }
 
 #[test]

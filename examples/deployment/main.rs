@@ -11,11 +11,11 @@ use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
+use std::time::Duration;
 
 use clap::Parser;
-use propnet::Network;
 use propnet::net::{Config, Host, Notices};
-use propnet::provenance;
+use propnet::{Network, StoreError, provenance};
 use tokio::sync::mpsc;
 
 use self::station::{Reading, Station};
@@ -72,10 +72,23 @@ async fn take_readings(network: &Network, station: &Station, name: &str) -> Resu
         for reading in readings.drain(..) {
             last = station.tell(network, name, reading)?;
         }
-        network.saved().await?;
+        save(network).await?;
         eprintln!("saved up to {last}");
     }
     std::future::pending().await
+}
+
+/// While the disk is full, it takes no more readings, and goes on mirroring.
+async fn save(network: &Network) -> Result {
+    let mut outcome = network.saved().await;
+    if let Err(full @ StoreError::Full { .. }) = &outcome {
+        eprintln!("warning: {full}");
+    }
+    while let Err(StoreError::Full { .. }) = outcome {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        outcome = network.saved().await;
+    }
+    Ok(outcome?)
 }
 
 /// On a thread of its own, since a read cannot be cancelled, and must not hold up the exit.

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Waker;
 
-use propnet_net::protocol::{LinkError, LinkId, Node, Role, Settlement};
+use propnet_net::protocol::{LinkError, LinkId, Node, Replication, Role, Settlement};
 use propnet_net::{Grants, Mirror, Notice};
-use propnet_provenance::{TracedNetwork, rewrite};
+use propnet_provenance::{RetractError, TracedNetwork, rewrite};
 use propnet_runtime::hooks::World;
 use propnet_runtime::lattice::{Interval, Set};
 use propnet_runtime::{Blueprint, Options, Table, Wait};
 
 /// The bytes of a frame before its message.
 pub const HEADER: usize = 6;
+
+/// That a source `kept` tells `words` the set {7} at the key `new`, as its record 1.
+const DEPOSIT: &[u8] = b"\x93\xa5words\xa4kept\xc4\x08\x93\x01\xa3new\x91\x07";
 
 /// The same in each run, so that the digests and serials of a recording fit a new listener.
 #[derive(Debug)]
@@ -36,6 +39,7 @@ pub struct Party {
     node: Node,
     link: LinkId,
     settlement: Settlement,
+    replication: Replication,
 }
 
 impl Party {
@@ -58,7 +62,8 @@ impl Party {
         source.tell(words.at("large".into()), (0..66).chain([own]).collect()).unwrap();
         network.settle().wait().unwrap();
         let link = node.connect(peer, role, Waker::noop().clone());
-        Self { network, words, node, link, settlement: Settlement::default() }
+        let replication = Replication::new(rmp_serde::from_slice(DEPOSIT).unwrap(), 1);
+        Self { network, words, node, link, settlement: Settlement::default(), replication }
     }
 
     /// The host that the recording was sent to, as it was at the start.
@@ -77,6 +82,7 @@ impl Party {
     fn speak(&mut self) -> Result<Vec<u8>, LinkError> {
         self.network.settle().wait().unwrap();
         self.settlement.poll(&mut self.node, Waker::noop());
+        let _ = self.replication.poll(&mut self.node, Waker::noop());
         let mut said = Vec::new();
         while let Some(bytes) = self.node.poll_transmit(self.link)? {
             said.extend(bytes);
@@ -90,7 +96,9 @@ impl Party {
             assert!(!self.network.why(self.words.at(word)).to_string().is_empty());
         }
         self.network.retract("a").wait().unwrap();
-        self.network.restore("a").wait().unwrap();
+        // Damage can make the purge one of this source.
+        let restored = self.network.restore("a").wait();
+        assert!(matches!(restored, Ok(_) | Err(RetractError::Purged(_))));
         let reason = |notice| match notice {
             Notice::CellStopped { reason, .. } => Some(reason),
             _ => None,
@@ -104,10 +112,11 @@ pub fn record() -> Vec<Vec<u8>> {
     let (mut a, mut b) =
         (Party::new("a", "b", Role::Dialler), Party::new("b", "a", Role::Answerer));
     let (mut frames, mut answers) = (Vec::new(), b.speak().unwrap());
-    for round in 0..8 {
+    for round in 0..10 {
         match round {
             4 => a.node.shut_out("c"),
             5 => _ = a.network.retract("b").because("a test").detach().unwrap(),
+            7 => _ = a.network.purge("b").detach().unwrap(),
             _ => {}
         }
         let said = a.hear(&std::mem::take(&mut answers)).unwrap();

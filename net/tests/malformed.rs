@@ -45,7 +45,7 @@ async fn a_malformed_or_oversized_frame_ends_that_link_only() {
 #[test]
 fn the_conversation_that_gets_damaged_has_every_kind_of_message_and_is_sound() {
     let frames = record();
-    for kind in ["Hello", "Roster", "Declare", "Epoch", "Parcel", "Stop", "Probe", "Echo"] {
+    for kind in "Hello Roster Declare Epoch Parcel Stop Probe Echo Deposit Receipt".split(' ') {
         // The name comes after the marks of a map and of a string.
         let is_one = |frame: &Vec<u8>| frame[HEADER + 2..].starts_with(kind.as_bytes());
         assert!(frames.iter().any(is_one), "there is no {kind}");

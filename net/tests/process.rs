@@ -2,8 +2,10 @@
 //!
 //! The process is this program, running the same test again. That test begins by asking for
 //! [`Parent::of_this_process`], and plays the host if there is one. Both sides speak lines of JSON.
+#![cfg(target_os = "linux")]
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 use std::{env, thread};
 
@@ -25,12 +27,15 @@ pub struct Process {
 }
 
 impl Process {
-    /// `kibibytes` limits its heap and stacks. Past that, an allocation fails and it aborts.
-    pub fn start(kibibytes: Option<usize>) -> Self {
+    pub fn start() -> Self {
+        Self::start_by("exec")
+    }
+
+    /// Starts it by a line of `sh`, at whose end the program and its arguments are put.
+    pub fn start_by(line: &str) -> Self {
         let test = thread::current().name().expect("a test's thread has its name").to_owned();
-        let limit = kibibytes.map(|limit| format!("ulimit -d {limit} && ")).unwrap_or_default();
         let mut command = Command::new("sh");
-        command.args(["-c", &format!("{limit}exec \"$0\" \"$@\"")]);
+        command.args(["-c", &format!("{line} \"$0\" \"$@\"")]);
         command.arg(env::current_exe().unwrap()).args(["--exact", &test, "--nocapture"]);
         command.env(IS_CHILD, "1").stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
@@ -49,6 +54,17 @@ impl Process {
             panic!("the host has died: {}", self.child.wait().unwrap());
         };
         serde_json::from_str(&line).unwrap()
+    }
+
+    /// Sends it SIGKILL, and gives the messages that it had sent and that were not yet received.
+    pub async fn kill<T: DeserializeOwned>(&mut self) -> Vec<T> {
+        self.child.kill().unwrap();
+        let (status, mut last) = (self.child.wait().unwrap(), Vec::new());
+        assert_eq!(status.signal(), Some(9), "it had ended by itself");
+        while let Some(line) = self.lines.recv().await {
+            last.push(serde_json::from_str(&line).unwrap());
+        }
+        last
     }
 }
 

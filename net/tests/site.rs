@@ -1,7 +1,7 @@
 //! Hosts that are started from files.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use propnet_net::{Authority, Config, Host, Mirror, Notice};
@@ -20,7 +20,11 @@ pub struct Site {
 
 impl Site {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), authority: Authority::generate().unwrap() }
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(folder: &Path) -> Self {
+        Self { folder: TempDir::new_in(folder).unwrap(), authority: Authority::generate().unwrap() }
     }
 
     /// Writes a host's file: two lines for its name and certificates, and then `rest`.

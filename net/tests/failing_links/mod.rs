@@ -18,9 +18,12 @@
 //! | a subscriber writes from its callback, or never reads | iroh-docs 81 | `readers` |
 //! | two hosts write a register at the same clock value | corrosion 136 | `clocks` |
 //!
-//! A clock that jumps is in `clocks` too, and a wrong certificate or lattice version in `refusals`.
+//! A clock that jumps is in `clocks` too, a wrong certificate or lattice version in `refusals`, and
+//! a full disk in `full_disk`.
 
 mod clocks;
+mod full_disk;
+mod kills;
 mod losses;
 mod readers;
 mod refusals;

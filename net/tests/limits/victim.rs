@@ -61,8 +61,9 @@ impl Victim {
         if let Some(parent) = Parent::of_this_process() {
             serve(parent).await;
         }
-        let (authority, mut process) =
-            (Authority::generate().unwrap(), Process::start(Some(CAP_MIB << 10)));
+        // It limits the heap and the stacks. Past that, an allocation fails and the process aborts.
+        let mut process = Process::start_by(&format!("ulimit -d {} && exec", CAP_MIB << 10));
+        let authority = Authority::generate().unwrap();
         process.send(authority.issue("victim").unwrap().pem());
         let (address, good) = (process.receive().await, Peer::new(&authority, "good"));
         good.host.connect("victim", address);
