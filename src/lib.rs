@@ -40,7 +40,9 @@
 //! | write a lattice | [`Lattice`](trait@Lattice), and the `laws` feature to test it |
 //! | explain and retract | [`provenance::TracedNetwork`] |
 //! | solve for unknowns | [`constraints`], [`provenance::TracedNetwork::search`] |
-//! | run on several hosts | [`net`] |
+//! | keep cells on disk | [`Options::store`], [`Network::saved`], [`Source::on_hosts`] |
+//! | run on several hosts | [`net`], [`net::Config`] |
+//! | test under crashes and lost packets | [`net::simulation`] |
 //! | read CSV | [`files`] |
 
 pub use propnet_files as files;
@@ -65,4 +67,10 @@ mod manual {
 
     #[doc = include_str!("../docs/deployment.md")]
     struct Deployment;
+
+    #[doc = include_str!("../docs/storage.md")]
+    struct Storage;
+
+    #[doc = include_str!("../docs/simulation.md")]
+    struct Simulation;
 }
