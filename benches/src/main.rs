@@ -17,6 +17,7 @@ mod random;
 mod report;
 mod roster;
 mod rows;
+mod store;
 mod subject;
 mod trial;
 
@@ -34,7 +35,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Arguments {
-    /// What to run [default: all but scale]
+    /// What to run [default: all but store and scale]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
     /// Print a line of JSON per row, in seconds and bytes

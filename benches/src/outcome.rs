@@ -18,6 +18,8 @@ pub enum Figure {
     Insert,
     Delete,
     RoundTrip,
+    /// From a closed store to all of it in memory.
+    Reopen,
     /// The process's peak resident set.
     Memory,
 }

@@ -68,9 +68,10 @@ pub fn table(comparisons: &[Comparison]) -> Result<()> {
         let Comparison { row: &Row { name, figure, must, .. }, peer, .. } = *comparison;
         let [ours, against] =
             [comparison.ours, comparison.against].map(|value| quantity(figure, value));
-        let result = if comparison.ratio() <= must { "met" } else { "missed" };
+        let result = |must| if comparison.ratio() <= must { "met" } else { "missed" };
+        let verdict = must.map_or_else(String::new, |must| format!("{must}\t{}", result(must)));
         let ratio = three_digits(comparison.ratio());
-        writeln!(out, "{name}\t{ours}\t{against}\t{peer}\t{ratio}\t{must}\t{result}")?;
+        writeln!(out, "{name}\t{ours}\t{against}\t{peer}\t{ratio}\t{verdict}")?;
     }
     Ok(out.flush()?)
 }

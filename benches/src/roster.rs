@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use crate::grid::Grid;
 use crate::outcome::Checksums;
-use crate::{Result, bulk, closure, grid, latency, paths};
+use crate::{Result, bulk, closure, grid, latency, paths, store};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Job {
@@ -16,6 +16,7 @@ pub enum Job {
     Paths,
     Bulk,
     Latency,
+    Store,
 }
 
 impl Job {
@@ -30,6 +31,7 @@ impl Job {
             Self::Paths => paths::answers(scale),
             Self::Bulk => bulk::answers(scale),
             Self::Latency => Ok(latency::answers()),
+            Self::Store => Ok(store::answers(&bulk::entries(scale))),
         }
     }
 }
@@ -51,6 +53,7 @@ pub enum Contender {
     Loro,
     Quinn,
     QuinnCurrent,
+    Redb,
 }
 
 impl Contender {
@@ -64,6 +67,7 @@ impl Contender {
             Self::Yrs => "yrs",
             Self::Loro => "loro",
             Self::Quinn | Self::QuinnCurrent => "quinn",
+            Self::Redb => "redb",
         }
     }
 }

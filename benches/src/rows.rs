@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use crate::outcome::Figure::{self, Delete, Initial, Insert, Memory, RoundTrip, Update};
+use crate::outcome::Figure::{self, Delete, Initial, Insert, Memory, Reopen, RoundTrip, Update};
 use crate::roster::Contender::{self, *};
 use crate::roster::Job::{self, *};
 use crate::trial::{Entry, Trial};
@@ -15,6 +15,7 @@ pub enum Workload {
     Mirror,
     Provenance,
     Cores,
+    Store,
     Scale,
 }
 
@@ -24,7 +25,7 @@ pub struct Row {
     /// The best of these counts.
     pub ours: Vec<Trial>,
     pub against: Against,
-    pub must: f64,
+    pub must: Option<f64>,
 }
 
 pub enum Against {
@@ -42,10 +43,11 @@ impl Row {
     }
 }
 
-/// The rows of these workloads or, if none is named, of all but `scale`, which takes long.
+/// The rows of these workloads or, if none is named, of all but `store`, which has no targets, and
+/// `scale`, which takes long.
 pub fn of(named: &[Workload]) -> Vec<Row> {
     let wanted = |workload: &&Workload| match named {
-        [] => **workload != Workload::Scale,
+        [] => !matches!(workload, Workload::Store | Workload::Scale),
         _ => named.contains(workload),
     };
     Workload::value_variants().iter().filter(wanted).flat_map(|workload| workload.rows()).collect()
@@ -59,6 +61,7 @@ impl Workload {
         let ascent = || trials(Paths, &[Ascent, AscentPar]);
         let differential = || [one_thread(Paths, Differential), trials(Paths, &[Differential])].concat();
         let quinn = || trials(Latency, &[Quinn, QuinnCurrent]);
+        let redb = || trials(Store, &[Redb]);
         let plain = |job| trials(job, &[Plain]);
         let traced = |job| trials(job, &[Traced]);
         let linked = |job| trials(job, &[Plain, PlainCurrent]);
@@ -87,6 +90,14 @@ impl Workload {
                 versus("cores/heavy", Update, plain(Heavy), one_thread(Heavy, Plain), 0.6),
                 versus("cores/closure", Initial, plain(Closure), one_thread(Closure, Plain), 0.75),
             ],
+            Self::Store => vec![
+                versus("store/bulk", Initial, plain(Store), redb(), None),
+                versus("store/single", Insert, plain(Store), redb(), None),
+                versus("store/reopen", Reopen, plain(Store), redb(), None),
+                versus("store/traced-bulk", Initial, traced(Store), plain(Store), None),
+                versus("store/traced-single", Insert, traced(Store), plain(Store), None),
+                versus("store/traced-reopen", Reopen, traced(Store), plain(Store), None),
+            ],
             Self::Scale => vec![
                 tenfold("scale/grid-build", Initial, plain(Grid), 20.0),
                 tenfold("scale/grid-update", Update, plain(Grid), 20.0),
@@ -97,6 +108,10 @@ impl Workload {
                 tenfold("scale/mirror-memory", Memory, plain(Bulk), 11.0),
                 tenfold("scale/insert", Insert, plain(Paths), 3.0),
                 tenfold("scale/delete", Delete, traced(Paths), 3.0),
+                tenfold("scale/store", Initial, traced(Store), 20.0),
+                tenfold("scale/store-single", Insert, traced(Store), 3.0),
+                tenfold("scale/store-reopen", Reopen, traced(Store), 20.0),
+                tenfold("scale/store-memory", Memory, traced(Store), 11.0),
                 within("scale/million", Memory, plain(Million), 300e6),
             ],
         }
@@ -108,9 +123,9 @@ fn versus(
     figure: Figure,
     ours: Vec<Trial>,
     theirs: Vec<Trial>,
-    must: f64,
+    must: impl Into<Option<f64>>,
 ) -> Row {
-    Row { name, figure, ours, against: Against::BestOf(theirs), must }
+    Row { name, figure, ours, against: Against::BestOf(theirs), must: must.into() }
 }
 
 fn tenfold(name: &'static str, figure: Figure, usual: Vec<Trial>, must: f64) -> Row {
@@ -119,7 +134,7 @@ fn tenfold(name: &'static str, figure: Figure, usual: Vec<Trial>, must: f64) -> 
 }
 
 fn within(name: &'static str, figure: Figure, ours: Vec<Trial>, limit: f64) -> Row {
-    Row { name, figure, ours, against: Against::Limit(limit), must: 1.0 }
+    Row { name, figure, ours, against: Against::Limit(limit), must: Some(1.0) }
 }
 
 fn trials(job: Job, contenders: &[Contender]) -> Vec<Trial> {

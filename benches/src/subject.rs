@@ -12,11 +12,20 @@ pub struct Subject {
 }
 
 impl Subject {
+    pub fn options(self) -> Options {
+        self.threads.map_or_else(Options::default, |threads| Options::default().threads(threads))
+    }
+
     /// The network and, if it is traced, the same one as that.
     pub fn start(self, plan: Blueprint) -> Result<(Network, Option<TracedNetwork>)> {
-        let options = self
-            .threads
-            .map_or_else(Options::default, |threads| Options::default().threads(threads));
+        self.start_with(plan, self.options())
+    }
+
+    pub fn start_with(
+        self,
+        plan: Blueprint,
+        options: Options,
+    ) -> Result<(Network, Option<TracedNetwork>)> {
         if !self.traced {
             return Ok((plan.start_with(options)?, None));
         }

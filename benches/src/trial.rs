@@ -12,7 +12,7 @@ use crate::outcome::Outcome;
 use crate::paths::Graph;
 use crate::roster::{Contender, Job};
 use crate::subject::Subject;
-use crate::{Result, bulk, closure, grid, latency, paths};
+use crate::{Result, bulk, closure, grid, latency, paths, store};
 
 /// Written `JOB/CONTENDER`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +51,8 @@ impl Entry {
                 |t| t.executor().run(latency::ours::run(t.subject()))
             }
             (Latency, Quinn | QuinnCurrent) => |t| t.executor().run(latency::quinn::run()),
+            (Store, Plain | Traced) => |t| store::ours::run(&bulk::entries(t.scale), t.subject()),
+            (Store, Redb) => |t| store::redb::run(&bulk::entries(t.scale)),
             _ => return None,
         })
     }

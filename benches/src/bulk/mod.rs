@@ -14,7 +14,7 @@ pub fn entries(scale: u32) -> Vec<(String, u64)> {
 }
 
 /// Weighs each value by its position, so that one under the wrong key shows.
-fn checksum(entries: &[(String, u64)], read: impl Fn(&str) -> Option<u64>) -> Checksum {
+pub fn checksum(entries: &[(String, u64)], read: impl Fn(&str) -> Option<u64>) -> Checksum {
     (1..)
         .zip(entries)
         .filter_map(|(weight, (key, _))| Some(read(key)?.wrapping_mul(weight)))
