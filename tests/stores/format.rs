@@ -9,6 +9,8 @@ use tempfile::tempdir;
 pub const FORMAT: TableDefinition<(), u32> = TableDefinition::new("propnet format");
 const ENTRIES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("entries");
 
+type Parts<'a> = &'a [&'a [u8]];
+
 /// The name of a derivation of incarnation 7, as it is in a key.
 fn name(counter: u8) -> [u8; 16] {
     (7 << 64 | u128::from(counter)).to_be_bytes()
@@ -18,7 +20,7 @@ fn name(counter: u8) -> [u8; 16] {
 fn a_store_in_format_1_opens_with_its_writes_inputs_derivations_and_rulings() {
     let signature = b"\xd9\x29table<string, max<u8>> with provenance v1";
     let (raw, high) = (b"e\0\0\0\0\xa3may", b"e\0\0\0\x01\xa3may");
-    let entries: [(&[&[u8]], &[&[u8]]); _] = [
+    let entries: [(Parts, Parts); _] = [
         (&[b"craw"], &[b"\x92\x00", signature]),
         (&[b"chigh"], &[b"\x92\x01", signature]),
         (&[raw, b"\x01", &name(1)], &[b"\x15"]),

@@ -51,7 +51,8 @@ async fn with_a_small_disk(test: impl AsyncFnOnce(Site, Disk)) {
         let cause = String::from_utf8_lossy(&probe.stderr);
         assert!(std::env::var("CI").as_deref() != Ok("true"), "no user namespaces: {cause}");
         // Not `eprintln!`, which the test harness would hide.
-        return write!(io::stderr(), "skipped: no user namespaces: {cause}").unwrap();
+        let notice = format!("skipped: no user namespaces: {cause}");
+        return io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     let folder = tempfile::tempdir().unwrap();
     let mut process = Process::start_by(&format!("exec {UNSHARE}"));

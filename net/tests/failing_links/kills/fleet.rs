@@ -166,7 +166,7 @@ impl Fleet {
         for file in fs::read_dir(self.store(host)).unwrap().map(Result::unwrap) {
             fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
         }
-        let keeper = Keeper::start(Options::default().store(&*copy.path()));
+        let keeper = Keeper::start(Options::default().store(copy.path()));
         keeper.network.retract(COVER).wait().unwrap();
         let held = self.tells_in(&keeper);
         for &told in held.iter().filter(|&&told| self.explained[host].insert(told)) {

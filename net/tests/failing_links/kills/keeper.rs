@@ -84,7 +84,9 @@ pub async fn serve(mut parent: Parent) -> ! {
         (Keeper::host(&mut parent).await, tokio::task::JoinSet::new());
     loop {
         tokio::select! {
-            (number, order) = parent.receive() => _ = orders.spawn(keeper.clone().carry_out(number, order)),
+            (number, order) = parent.receive() => {
+                orders.spawn(keeper.clone().carry_out(number, order));
+            }
             Some(done) = orders.join_next() => done.unwrap(),
         }
     }
