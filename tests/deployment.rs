@@ -187,7 +187,7 @@ fn prometheus_reads_the_metrics_and_they_are_those_in_the_manual() {
 
 /// Whether the script can run here. In CI it must.
 fn has_namespaces() -> bool {
-    let probe = "PATH=$PATH:/usr/sbin:/sbin; curl --version && ip link add a type veth peer name b \
+    let probe = "PATH=$PATH:/usr/sbin:/sbin; curl --version && ip link add near type veth peer name far \
                  && nft add table ip probe";
     let mut unshare = Command::new("unshare");
     unshare.args(["--map-root-user", "--net", "--mount", "--pid", "--fork", "sh", "-c", probe]);

@@ -65,7 +65,7 @@ impl Node {
 
     /// Whether a name is shut out, as far as this host has heard.
     pub fn is_shut_out(&self, host: &str) -> bool {
-        self.roster.standing(host) == Standing::ShutOut
+        self.roster.standing(host) == Some(Standing::ShutOut)
     }
 
     /// The other hosts that this one knows of, by name.

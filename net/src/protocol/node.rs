@@ -102,8 +102,8 @@ impl Node {
         );
         let (id, mut link) = (LinkId(hello.number), Link::new(peer, role, hello, mirrors, waker));
         link.send(Message::Hello(hello, self.micros()));
-        for (host, _) in self.roster.standings() {
-            link.announce(host.clone(), self.roster.entry(host));
+        for (host, entry) in self.roster.entries() {
+            link.announce(host.clone(), entry);
         }
         self.links.insert(id, link);
         self.refuse_if_shut_out(id);

@@ -35,9 +35,9 @@ pub enum Standing {
 /// What is known of one name. Entries merge by the greater of each field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Entry {
-    /// How often it has left or come back, and how often it has been shut out or admitted. So each
-    /// is odd while it holds.
-    absences: u64,
+    /// How often it has joined or left, and how often it has been shut out or admitted. So each is
+    /// odd while it holds. A name that is shut out need never have joined.
+    moves: u64,
     bans: u64,
     claim: Claim,
 }
@@ -53,11 +53,11 @@ struct Claim {
 }
 
 impl Entry {
-    fn standing(self) -> Standing {
-        match (self.bans % 2, self.absences % 2) {
-            (1, _) => Standing::ShutOut,
-            (_, 1) => Standing::Left,
-            _ => Standing::Member,
+    fn standing(self) -> Option<Standing> {
+        match (self.bans % 2, self.moves % 2) {
+            (1, _) => Some(Standing::ShutOut),
+            (_, 1) => Some(Standing::Member),
+            _ => (self.moves > 0).then_some(Standing::Left),
         }
     }
 }
@@ -77,7 +77,7 @@ impl Roster {
     pub fn new(own_name: &str, incarnation: u64) -> Self {
         let claim = Claim { count: 1, by: incarnation, ..Claim::default() };
         Self {
-            entries: BTreeMap::from([(own_name.to_owned(), Entry { claim, ..Entry::default() })]),
+            entries: BTreeMap::from([(own_name.to_owned(), Entry { moves: 1, bans: 0, claim })]),
             own_name: own_name.to_owned(),
             incarnation,
             claims: 0,
@@ -91,12 +91,16 @@ impl Roster {
         self.entries.get(name).copied().unwrap_or_default()
     }
 
-    pub fn standing(&self, name: &str) -> Standing {
+    pub fn standing(&self, name: &str) -> Option<Standing> {
         self.entry(name).standing()
     }
 
     pub fn standings(&self) -> impl Iterator<Item = (&String, Standing)> {
-        self.entries.iter().map(|(name, entry)| (name, entry.standing()))
+        self.entries.iter().filter_map(|(name, entry)| Some((name, entry.standing()?)))
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&String, Entry)> {
+        self.entries.iter().map(|(name, entry)| (name, *entry))
     }
 
     /// Whether two incarnations are known to run at the same time under this name.
@@ -107,21 +111,22 @@ impl Roster {
 
     /// What outlasts a restart. A claim must not, or a run would take its own past for a twin.
     pub fn save(&self) -> Vec<u8> {
-        let counts = self.entries.iter().map(|(name, entry)| (name, entry.absences, entry.bans));
+        let counts = self.entries.iter().map(|(name, entry)| (name, entry.moves, entry.bans));
         rmp_serde::to_vec(&Vec::from_iter(counts)).expect("numbers and strings can be encoded")
     }
 
     /// Merges what an earlier run has saved.
     pub fn load(&mut self, saved: &[u8]) -> Result<(), LinkError> {
         let counts: Vec<(String, u64, u64)> = super::frame::decode(saved)?;
-        counts.into_iter().try_for_each(|(name, absences, bans)| {
-            self.merge(&name, Entry { absences, bans, ..Entry::default() }).map(drop)
+        counts.into_iter().try_for_each(|(name, moves, bans)| {
+            self.merge(&name, Entry { moves, bans, ..Entry::default() }).map(drop)
         })
     }
 
-    /// Adds a member, unless the name is known.
+    /// Adds a member, unless the name has joined before.
     pub fn add(&mut self, name: &str) {
-        self.set(name, self.entry(name));
+        let entry = self.entry(name);
+        self.set(name, Entry { moves: entry.moves.max(1), ..entry });
     }
 
     pub fn leave(&mut self) {
@@ -145,7 +150,7 @@ impl Roster {
         }
         let held = self.entry(name);
         let mut merged = Entry {
-            absences: held.absences.max(other.absences),
+            moves: held.moves.max(other.moves),
             bans: held.bans.max(other.bans),
             claim: held.claim.max(other.claim),
         };
@@ -159,13 +164,13 @@ impl Roster {
     }
 
     /// This host's entry, corrected by what it knows of itself.
-    fn answer(&self, Entry { absences, bans, mut claim }: Entry) -> Entry {
+    fn answer(&self, Entry { moves, bans, mut claim }: Entry) -> Entry {
         let shared = claim.over == self.incarnation;
         if claim.by != self.incarnation && !(shared && claim.shared) && self.claims < MAX_CLAIMS {
             let count = claim.count.saturating_add(1);
             claim = Claim { count, by: self.incarnation, over: claim.by, shared };
         }
-        Entry { absences: with_parity(absences, self.is_leaving), bans, claim }
+        Entry { moves: with_parity(moves, !self.is_leaving), bans, claim }
     }
 
     fn set(&mut self, name: &str, entry: Entry) {
