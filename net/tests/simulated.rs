@@ -133,6 +133,29 @@ fn a_cut_one_way_keeps_hosts_apart_until_it_is_mended() {
 }
 
 #[test]
+fn settle_waits_for_a_link_that_is_down_only_if_the_way_round_lacks_a_cell() {
+    for middle_mirrors in [true, false] {
+        let mut sim = fleet(1, 2, TOPOLOGIES[0].1);
+        sim.add_host("middle", move |options| match middle_mirrors {
+            true => plan().0.start_with(options),
+            false => Blueprint::new("other").start_with(options),
+        });
+        ["h0", "h1"].iter().for_each(|host| sim.link("middle", host));
+        sim.cut("h0", "h1");
+        tell(&sim, 0, 1);
+        if !middle_mirrors {
+            let Err(SettleError::Deadline { outstanding, .. }) = sim.settle() else {
+                panic!("it settles")
+            };
+            assert_eq!(outstanding.out_of_reach, ["h1"]);
+            sim.mend("h0", "h1");
+        }
+        sim.settle().unwrap();
+        assert_eq!(sim.network("h1").read(plan().1.at(0)), Some(Max(1)));
+    }
+}
+
+#[test]
 fn a_host_stays_shut_out_and_the_others_stay_expected_after_all_have_restarted() {
     let mut sim = fleet(1, 3, TOPOLOGIES[3].1);
     sim.settle().unwrap();

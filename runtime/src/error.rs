@@ -150,7 +150,8 @@ pub enum SettleError {
 pub struct Outstanding {
     /// Some of the propagators and links that are at work, in words.
     pub busy: Vec<String>,
-    /// The hosts that no chain of links leads to.
+    /// The hosts that no chain of links leads to. Also one whose link to another host is down, if
+    /// the other ways between the two do not carry all their cells.
     pub out_of_reach: Vec<String>,
 }
 

@@ -64,7 +64,7 @@ impl Host {
     /// One link carries both directions, so only one of two hosts need dial. Connecting to a peer
     /// again replaces its address; a link that is up stays.
     pub fn connect(&self, peer: &str, address: impl Into<Address>) {
-        self.expect(peer);
+        self.driver.with_node(|node| node.set_dialling(peer, true));
         let address = address.into();
         match self.dialled.lock().entry(peer.to_owned()) {
             Entry::Occupied(dialled) if *dialled.get().borrow() == address => {}
@@ -80,6 +80,7 @@ impl Host {
     /// and is waited for until it [leaves](Self::leave) or is [shut out](Self::shut_out).
     pub fn disconnect(&self, peer: &str) {
         self.dialled.lock().remove(peer);
+        self.driver.with_node(|node| node.set_dialling(peer, false));
     }
 
     /// Makes `settle` wait for a host that has yet to dial this one.

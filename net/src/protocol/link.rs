@@ -133,6 +133,7 @@ impl Link {
             sent: self.sent,
             received: self.received,
             drained: self.news.is_empty() && self.mirrors.is_drained(),
+            carries_all: self.mirrors.carries_all(),
         })
     }
 }

@@ -1,5 +1,7 @@
 //! Hosts that join, leave and are shut out.
 
+use std::collections::BTreeSet;
+
 use propnet_runtime::hooks;
 
 use super::roster::{Entry, Standing};
@@ -39,6 +41,26 @@ impl Node {
     pub fn expect(&mut self, peer: &str) {
         self.roster.add(peer);
         self.spread_roster(None);
+    }
+
+    /// Says whether this host keeps dialling a peer. If so, a [`Settlement`](super::Settlement) waits
+    /// for that link, unless others carry all that it would.
+    pub fn set_dialling(&mut self, peer: &str, dialling: bool) {
+        if dialling {
+            self.dialled.insert(peer.to_owned());
+            self.expect(peer);
+        } else {
+            self.dialled.remove(peer);
+        }
+    }
+
+    /// The members that it dials, and has no link to.
+    pub(super) fn unlinked(&self) -> BTreeSet<String> {
+        let linked = BTreeSet::from_iter(self.peers());
+        let is_missed = |peer: &&String| {
+            !linked.contains(&***peer) && self.roster.standing(peer) == Some(Standing::Member)
+        };
+        self.dialled.iter().filter(is_missed).cloned().collect()
     }
 
     /// Lets all hosts know that this one is leaving, so that none waits for it. It is a member again

@@ -1,9 +1,11 @@
 //! The synchronization propagators of one link: one for each cell that both ends mirror.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use propnet_runtime::hooks::{CellId, Deposit, Exchange, Opening, Parcel, ParcelError, SharedCell};
+use propnet_runtime::hooks::{
+    CellId, Deposit, Exchange, Flow, Opening, Parcel, ParcelError, SharedCell,
+};
 
 use super::LinkError;
 use super::frame::MAX_MESSAGE;
@@ -34,6 +36,8 @@ pub(super) struct Mirrors {
     /// Those that this end has no cell for yet, with their positions.
     unmatched: HashMap<String, (usize, Declared)>,
     declared_bytes: usize,
+    /// The positions of those that flow both ways, with their companions.
+    flowing: HashSet<usize>,
     /// What both ends hash with, once they have greeted each other.
     pub seed: u64,
     sent_epoch: u64,
@@ -54,6 +58,7 @@ impl Mirrors {
             theirs: Vec::new(),
             unmatched: HashMap::new(),
             declared_bytes: 0,
+            flowing: HashSet::new(),
             seed: 0,
             sent_epoch: 0,
             peer_epoch: 0,
@@ -64,6 +69,11 @@ impl Mirrors {
     /// Whether there is nothing to send, now or once the peer has caught up.
     pub fn is_drained(&self) -> bool {
         self.exchange.is_drained() && self.sent_epoch == self.exchange.epoch()
+    }
+
+    /// Whether all that this end has declared flows both ways.
+    pub fn carries_all(&self) -> bool {
+        self.flowing.len() == self.ours.len()
     }
 
     pub fn waiting(&self) -> usize {
@@ -132,7 +142,10 @@ impl Mirrors {
                 true => Opening::Compare { seed: self.seed, leads: here < there },
                 false => Opening::SendAll,
             };
-            self.exchange.open(cell.id, flow(here, there), flow(there, here), opening);
+            let (outward, inward) = (flow(here, there), flow(there, here));
+            let full = if cell.companion.is_some() { Flow::WithStamps } else { Flow::Values };
+            self.flowing.extend(([outward, inward] == [full; 2]).then_some(ours));
+            self.exchange.open(cell.id, outward, inward, opening);
         } else {
             // The peer finds the same, so it need not be told.
             let (here, there) = (&cell.signature, declared.signature.escape_debug());
@@ -142,6 +155,7 @@ impl Mirrors {
 
     fn stop(&mut self, ours: usize, reason: String) -> Message {
         self.exchange.close(self.ours[ours].id);
+        self.flowing.remove(&ours);
         self.stopped.push((self.ours[ours].name.to_string(), reason.clone()));
         Message::Stop(ours, reason)
     }

@@ -1,6 +1,6 @@
 //! One host's side of the protocol.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
@@ -42,6 +42,7 @@ pub struct Node {
     pub(super) serial: Serial,
     pub(super) links: BTreeMap<LinkId, Link>,
     pub(super) roster: Roster,
+    pub(super) dialled: BTreeSet<String>,
     pub(super) traffic: BTreeMap<String, Traffic>,
     /// When it was made, by the wall clock as that was last read.
     pub(super) started: u64,
@@ -64,6 +65,7 @@ impl Node {
             serial: Serial { incarnation, number: 0 },
             links: BTreeMap::new(),
             roster: Roster::new(name, incarnation),
+            dialled: BTreeSet::new(),
             traffic: BTreeMap::new(),
             started: world.micros(),
             waves: BTreeMap::new(),

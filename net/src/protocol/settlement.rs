@@ -56,7 +56,7 @@ impl Settlement {
                 return Progress::Asking;
             };
             let census = Census::new(reports);
-            (self.round, self.outstanding) = (None, census.outstanding(&node.roster));
+            (self.round, self.outstanding) = (None, census.outstanding(&node.name, &node.roster));
             self.found_work = !self.outstanding.busy.is_empty();
             if self.found_work {
                 self.quiet = None;

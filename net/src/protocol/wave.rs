@@ -95,6 +95,7 @@ impl Node {
             epoch: hooks::epoch(&self.network),
             busy,
             links: self.links.values().filter_map(|link| link.tally()).collect(),
+            unlinked: self.unlinked(),
         }
     }
 }

@@ -7,7 +7,6 @@ use propnet_runtime::Network;
 use propnet_runtime::hooks::MemoryDisk;
 
 use super::connection::Route;
-use super::timeline::Event;
 use super::{Conditions, Simulation};
 
 impl<N: AsRef<Network>> Simulation<N> {
@@ -46,7 +45,7 @@ impl<N: AsRef<Network>> Simulation<N> {
         let host = self.find(host);
         self.machines[host].boot(host, &self.grants);
         let routes = self.routes.iter().enumerate().filter(|(_, route)| route.hosts[0] == host);
-        routes.for_each(|(route, _)| self.timeline.after(Duration::ZERO, Event::Dial(route)));
+        routes.for_each(|(route, _)| self.start_dialling(route));
     }
 
     /// Moves a host's wall clock by some seconds: forward, or back if they are negative.

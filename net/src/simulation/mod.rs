@@ -112,7 +112,7 @@ impl<N: AsRef<Network>> Simulation<N> {
     /// Has one host dial another whenever the two have no link.
     pub fn link(&mut self, dialler: &str, answerer: &str) {
         self.routes.push(Route::new([self.find(dialler), self.find(answerer)]));
-        self.timeline.after(Duration::ZERO, Event::Dial(self.routes.len() - 1));
+        self.start_dialling(self.routes.len() - 1);
     }
 
     /// The hosts' names, in the order added.
@@ -180,6 +180,12 @@ impl<N: AsRef<Network>> Simulation<N> {
         drop(node);
         let network = self.network(&host).as_ref().clone();
         self.run(&host, async move { network.settle().await })
+    }
+
+    fn start_dialling(&self, route: usize) {
+        let [dialler, answerer] = self.routes[route].hosts.map(|host| &self.machines[host]);
+        dialler.node().into_iter().for_each(|mut node| node.set_dialling(&answerer.name, true));
+        self.timeline.after(Duration::ZERO, Event::Dial(route));
     }
 
     fn find(&self, host: &str) -> HostId {
