@@ -17,7 +17,8 @@ const GRANTS: &str = "grants = [
     { to = ['auditor'], read = ['*#provenance'] },
     { to = ['oslo', 'bergen', 'admin'], read = ['*', '*#provenance'], write = ['*', '*#provenance'] },
     { to = ['oslo', 'bergen'], tell = ['*'] },
-    { to = ['admin'], retract = ['noaa'], admit = ['*'] },
+    { to = ['admin'], retract = ['noaa'], purge = ['noaa'], admit = ['*'] },
+    { to = ['editor'], retract = ['noaa'] },
 ]";
 
 type Readings = Table<(String, u32), Min<f64>>;
@@ -46,7 +47,7 @@ impl Deployment {
     fn start() -> Self {
         let (folder, runtime) =
             (tempfile::tempdir().unwrap(), tokio::runtime::Runtime::new().unwrap());
-        assert_eq!(outcome(propnet(&folder, "cert oslo bergen admin user auditor")).0, 0);
+        assert_eq!(outcome(propnet(&folder, "cert oslo bergen admin editor user auditor")).0, 0);
         let (_, readings, low) = plan();
         let mut deployment = Self { hosts: Vec::new(), readings, low, runtime, folder };
         deployment.add("oslo");

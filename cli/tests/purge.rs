@@ -33,9 +33,9 @@ fn secrets_on_disk(deployment: &Deployment) -> [[bool; 2]; 2] {
 }
 
 #[test]
-fn a_purge_takes_the_grant_to_retract_erases_the_bytes_on_every_host_and_is_final() {
+fn a_purge_takes_a_grant_of_its_own_erases_the_bytes_on_every_host_and_is_final() {
     let (deployment, id) = with_a_retracted_secret();
-    assert_eq!(deployment.run("auditor", &format!("purge {id}")).0, 3);
+    assert_eq!(deployment.run("editor", &format!("purge {id}")).0, 3);
     assert_eq!(secrets_on_disk(&deployment)[1], [true; 2], "a restore would need them");
 
     assert!(deployment.printed("admin", &format!("purge {id}")).contains(&id));

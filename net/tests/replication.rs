@@ -7,8 +7,11 @@ use propnet_net::{Grants, Right};
 use propnet_provenance::{TracedNetwork, rewrite};
 use propnet_runtime::lattice::Max;
 use propnet_runtime::{Blueprint, Cell, ReplicaError, TellError};
+use serde_bytes::ByteBuf;
 
+use crate::forged::message;
 use crate::hosts::{mirrored, pair};
+use crate::wire::{Station, Wire};
 
 type Hosts = Simulation<TracedNetwork>;
 
@@ -76,6 +79,23 @@ fn a_host_that_may_not_read_provenance_gets_no_input_and_does_not_count() {
         matches!(tell(&mut sim, 2, 7), Err(ReplicaError::Deadline { peers, .. }) if peers.is_empty())
     );
     assert_eq!(sim.network("b").why(bid).sources(), ["via/a"]);
+}
+
+#[test]
+fn a_host_passes_on_no_input_from_a_peer_that_may_not_write() {
+    let records = ByteBuf::from(rmp_serde::to_vec(&((), 1, 9)).unwrap());
+    let offer = ("a", 1, [""; 0].as_slice(), ["b"], ("counts", "s", records));
+    for (writers, kept) in [(["a", "b"], vec![(1, 9)]), (["c", "b"], vec![])] {
+        let ([a, b, c], all) = (["a", "b", "c"].map(Station::new), ["*", "*#provenance"]);
+        let grant = |grants: Grants, host| grants.allow(host, [Right::Write], all);
+        let readers = Grants::none().allow("*", [Right::Read], all);
+        b.node.borrow_mut().set_grants(writers.into_iter().fold(readers, grant));
+        let (near, far) = (Wire::between(&a, &b), Wire::between(&b, &c));
+        Wire::drain([&near, &far]);
+        near.deliver_from(&a, &message("Deposit", ((1, 1), &offer)));
+        Wire::drain([&far]);
+        assert_eq!(c.counts(), kept);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use propnet_net::simulation::{Conditions, Simulation, for_each_seed};
 use propnet_net::{Mirror, Notice};
+use propnet_provenance::Tracing;
 use propnet_runtime::lattice::Max;
 use propnet_runtime::{Blueprint, SettleError, Table};
 
@@ -170,6 +171,33 @@ fn a_host_stays_shut_out_and_the_others_stay_expected_after_all_have_restarted()
     let Err(SettleError::Deadline { outstanding, .. }) = outcome else { panic!("it settles") };
     assert_eq!(outstanding.out_of_reach, ["h1"]);
     assert!(sim.network("h0").snapshot(plan().1).is_empty());
+}
+
+#[test]
+fn a_history_that_is_read_while_a_purge_is_erased_leaves_the_store_whole() {
+    let start = |options| {
+        let (mut plan, readings) = plan();
+        let copies = plan.table("copies");
+        plan.map("copy", readings, copies, |_, reading| *reading);
+        Tracing::default().with_history().rewrite(plan).start_with(options)
+    };
+    for_each_seed(50, |seed| {
+        let mut sim = Simulation::new(seed);
+        sim.add_host("a", start);
+        sim.network("a").source("meter").tell(plan().1.at(0), Max(1)).unwrap();
+        sim.settle().unwrap();
+        sim.network("a").retract("meter").detach().unwrap();
+        sim.settle().unwrap();
+        sim.restart("a");
+        sim.settle().unwrap();
+
+        let (network, micros) = (sim.network("a").clone(), sim.random(10_000) as u64);
+        network.purge("meter").detach().unwrap();
+        sim.run_for(Duration::from_micros(micros));
+        network.history(plan().0.table::<usize, Max<u32>>("copies").at(0));
+        sim.settle().unwrap();
+        sim.run("a", async move { network.compact().await }).unwrap();
+    });
 }
 
 #[test]

@@ -16,7 +16,7 @@ impl Ledger {
         // What cannot be read is left out, and the next `settle` reports why.
         let stored =
             self.entries().zip(key).and_then(|(entries, key)| entries.history_of(key).ok());
-        let stored = stored.into_iter().flatten().filter_map(|name| self.fetch(name).ok());
+        let stored = stored.into_iter().flatten().filter_map(|name| self.fetch_root(name).ok());
         let mut writes = Vec::from_iter(stored);
         writes.retain(|&stamp| self.place_at(stamp, place));
         writes

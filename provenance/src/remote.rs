@@ -247,7 +247,7 @@ impl Call<'_> {
     }
 
     fn rule(&self, source: &str, ruling: Retract) -> Result<Answer, Refusal> {
-        self.caller.check(Right::Retract, source)?;
+        self.caller.check(ruling.right(), source)?;
         let before = self.reached(source)?;
         let outcome = ruling.for_caller(self.caller.holder()).wait().map_err(failed)?;
         let mut answer =

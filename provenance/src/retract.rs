@@ -109,6 +109,11 @@ impl<'a> Retract<'a> {
         })
     }
 
+    /// The grant that it takes.
+    pub(crate) fn right(&self) -> Right {
+        self.decision.right()
+    }
+
     /// Makes the ruling, hands it to `apply`, and publishes it.
     fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, RetractError> {
         let Self { network, source, decision, reason, undoes, caller } = self;
@@ -116,7 +121,7 @@ impl<'a> Retract<'a> {
         let host = match caller {
             Some(caller) => Some(caller.to_owned()),
             None => {
-                hooks::check_right(network, Right::Retract, &source)?;
+                hooks::check_right(network, decision.right(), &source)?;
                 hooks::inspect(network, |network| network.host().map(|host| host.to_string()))
             }
         };

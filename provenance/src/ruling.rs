@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
+use propnet_runtime::hooks::Right;
 use propnet_runtime::hooks::World;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,12 @@ pub(crate) enum Decision {
     Restore,
     Retract,
     Purge,
+}
+
+impl Decision {
+    pub fn right(self) -> Right {
+        if self == Self::Purge { Right::Purge } else { Right::Retract }
+    }
 }
 
 /// A ruling's clock and decision. The greater wins.

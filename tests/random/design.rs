@@ -157,7 +157,8 @@ impl Design {
     }
 
     pub fn grants(&self) -> Grants {
-        let mut grants = Grants::none().allow("*", [Right::Tell, Right::Retract], ["*"]);
+        let mut grants =
+            Grants::none().allow("*", [Right::Tell, Right::Retract, Right::Purge], ["*"]);
         for ((right, part), granted) in GRANTS.into_iter().zip(self.granted) {
             for (container, hosts) in granted.into_iter().enumerate() {
                 let name = container

@@ -83,6 +83,39 @@ fn a_cell_that_is_grown_late_gets_its_writes_but_not_those_retracted_meanwhile()
 }
 
 #[test]
+fn a_write_that_covered_a_large_value_comes_back_whole() {
+    let folder = tempdir().unwrap();
+    let start = |copies: bool| {
+        let mut plan = Blueprint::new("covering");
+        let [small, large, all] = ["small", "large", "all"].map(|name| plan.cell::<Set<u8>>(name));
+        for input in [small, large].into_iter().filter(|_| copies) {
+            plan.propagator("copy", input, all, |set| set);
+        }
+        let options = Options::default().store(folder.path());
+        (rewrite(plan).start_with(options).unwrap(), [small, large, all])
+    };
+    let (network, [small, large, all]) = start(true);
+    for (source, cell, size) in [("a", small, 100), ("b", large, 101)] {
+        network.source(source).tell(cell, (0..size).collect()).unwrap();
+        network.settle().wait().unwrap();
+    }
+    network.retract("a").wait().unwrap();
+    drop(network);
+    assert_eq!(start(false).0.read(all), Some((0..101).collect()));
+}
+
+#[test]
+fn a_compaction_that_fails_gives_its_caller_the_error_and_saving_goes_on() {
+    let folder = tempdir().unwrap();
+    let (network, table) = plain(folder.path());
+    std::fs::create_dir(folder.path().join("store.redb.new")).unwrap();
+    let error = network.compact().wait().unwrap_err().to_string();
+    assert!(error.contains("store.redb.new"), "{error}");
+    network.source("s").tell(table.at(1), Max(1)).unwrap();
+    network.saved().wait().unwrap();
+}
+
+#[test]
 fn folded_inputs_stay_folded() {
     let folder = tempdir().unwrap();
     let start = || {

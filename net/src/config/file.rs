@@ -45,6 +45,8 @@ struct Grant {
     #[serde(default)]
     retract: Patterns,
     #[serde(default)]
+    purge: Patterns,
+    #[serde(default)]
     admit: Patterns,
 }
 
@@ -70,12 +72,13 @@ impl File {
     pub fn grants(&self) -> Result<Grants, Problem> {
         let Some(listed) = &self.grants else { return Ok(Grants::all()) };
         let mut grants = Grants::none();
-        for Grant { to, read, write, tell, retract, admit } in listed {
+        for Grant { to, read, write, tell, retract, purge, admit } in listed {
             let rights = [
                 (Right::Read, checked(read, cells)?),
                 (Right::Write, checked(write, cells)?),
                 (Right::Tell, checked(tell, sources)?),
                 (Right::Retract, checked(retract, sources)?),
+                (Right::Purge, checked(purge, sources)?),
                 (Right::Admit, checked(admit, hosts)?),
             ];
             for host in checked(to, hosts)? {

@@ -209,9 +209,13 @@ impl Mirrors {
         self.our_id(cell).is_some_and(|cell| self.exchange.sends_inputs(cell))
     }
 
-    /// Tells a deposit to its cell, if the peer may write there and its values fit.
+    pub fn takes_inputs(&self, cell: &str) -> bool {
+        self.our_id(cell).is_some_and(|cell| self.exchange.takes_inputs(cell))
+    }
+
+    /// Tells a deposit to its cell, if its values fit.
     pub fn accept(&self, deposit: &Deposit, origin: &str) -> bool {
-        let cell = self.our_id(&deposit.cell).filter(|&cell| self.exchange.takes_inputs(cell));
+        let cell = self.our_id(&deposit.cell);
         cell.is_some_and(|cell| self.exchange.accept(cell, deposit, origin).is_ok())
     }
 

@@ -82,9 +82,10 @@ impl Node {
         if self.relays.len() >= MAX_RELAYS {
             return Err(LinkError::TooLarge { what: "unanswered deposits", limit: MAX_RELAYS });
         }
-        let is_held = offer.holders.contains(&self.name);
+        let (mirrors, is_held) = (&self.links[&from].mirrors, offer.holders.contains(&self.name));
         let is_taken = !self.relays.contains_key(&id)
-            && (is_held || self.link(from).mirrors.accept(&offer.deposit, &offer.origin));
+            && mirrors.takes_inputs(&offer.deposit.cell)
+            && (is_held || mirrors.accept(&offer.deposit, &offer.origin));
         if !is_taken {
             self.link(from).send(Message::Receipt(id, None));
             return Ok(());

@@ -106,6 +106,19 @@ impl Entries {
         self.0.remove(&key(FALLEN, name));
     }
 
+    /// Puts a derivation on a shelf as it is here, and gives its record.
+    pub(super) fn copy(&self, name: Name, to: &Self) -> Stored<Record> {
+        let record = self.get(name)?;
+        to.put(name, &record);
+        match record {
+            Record::Told(..) => {}
+            _ if !self.has_fallen(name)? => {}
+            Record::Unknown(_) => to.fell_stand_in(name),
+            _ => to.fell(name),
+        }
+        Ok(record)
+    }
+
     /// What a source, or any under it, has told, each with its source.
     pub fn told_under(&self, prefix: &str) -> impl Iterator<Item = Stored<(String, Name)>> {
         self.0.scan(&[SOURCE, prefix.as_bytes(), b"/"].concat()).map(move |entry| {

@@ -12,6 +12,8 @@ mod sieve;
 
 use std::sync::{Arc, Weak};
 
+use foldhash::HashSet;
+use parking_lot::Mutex;
 use propnet_runtime::StoreError;
 use propnet_runtime::hooks::{Archivist, Inspector, Place, Shelf, Sieve, Stamp, Tag, Verdict};
 
@@ -19,6 +21,7 @@ pub(crate) use self::entries::{Entries, HistoryKey, Stored};
 use self::sieve::LedgerSieve;
 use crate::derivations::{Basis, Marks};
 use crate::ledger::Ledger;
+use crate::names::Name;
 use crate::tracer::Tracer;
 
 pub(crate) struct Archive {
@@ -30,8 +33,11 @@ pub(crate) struct Archive {
     /// How many writes the history has had.
     history: u64,
     /// It lives while a compaction does.
-    sieve: Weak<()>,
+    sieve: Weak<Rescued>,
 }
+
+/// The derivations that have been shelved again during a compaction, which might drop them.
+type Rescued = Mutex<HashSet<Name>>;
 
 impl Ledger {
     pub fn is_stored(&self, stamp: Stamp) -> bool {
@@ -47,7 +53,7 @@ impl Ledger {
     }
 
     fn unshelve(&mut self, tag: Tag, place: Place) -> Stored<Stamp> {
-        let stamp = self.fetch(tag)?;
+        let stamp = self.fetch_root(tag)?;
         match self.place_at(stamp, place) {
             true => Ok(stamp),
             false => Err(self.archive().entries.damaged("two elements have one derivation")),
@@ -115,7 +121,7 @@ impl Archivist for LedgerArchivist {
     }
 
     fn sieve(&self) -> Box<dyn Sieve> {
-        let (mut ledger, running) = (self.0.ledger(), Arc::new(()));
+        let (mut ledger, running) = (self.0.ledger(), Arc::default());
         ledger.archive().sieve = Arc::downgrade(&running);
         let cached = ledger.derivations.stamps().filter(|&stamp| ledger.is_stored(stamp));
         let cached = cached.filter_map(|stamp| ledger.names.of(stamp)).collect();

@@ -9,8 +9,22 @@ use crate::ledger::Ledger;
 use crate::names::Name;
 
 impl Ledger {
+    /// As [`fetch`](Self::fetch), for a name that the ledger does not lead to.
+    pub fn fetch_root(&mut self, name: Name) -> Stored<Stamp> {
+        // The ledger will take it to be stored, so it must outlast a compaction that is under way.
+        if let Some(rescued) = self.archive().sieve.upgrade() {
+            let (entries, mut stack) = (self.archive().entries.clone(), vec![name]);
+            while let Some(name) = stack.pop() {
+                if self.names.stamp(name).is_none() && rescued.lock().insert(name) {
+                    stack.extend(entries.copy(name, &entries)?.parents());
+                }
+            }
+        }
+        self.fetch(name)
+    }
+
     /// The stamp of a derivation that is on the shelf. If it is new to the ledger, it is cut.
-    pub fn fetch(&mut self, name: Name) -> Stored<Stamp> {
+    fn fetch(&mut self, name: Name) -> Stored<Stamp> {
         if let Some(stamp) = self.names.stamp(name) {
             return Ok(stamp);
         }

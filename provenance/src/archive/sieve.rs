@@ -8,7 +8,7 @@ use std::sync::Arc;
 use propnet_runtime::hooks::{Copying, Sieve, Tag};
 
 use super::entries::Record;
-use super::{Entries, Stored};
+use super::{Entries, Rescued, Stored};
 use crate::names::Name;
 use crate::ruling::Rulings;
 
@@ -17,12 +17,12 @@ pub(super) struct LedgerSieve {
     cached: Vec<Name>,
     /// Those that are committed. The ledger may be ahead.
     rulings: Rulings,
-    _running: Arc<()>,
+    _rescued: Arc<Rescued>,
 }
 
 impl LedgerSieve {
-    pub fn new(cached: Vec<Name>, running: Arc<()>) -> Self {
-        Self { cached, rulings: Rulings::default(), _running: running }
+    pub fn new(cached: Vec<Name>, rescued: Arc<Rescued>) -> Self {
+        Self { cached, rulings: Rulings::default(), _rescued: rescued }
     }
 
     fn copy_history(&self, copying: &mut Copying) -> Stored<()> {
@@ -99,15 +99,7 @@ fn copy(name: Name, copying: &mut Copying) -> Stored<()> {
         if new.find(name)?.is_some() {
             continue;
         }
-        let record = old.get(name)?;
-        new.put(name, &record);
-        match record {
-            Record::Told(..) => {}
-            _ if !old.has_fallen(name)? => {}
-            Record::Unknown(_) => new.fell_stand_in(name),
-            _ => new.fell(name),
-        }
-        stack.extend(record.parents());
+        stack.extend(old.copy(name, &new)?.parents());
         copying.spill()?;
     }
     Ok(())

@@ -27,6 +27,14 @@ pub(crate) enum Pending<V> {
 
 pub(super) struct Inbox<V> {
     state: Mutex<State<V>>,
+    pub reader: Reader,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reader {
+    Local,
+    Mirror,
+    Journal,
 }
 
 struct State<V> {
@@ -123,26 +131,26 @@ pub struct Subscription<K, V> {
 impl<K, V> Subscription<K, V> {
     /// An inbox to which everything in its scope is new.
     pub(crate) fn new(store: Arc<Store<K, V>>, scope: Option<Row>) -> Self {
-        let subscription = Self::open(store, scope, false);
+        let subscription = Self::open(store, scope, Reader::Local);
         subscription.rewind();
         subscription
     }
 
     /// An inbox to which nothing is new yet.
     pub(super) fn for_mirror(store: Arc<Store<K, V>>) -> Self {
-        Self::open(store, None, true)
+        Self::open(store, None, Reader::Mirror)
     }
 
     /// The same, but it asks no peer for anything.
     pub(super) fn for_journal(store: Arc<Store<K, V>>) -> Self {
-        Self::open(store, None, false)
+        Self::open(store, None, Reader::Journal)
     }
 
-    fn open(store: Arc<Store<K, V>>, scope: Option<Row>, mirror: bool) -> Self {
-        let wanted = mirror.then(IndexSet::default);
+    fn open(store: Arc<Store<K, V>>, scope: Option<Row>, reader: Reader) -> Self {
+        let wanted = (reader == Reader::Mirror).then(IndexSet::default);
         let state =
             State { order: VecDeque::new(), pending: HashMap::default(), wanted, waker: None };
-        let inbox = Arc::new(Inbox { state: Mutex::new(state) });
+        let inbox = Arc::new(Inbox { state: Mutex::new(state), reader });
         store.in_scope(scope, |shard, slot| {
             shard.listeners.add_inbox(slot, Arc::clone(&inbox));
         });

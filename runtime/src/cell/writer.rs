@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Reader};
 use super::shard::Shard;
 use super::slots::Hashed;
 use super::store::Store;
@@ -93,10 +93,15 @@ impl<K, V: Lattice> Writer<'_, K, V> {
 
     fn post(&self, slot: usize, gain: &Gain<V>, stamp: Option<Stamp>) {
         let row = self.row(slot);
+        let is_sole = || stamp.is_some() && self.writes(slot).nth(1).is_none();
         for inbox in self.listeners.inboxes_of(slot) {
             match gain {
                 _ if self.sender.is_some_and(|sender| Arc::ptr_eq(sender, inbox)) => {}
                 Gain::First => inbox.push_whole(row),
+                // The write stands for all of the value now, and must do so after a restart too.
+                Gain::Delta(_) if inbox.reader == Reader::Journal && is_sole() => {
+                    inbox.push_whole(row);
+                }
                 Gain::Delta(delta) => inbox.push_delta(row, delta.clone(), stamp),
             }
         }

@@ -3,6 +3,7 @@
 //! It works on the records alone, so it covers the cells that the network has not grown yet, or no
 //! longer has.
 
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::disk::Stored;
@@ -67,9 +68,10 @@ pub(super) fn compact(
     shelf: &Shelf,
     mut sieve: Option<Box<dyn Sieve>>,
     erases: bool,
+    gate: &RwLock<()>,
 ) -> Stored<Wear> {
     let (old, mut wear) = (Shelf::new(shelf.disk().clone()), Wear::default());
-    shelf.disk().replace(&mut |disk| {
+    let switch = shelf.disk().draft(&mut |disk| {
         let new = Shelf::new(disk);
         let mut copying = Copying { old: old.for_stamper(), new: new.for_stamper(), bytes: 0 };
         let whole = [(CELL, true), (NOTE, true), (STAMPER, sieve.is_none()), (ERASE, !erases)];
@@ -98,7 +100,9 @@ pub(super) fn compact(
         new.put(WEAR, encode(&wear));
         copying.commit()
     })?;
-    Ok(wear)
+    // Whoever has found a key in the old file must find there what that leads to.
+    let _gate = gate.write();
+    switch().map(|()| wear)
 }
 
 fn sift(record: Record, sieve: &mut dyn Sieve, copying: &mut Copying) -> Stored<Option<Record>> {

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use redb::{Builder, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::StoreError;
@@ -20,12 +22,13 @@ const ENTRIES: TableDefinition<&[u8], &[u8]> = TableDefinition::new("entries");
 
 const CACHE_BYTES: usize = 32 << 20;
 
-type Outcome<T> = Result<T, redb::Error>;
+pub(super) type Outcome<T> = Result<T, redb::Error>;
+type Snapshot = Arc<ReadOnlyTable<&'static [u8], &'static [u8]>>;
 
 #[derive(Debug)]
 pub(super) struct Database {
     /// The entries as last committed, kept so that a read opens no transaction.
-    entries: Option<ReadOnlyTable<&'static [u8], &'static [u8]>>,
+    entries: Mutex<Option<Snapshot>>,
     redb: redb::Database,
 }
 
@@ -73,34 +76,35 @@ impl Database {
         transaction.open_table(FORMAT)?.insert((), VERSION)?;
         transaction.open_table(ENTRIES)?;
         transaction.commit()?;
-        Ok(Self { entries: None, redb })
+        Ok(Self { entries: Mutex::default(), redb })
     }
 
     pub fn open(path: &Path) -> Outcome<Self> {
-        Ok(Self { entries: None, redb: builder().open(path)? })
+        Ok(Self { entries: Mutex::default(), redb: builder().open(path)? })
     }
 
-    fn entries(&mut self) -> Outcome<&ReadOnlyTable<&'static [u8], &'static [u8]>> {
-        let entries = match self.entries.take() {
+    fn entries(&self) -> Outcome<Snapshot> {
+        let mut kept = self.entries.lock();
+        let entries = match kept.take() {
             Some(entries) => entries,
-            None => self.redb.begin_read()?.open_table(ENTRIES)?,
+            None => Arc::new(self.redb.begin_read()?.open_table(ENTRIES)?),
         };
-        Ok(self.entries.insert(entries))
+        Ok(Arc::clone(kept.insert(entries)))
     }
 
-    pub fn get(&mut self, key: &[u8]) -> Outcome<Option<Vec<u8>>> {
+    pub fn get(&self, key: &[u8]) -> Outcome<Option<Vec<u8>>> {
         Ok(self.entries()?.get(key)?.map(|value| value.value().to_vec()))
     }
 
-    pub fn page(&mut self, from: &[u8], prefix: &[u8]) -> Outcome<Vec<Pair>> {
-        let entries = self.entries()?.range(from..)?;
+    pub fn page(&self, from: &[u8], prefix: &[u8]) -> Outcome<Vec<Pair>> {
+        let entries = self.entries()?;
         let copies = entries
+            .range(from..)?
             .map(|entry| entry.map(|(key, value)| (key.value().to_vec(), value.value().to_vec())));
         Ok(fill_page(copies, prefix)?)
     }
 
-    pub fn commit(&mut self, batch: &Batch) -> Outcome<()> {
-        self.entries = None;
+    pub fn commit(&self, batch: &Batch) -> Outcome<()> {
         let mut transaction = self.redb.begin_write()?;
         // In one phase, redb could not tell a damaged commit from an unfinished one, and would go
         // back to the one before without a word.
@@ -116,12 +120,14 @@ impl Database {
             };
         }
         drop(entries);
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        *self.entries.lock() = None;
+        Ok(())
     }
 
     /// Gives back the free space at the end of the file, and closes it.
     pub fn finish(mut self) -> Outcome<()> {
-        self.entries = None;
+        *self.entries.get_mut() = None;
         self.redb.compact(redb::CompactionMode::Balanced)?;
         Ok(self.redb.close()?)
     }

@@ -12,6 +12,9 @@ pub(crate) type Stored<T> = Result<T, StoreError>;
 /// A key and its value.
 pub(crate) type Pair = (Vec<u8>, Vec<u8>);
 
+/// Puts a draft in its disk's place, at one stroke. No byte of the old one stays in any file.
+pub(crate) type Switch<'a> = Box<dyn FnOnce() -> Stored<()> + 'a>;
+
 #[derive(Default)]
 pub(crate) struct Batch {
     /// All keys with these prefixes are removed first.
@@ -40,9 +43,8 @@ pub(crate) trait Disk: Debug + Send + Sync {
     /// When it returns, all of the batch outlasts a crash. Until then, all or none does.
     fn commit(&self, batch: &Batch) -> Stored<()>;
 
-    /// Has `fill` write an empty disk, which then takes this one's place at one stroke. No byte of
-    /// the old one stays in any file.
-    fn replace(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<()>;
+    /// Has `fill` write an empty disk, to take this one's place.
+    fn draft(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<Switch<'_>>;
 
     /// How many bytes it takes.
     fn size(&self) -> u64;

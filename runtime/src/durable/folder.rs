@@ -4,12 +4,13 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use parking_lot::Mutex;
+use parking_lot::{RwLock, RwLockWriteGuard};
 
 use super::StoreError;
-use super::database::{Database, attempt, verify};
-use super::disk::{Batch, Disk, Pair, Stored};
+use super::database::{Database, Outcome, attempt, verify};
+use super::disk::{Batch, Disk, Pair, Stored, Switch};
 
 const FILE: &str = "store.redb";
 const NEW_FILE: &str = "store.redb.new";
@@ -18,8 +19,10 @@ const LOCK_FILE: &str = "lock";
 #[derive(Debug)]
 pub(super) struct FileDisk {
     path: PathBuf,
-    /// `None` once it is closed.
-    open: Mutex<Option<Open>>,
+    /// `None` once it is closed. Reads and a commit share it, so no read waits for an `fsync`.
+    open: RwLock<Option<Open>>,
+    /// Whether the file has got its name since the folder was last synced.
+    is_renamed: AtomicBool,
 }
 
 #[derive(Debug)]
@@ -37,27 +40,45 @@ impl FileDisk {
             TryLockError::WouldBlock => StoreError::InUse { path: path.clone() },
             TryLockError::Error(error) => StoreError::io(folder, &error),
         })?;
-        let disk =
-            Self { path, open: Mutex::new(Some(Open { database: None, _lock: Some(lock) })) };
+        let disk = Self::new(path, Open { database: None, _lock: Some(lock) });
         if disk.path.try_exists().map_err(|error| StoreError::io(&disk.path, &error))? {
             verify(&disk.path)?;
             disk.remove_new_file()?;
         } else {
             // So the file is never there without being whole.
-            disk.replace(&mut |_| Ok(()))?;
+            disk.draft(&mut |_| Ok(()))?()?;
         }
         Ok(disk)
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Database) -> Result<T, redb::Error>) -> Stored<T> {
-        let mut open = self.open.lock();
-        attempt(&self.path, || {
-            let Open { database: kept, .. } = open.as_mut().ok_or(redb::Error::DatabaseClosed)?;
-            let mut database = kept.take().map_or_else(|| Database::open(&self.path), Ok)?;
-            let result = work(&mut database)?;
-            *kept = Some(database);
-            Ok(result)
-        })
+    fn new(path: PathBuf, open: Open) -> Self {
+        Self { path, open: RwLock::new(Some(open)), is_renamed: AtomicBool::default() }
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&Database) -> Outcome<T>) -> Stored<T> {
+        let outcome = attempt(&self.path, || {
+            let mut open = self.open.read();
+            if open.as_ref().is_some_and(|open| open.database.is_none()) {
+                drop(open);
+                open = RwLockWriteGuard::downgrade(self.reopen()?);
+            }
+            let database = open.as_ref().and_then(|open| open.database.as_ref());
+            work(database.ok_or(redb::Error::DatabaseClosed)?)
+        });
+        outcome.inspect_err(|_| self.open.write().iter_mut().for_each(|open| open.database = None))
+    }
+
+    fn reopen(&self) -> Outcome<RwLockWriteGuard<'_, Option<Open>>> {
+        let mut open = self.open.write();
+        if let Some(Open { database: database @ None, .. }) = &mut *open {
+            *database = Some(Database::open(&self.path)?);
+        }
+        Ok(open)
+    }
+
+    /// It tries twice, since a commit that fails takes the reads beside it along.
+    fn read<T>(&self, work: impl Fn(&Database) -> Outcome<T>) -> Stored<T> {
+        self.with(&work).or_else(|_| self.with(&work))
     }
 
     fn remove_new_file(&self) -> Stored<()> {
@@ -73,15 +94,28 @@ impl FileDisk {
     fn write_new_file(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<()> {
         let path = self.path.with_file_name(NEW_FILE);
         let database = Some(attempt(&path, || Database::create(&path))?);
-        let new = Arc::new(Self { path, open: Mutex::new(Some(Open { database, _lock: None })) });
+        let new = Arc::new(Self::new(path, Open { database, _lock: None }));
         fill(new.clone())?;
-        let filled = new.open.lock().take().and_then(|open| open.database);
-        attempt(&new.path, || filled.ok_or(redb::Error::DatabaseClosed)?.finish())?;
+        let filled = new.open.write().take().and_then(|open| open.database);
+        attempt(&new.path, || filled.ok_or(redb::Error::DatabaseClosed)?.finish())
+    }
 
-        let mut open = self.open.lock();
+    fn switch_to_new_file(&self) -> Stored<()> {
+        let mut open = self.open.write();
         open.iter_mut().for_each(|open| open.database = None);
-        let renamed = fs::rename(&new.path, &self.path).and_then(|()| sync_folder_of(&self.path));
-        renamed.map_err(|error| StoreError::io(&self.path, &error))
+        fs::rename(self.path.with_file_name(NEW_FILE), &self.path)
+            .map_err(|error| StoreError::io(&self.path, &error))?;
+        self.is_renamed.store(true, SeqCst);
+        drop(open);
+        self.sync_name()
+    }
+
+    fn sync_name(&self) -> Stored<()> {
+        if self.is_renamed.load(SeqCst) {
+            sync_folder_of(&self.path).map_err(|error| StoreError::io(&self.path, &error))?;
+            self.is_renamed.store(false, SeqCst);
+        }
+        Ok(())
     }
 }
 
@@ -91,21 +125,24 @@ impl Disk for FileDisk {
     }
 
     fn get(&self, key: &[u8]) -> Stored<Option<Vec<u8>>> {
-        self.with(|database| database.get(key))
+        self.read(|database| database.get(key))
     }
 
     fn page(&self, from: &[u8], prefix: &[u8]) -> Stored<Vec<Pair>> {
-        self.with(|database| database.page(from, prefix))
+        self.read(|database| database.page(from, prefix))
     }
 
     fn commit(&self, batch: &Batch) -> Stored<()> {
+        self.sync_name()?;
         self.with(|database| database.commit(batch))
     }
 
-    fn replace(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<()> {
+    fn draft(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<Switch<'_>> {
         self.remove_new_file()?;
         // If it has filled the disk, commits need that room.
-        self.write_new_file(fill).inspect_err(|_| _ = self.remove_new_file())
+        let clean_up = |_: &StoreError| _ = self.remove_new_file();
+        self.write_new_file(fill).inspect_err(clean_up)?;
+        Ok(Box::new(move || self.switch_to_new_file().inspect_err(clean_up)))
     }
 
     fn size(&self) -> u64 {
@@ -117,7 +154,7 @@ impl Disk for FileDisk {
     }
 
     fn close(&self) {
-        *self.open.lock() = None;
+        *self.open.write() = None;
     }
 }
 

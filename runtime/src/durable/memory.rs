@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::disk::{Batch, Disk, Pair, Stored, fill_page};
+use super::disk::{Batch, Disk, Pair, Stored, Switch, fill_page};
 
 /// A store's contents in memory, which outlast the network that wrote them. Clones share them.
 ///
@@ -50,11 +50,13 @@ impl Disk for MemoryDisk {
         Ok(())
     }
 
-    fn replace(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<()> {
+    fn draft(&self, fill: &mut dyn FnMut(Arc<dyn Disk>) -> Stored<()>) -> Stored<Switch<'_>> {
         let new = Self::default();
         fill(Arc::new(new.clone()))?;
-        *self.0.lock() = std::mem::take(&mut new.0.lock());
-        Ok(())
+        Ok(Box::new(move || {
+            *self.0.lock() = std::mem::take(&mut new.0.lock());
+            Ok(())
+        }))
     }
 
     fn size(&self) -> u64 {

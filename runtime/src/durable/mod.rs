@@ -17,8 +17,8 @@ mod shadow;
 mod shelf;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use foldhash::HashMap;
@@ -31,7 +31,7 @@ use self::folder::FileDisk;
 pub use self::memory::MemoryDisk;
 pub use self::progress::Mark;
 use self::progress::Progress;
-use self::record::{CELL, ERASE, NOTE, WEAR, decode, encode};
+use self::record::{CELL, NOTE, WEAR, decode, encode};
 pub(crate) use self::record::{Record, Records};
 use self::scribe::Scribe;
 pub use self::shelf::Shelf;
@@ -51,6 +51,9 @@ pub(crate) enum Location {
     Memory(MemoryDisk),
 }
 
+/// Gets the outcome of a compaction, unless its pass fails before that.
+type Request = Arc<OnceLock<Stored<()>>>;
+
 /// An open store.
 pub(crate) struct Durable {
     shelf: Shelf,
@@ -59,6 +62,7 @@ pub(crate) struct Durable {
     cells: Mutex<HashMap<String, (u32, String)>>,
     journals: boxcar::Vec<Mutex<Box<dyn Journal>>>,
     scribe: Mutex<Scribe>,
+    requests: Mutex<Vec<Request>>,
     progress: Arc<Progress>,
     commits: AtomicU64,
 }
@@ -70,6 +74,7 @@ impl Durable {
             Location::Memory(disk) => Arc::new(disk.clone()),
         };
         let shelf = Shelf::new(disk);
+        shelf.resume_erasing()?;
         let cells = shelf.scan(CELL).map(|entry| {
             let (name, stored) = entry?;
             Ok((String::from_utf8_lossy(&name).into_owned(), decode(&shelf, &stored)?))
@@ -80,6 +85,7 @@ impl Durable {
             archivist: stamper.map(|stamper| stamper.archivist(shelf.for_stamper())).transpose()?,
             journals: boxcar::Vec::new(),
             scribe: Mutex::new(Scribe::new(wear.unwrap_or_default())),
+            requests: Mutex::default(),
             progress: Arc::default(),
             commits: AtomicU64::default(),
             shelf,
@@ -159,8 +165,11 @@ impl Durable {
         self.progress.poll(mark, waker)
     }
 
-    pub fn ask_for_compaction(&self) {
-        self.shelf.put(ERASE, Vec::new());
+    /// The next pass will end with one.
+    pub fn ask_for_compaction(&self) -> Request {
+        let request = Request::default();
+        self.requests.lock().push(Arc::clone(&request));
+        request
     }
 
     /// What it is doing, in words, unless all is saved.

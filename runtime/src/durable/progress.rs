@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use super::StoreError;
 use super::disk::Stored;
 
-/// How long after a failure the scribe tries again, unless it is asked to.
+/// How long after a failure the scribe tries again. Each try may repair the file, or copy it.
 const RETRY: Duration = Duration::from_secs(1);
 
 /// A moment in a network's life. See [`mark`](crate::hooks::mark).
@@ -81,10 +81,9 @@ impl Progress {
     /// Blocks until a pass should start, and says whether that is the last.
     pub fn wait_for_work(&self) -> bool {
         let mut state = self.state.lock();
-        let is_idle = |state: &mut State| !state.due && !state.stopping;
         match state.failure {
-            Some(_) => _ = self.work.wait_while_for(&mut state, is_idle, RETRY),
-            None => self.work.wait_while(&mut state, is_idle),
+            Some(_) => _ = self.work.wait_while_for(&mut state, |state| !state.stopping, RETRY),
+            None => self.work.wait_while(&mut state, |state| !state.due && !state.stopping),
         }
         state.stopping
     }

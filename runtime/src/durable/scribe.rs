@@ -10,8 +10,8 @@ use std::task::Waker;
 
 use super::compaction::{Wear, compact};
 use super::disk::Stored;
-use super::record::{ERASE, WEAR, encode};
-use super::{COMMIT_BYTES, Durable, StoreError};
+use super::record::{WEAR, encode};
+use super::{COMMIT_BYTES, Durable, Request, StoreError};
 use crate::hooks::{Inspector, Sieve};
 use crate::network::Core;
 
@@ -27,8 +27,9 @@ struct Pass {
     /// How many changes are still to be taken from each journal that has any, and from the archivist.
     quotas: Vec<(usize, usize)>,
     backlog: usize,
-    /// Whether it must end with a compaction.
+    /// Whether it fails unless it ends with a compaction, and who else has asked for one.
     erases: bool,
+    requests: Vec<Request>,
     /// Set once all is gathered.
     ending: Option<Ending>,
 }
@@ -48,17 +49,16 @@ impl Scribe {
         let outcome = self.advance(durable, core);
         let goes_on = outcome == Ok(true);
         if !goes_on {
-            self.pass = None;
+            if self.pass.take().is_some_and(|pass| pass.erases) && outcome.is_err() {
+                durable.shelf.erase();
+            }
             durable.progress.end_pass(outcome.map(drop));
         }
         goes_on
     }
 
     fn advance(&mut self, durable: &Durable, core: &Core) -> Stored<bool> {
-        let pass = match self.pass.take() {
-            Some(pass) => self.pass.insert(pass),
-            None => self.pass.insert(Pass::start(durable)?),
-        };
+        let pass = self.pass.get_or_insert_with(|| Pass::start(durable));
         let Durable { shelf, archivist, .. } = durable;
         if shelf.commit()? {
             durable.commits.fetch_add(1, Relaxed);
@@ -67,7 +67,9 @@ impl Scribe {
         match pass.ending.take() {
             Some(Ending::Plain) => return Ok(false),
             Some(Ending::Compaction(sieve)) => {
-                match compact(shelf, sieve, pass.erases) {
+                let outcome = compact(shelf, sieve, pass.erases, &core.gate);
+                pass.requests.iter().for_each(|request| _ = request.set(outcome.clone().map(drop)));
+                match outcome {
                     Ok(wear) => self.wear = wear,
                     Err(error) if pass.erases => return Err(error),
                     // All is saved, and the store is only larger than it need be.
@@ -88,7 +90,9 @@ impl Scribe {
             shelf.put(WEAR, encode(&self.wear));
         }
         shelf.seal();
-        let compacts = pass.erases || self.wear.calls_for_compaction(shelf.disk().slack());
+        let compacts = pass.erases
+            || !pass.requests.is_empty()
+            || self.wear.calls_for_compaction(shelf.disk().slack());
         pass.ending = is_all.then(|| match compacts {
             true => Ending::Compaction(archivist.as_ref().map(|archivist| archivist.sieve())),
             false => Ending::Plain,
@@ -98,18 +102,19 @@ impl Scribe {
 }
 
 impl Pass {
-    fn start(durable: &Durable) -> Stored<Self> {
+    fn start(durable: &Durable) -> Self {
         durable.progress.start_pass();
-        let erases = durable.shelf.get(ERASE)?.is_some();
+        let erases = durable.shelf.take_erasure();
         let waker = Waker::from(durable.progress.clone());
         let waiting =
             durable.journals.iter().map(|(at, journal)| (at, journal.lock().watch(&waker)));
-        Ok(Self {
+        Self {
             quotas: waiting.filter(|&(_, waiting)| waiting > 0).collect(),
             backlog: durable.archivist.as_ref().map_or(0, |archivist| archivist.backlog()),
             erases,
+            requests: std::mem::take(&mut durable.requests.lock()),
             ending: None,
-        })
+        }
     }
 
     /// Puts changes on the shelf until it has a commit's worth, and says whether that was all.

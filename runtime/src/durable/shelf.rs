@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ struct Shared {
     disk: Arc<dyn Disk>,
     unsaved: Mutex<Unsaved>,
     broken: OnceLock<StoreError>,
+    must_erase: AtomicBool,
 }
 
 #[derive(Default)]
@@ -107,6 +109,7 @@ impl Shelf {
     /// file then has what was removed, or what the [`Sieve`](crate::hooks::Sieve) does not keep.
     pub fn erase(&self) {
         self.edit(ERASE.to_vec(), Some(Vec::new()));
+        self.shared.must_erase.store(true, SeqCst);
     }
 
     /// The error for an entry that makes no sense. Nothing more is committed.
@@ -116,8 +119,19 @@ impl Shelf {
 
     /// All of a disk.
     pub(super) fn new(disk: Arc<dyn Disk>) -> Self {
-        let shared = Shared { disk, unsaved: Mutex::default(), broken: OnceLock::new() };
+        let (unsaved, broken, must_erase) = Default::default();
+        let shared = Shared { disk, unsaved, broken, must_erase };
         Self { shared: Arc::new(shared), section: &[] }
+    }
+
+    /// Takes up what an earlier run has left to [erase](Self::erase).
+    pub(super) fn resume_erasing(&self) -> Stored<()> {
+        self.get(ERASE).map(|due| self.shared.must_erase.store(due.is_some(), SeqCst))
+    }
+
+    /// Whether [`erase`](Self::erase) has been called since this last was.
+    pub(super) fn take_erasure(&self) -> bool {
+        self.shared.must_erase.swap(false, SeqCst)
     }
 
     pub(super) fn for_stamper(&self) -> Self {
@@ -130,6 +144,13 @@ impl Shelf {
 
     /// Stops all commits. What is in memory may now be more than can be saved faithfully.
     pub(super) fn fail(&self, error: StoreError) -> StoreError {
+        let error = match error {
+            // Its words promise that saving goes on.
+            StoreError::Full { path } => {
+                StoreError::Io { path, reason: "the disk is full; make room, and restart".into() }
+            }
+            error => error,
+        };
         self.shared.broken.get_or_init(|| error.clone());
         error
     }

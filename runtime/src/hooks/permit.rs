@@ -18,6 +18,8 @@ pub enum Right {
     Tell,
     /// To take a source back, or restore it.
     Retract,
+    /// To erase a retracted source for good.
+    Purge,
     /// To shut a host out, or admit it again.
     Admit,
 }

@@ -23,12 +23,16 @@ impl Network {
     ///
     /// # Errors
     ///
-    /// As for [`saved`](Self::saved).
+    /// As for [`saved`](Self::saved), and if the copy cannot be made. Saving then goes on.
     pub async fn compact(&self) -> Result<(), StoreError> {
-        if let Some(durable) = self.core.durable.get() {
-            durable.ask_for_compaction();
+        let Some(durable) = self.core.durable.get() else { return Ok(()) };
+        loop {
+            let request = durable.ask_for_compaction();
+            self.saved().await?;
+            if let Some(outcome) = request.get() {
+                return outcome.clone();
+            }
         }
-        self.saved().await
     }
 }
 
