@@ -53,9 +53,13 @@ impl<T> Promise<T> {
             self.copies.saturating_sub(usize::from(self.is_replicated || self.host == host));
     }
 
-    fn holds(&mut self) -> Option<&T> {
+    fn is_acknowledged(&mut self) -> bool {
         self.is_acknowledged |= self.task.take() == Some(true);
-        (self.is_acknowledged && self.copies > 0).then_some(&self.what)
+        self.is_acknowledged
+    }
+
+    fn holds(&mut self) -> Option<&T> {
+        (self.is_acknowledged() && self.copies > 0).then_some(&self.what)
     }
 }
 
@@ -123,17 +127,34 @@ impl<L: Toy> Run<L> {
 
     fn act(&mut self, host: usize, random: &mut Rng) {
         match random.u8(..40) {
-            0 => {
-                self.sim.lose_disk(&name(host));
-                self.writes.iter_mut().for_each(|write| write.lose_disk(host));
-                self.rulings.iter_mut().for_each(|rulings| rulings.lose_disk(host));
-            }
+            0 => self.lose_disk(host),
             1..12 => self.sim.disturb(),
             _ if !self.sim.is_up(&name(host)) => self.sim.restart(&name(host)),
             12..20 => self.rule(host, random),
             20..24 if self.collects => self.handles[host].force_collection(self.network(host)),
             _ => self.tell(Tell { host, ..Tell::random(random, 1) }, random),
         }
+    }
+
+    fn lose_disk(&mut self, host: usize) {
+        self.sim.lose_disk(&name(host));
+        self.writes.iter_mut().for_each(|write| write.lose_disk(host));
+        self.rulings.iter_mut().for_each(|rulings| rulings.lose_disk(host));
+    }
+
+    /// The worst moment for all hosts to crash is just as the last write is acknowledged.
+    fn cut_the_power(&mut self) {
+        for _ in 0..200 {
+            if self.writes.last_mut().is_some_and(Promise::is_acknowledged) {
+                break;
+            }
+            self.sim.run_for(Duration::from_micros(500));
+        }
+        (0..self.design.hosts).for_each(|host| self.sim.crash(&name(host)));
+        if let Some(&Promise { host, is_replicated: true, .. }) = self.writes.last() {
+            self.lose_disk(host);
+        }
+        self.sim.recover();
     }
 
     fn tell(&mut self, tell: Tell<L>, random: &mut Rng) {
@@ -145,6 +166,9 @@ impl<L: Toy> Run<L> {
         let task = self.sim.spawn(&name(host), async { receipt.await.is_ok() });
         self.tells.push(tell.clone());
         self.writes.push(Promise::new(tell, host, task, copies));
+        if random.u8(..12) == 0 {
+            self.cut_the_power();
+        }
     }
 
     fn rule(&mut self, host: usize, random: &mut Rng) {
@@ -166,6 +190,10 @@ impl<L: Toy> Run<L> {
         let applied = network.rulings();
         let task = self.sim.spawn(&name(host), async move { network.saved().await.is_ok() });
         self.rulings.push(Promise::new(applied, host, task, 1));
+        if random.u8(..6) == 0 {
+            self.sim.run_for(Duration::from_micros(random.u64(..12_000)));
+            self.sim.restart(&name(host));
+        }
     }
 
     fn network(&self, host: usize) -> &TracedNetwork {

@@ -52,6 +52,9 @@ pub(crate) trait Disk: Debug + Send + Sync {
     /// How many bytes it is written, at the least, between two compactions.
     fn slack(&self) -> u64;
 
+    /// About how many bytes go into a commit, after so many others of its pass.
+    fn commit_bytes(&self, earlier: u32) -> usize;
+
     /// Lets go of it, for another network to open.
     fn close(&self);
 }

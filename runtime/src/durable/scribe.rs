@@ -11,7 +11,7 @@ use std::task::Waker;
 use super::compaction::{Wear, compact};
 use super::disk::Stored;
 use super::record::{WEAR, encode};
-use super::{COMMIT_BYTES, Durable, Request, StoreError};
+use super::{Durable, Request, StoreError};
 use crate::hooks::{Inspector, Sieve};
 use crate::network::Core;
 
@@ -27,6 +27,7 @@ struct Pass {
     /// How many changes are still to be taken from each journal that has any, and from the archivist.
     quotas: Vec<(usize, usize)>,
     backlog: usize,
+    batches: u32,
     /// Whether it fails unless it ends with a compaction, and who else has asked for one.
     erases: bool,
     requests: Vec<Request>,
@@ -111,6 +112,7 @@ impl Pass {
         Self {
             quotas: waiting.filter(|&(_, waiting)| waiting > 0).collect(),
             backlog: durable.archivist.as_ref().map_or(0, |archivist| archivist.backlog()),
+            batches: 0,
             erases,
             requests: std::mem::take(&mut durable.requests.lock()),
             ending: None,
@@ -119,7 +121,9 @@ impl Pass {
 
     /// Puts changes on the shelf until it has a commit's worth, and says whether that was all.
     fn gather(&mut self, durable: &Durable, network: Inspector) -> Stored<bool> {
-        let archivist = durable.archivist.as_deref();
+        let (archivist, limit) =
+            (durable.archivist.as_deref(), durable.shelf.disk().commit_bytes(self.batches));
+        self.batches += 1;
         if let Some(archivist) = archivist {
             let count = self.backlog.min(BACKLOG_STEP);
             archivist.shelve_backlog(count, network);
@@ -128,7 +132,7 @@ impl Pass {
         while let Some((at, quota)) = self.quotas.last_mut() {
             let mut journal = durable.journals[*at].lock();
             while *quota > 0 {
-                if durable.shelf.unsealed() > Some(COMMIT_BYTES) {
+                if durable.shelf.unsealed() > Some(limit) {
                     return Ok(false);
                 }
                 journal.save_next(archivist, network).map_err(|error| {
