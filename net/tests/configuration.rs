@@ -52,6 +52,8 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("name = 'b'", 3, "duplicate key"),
         ("\nlisten = 4433", 4, "expected a string"),
         ("listen = ':4433'", 3, "\":4433\" is no address to listen on; write it as IP:PORT"),
+        ("data =\u{a0}'d'", 3, "the line has U+00A0, which only looks like a space"),
+        ("data = “d”", 3, "the line has U+201C"),
         ("data = ''", 3, "the path is empty"),
         ("data = \"data\\new\"", 3, "put a path with `\\` in single quotes"),
         ("data = '~/data'", 3, "only a shell knows"),

@@ -52,17 +52,28 @@ impl Problem {
         Self { byte: Some(byte), cause: cause.to_string() }
     }
 
+    /// The error's own `Display` quotes the line, which could be a secret's if the wrong file was given.
+    pub fn of_toml(error: &toml::de::Error, text: &str) -> Self {
+        // A key that the top of the file lacks is on no line.
+        let byte = error.span().filter(|span| *span != (0..0)).map(|span| span.start);
+        let hint = byte.and_then(|byte| lookalike(text, byte)).map(|found| {
+            format!(
+                "; the line has U+{:04X}, which only looks like a space or a quote",
+                u32::from(found)
+            )
+        });
+        Self { byte, cause: error.message().to_owned() + &hint.unwrap_or_default() }
+    }
+
     pub fn in_file(self, path: &Path, bytes: &[u8]) -> ConfigError {
         let line = |byte| 1 + bytes.iter().take(byte).filter(|&&byte| byte == b'\n').count();
         ConfigError { path: path.to_owned(), line: self.byte.map(line), cause: self.cause }
     }
 }
 
-/// Its own `Display` quotes the line, which could be a secret's if the wrong file was given.
-impl From<toml::de::Error> for Problem {
-    fn from(error: toml::de::Error) -> Self {
-        // A key that the top of the file lacks is on no line.
-        let span = error.span().filter(|span| *span != (0..0));
-        Self { byte: span.map(|span| span.start), cause: error.message().to_owned() }
-    }
+/// The first space or quote on a line that is not ASCII's, as text that is pasted may have.
+fn lookalike(text: &str, byte: usize) -> Option<char> {
+    let start = text.get(..byte)?.rfind('\n').map_or(0, |end| end + 1);
+    let line = text[start..].split(['\n', '#']).next()?;
+    line.chars().find(|&c| !c.is_ascii() && (c.is_whitespace() || "\u{200b}‘’“”„".contains(c)))
 }

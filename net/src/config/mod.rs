@@ -86,7 +86,8 @@ impl Config {
     }
 
     fn parse(path: &Path, bytes: &[u8]) -> Result<Self, Problem> {
-        let file: File = toml::from_str(text(bytes)?)?;
+        let text = text(bytes)?;
+        let file: File = toml::from_str(text).map_err(|error| Problem::of_toml(&error, text))?;
         // A reload must find it again, wherever the process has gone since.
         let path = std::path::absolute(path).map_err(Problem::of_file)?;
         let folder = path.parent().unwrap_or(&path);
