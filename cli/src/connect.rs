@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use propnet::net::Identity;
+use propnet::net::Standing;
 use propnet::net::inspect::{CallError, Client};
 use propnet::provenance::remote::{self, Answer, Request};
 use serde_json::{Value, json};
@@ -91,7 +92,13 @@ pub async fn restore(host: &Host, id: String, format: Format) -> Outcome {
 }
 
 pub async fn purge(host: &Host, id: String, format: Format) -> Outcome {
-    rule(host, &Request::Purge(id), format).await
+    rule(host, &Request::Purge(id), format).await?;
+    let hosts = client(host).await?.hosts().await?;
+    for gone in hosts.iter().filter(|host| host.standing != Standing::Member) {
+        let name = printable(&gone.name);
+        eprintln!("warning: {name} has left or is shut out, so its files are not erased");
+    }
+    Ok(())
 }
 
 pub async fn rulings(host: &Host, format: Format) -> Outcome {

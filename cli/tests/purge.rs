@@ -62,6 +62,15 @@ fn a_host_that_is_away_is_named_and_erases_the_bytes_once_it_is_back() {
 }
 
 #[test]
+fn a_host_that_is_shut_out_is_named_as_not_erased() {
+    let (deployment, id) = with_a_retracted_secret();
+    deployment.printed("admin", "shut-out bergen");
+    let (status, _, warning) = deployment.run("admin", &format!("purge {id}"));
+    assert!(status == 0 && warning.contains("bergen has left or is shut out"), "{warning}");
+    assert_eq!(secrets_on_disk(&deployment), [[false; 2], [true; 2]]);
+}
+
+#[test]
 fn a_retraction_that_has_been_undone_cannot_be_purged() {
     let (deployment, id) = with_a_retracted_secret();
     deployment.printed("admin", &format!("restore {id}"));

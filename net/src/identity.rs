@@ -58,7 +58,7 @@ pub enum IdentityError {
     )]
     Name(String),
     /// A file of an identity or an authority is never overwritten.
-    #[error("{} is there already; choose another name, or remove it", .0.display())]
+    #[error("{} is there already; choose another name, renew it, or remove it", .0.display())]
     Exists(PathBuf),
     /// One of the three parts is not what it should be.
     #[error("the {part} cannot be used: {reason}")]

@@ -14,9 +14,11 @@ use quinn::{
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
 use rustls::AlertDescription;
+use rustls::CertificateError::{BadSignature, UnknownIssuer};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::ServerCertVerifier;
 use rustls::crypto::CryptoProvider;
+use rustls::pki_types::UnixTime;
 use rustls::server::WebPkiClientVerifier;
 use socket2::{Domain, Socket, Type};
 
@@ -42,11 +44,27 @@ pub(crate) struct Configs {
 
 impl Configs {
     pub fn new(identity: &Identity) -> Result<Self, IdentityError> {
-        let server = server(identity).map_err(IdentityError::unusable("key"))?;
+        let explain = |error: Box<dyn Error>| match error.downcast_ref() {
+            Some(rustls::Error::InconsistentKeys(_)) => "the certificate is for another key".into(),
+            _ => error,
+        };
+        let server = server(identity).map_err(explain).map_err(IdentityError::unusable("key"))?;
         let client =
             client(identity, LINK, |verifier| verifier).map_err(IdentityError::unusable("key"))?;
         Ok(Self { endpoint: endpoint(identity), server, client })
     }
+}
+
+/// Whether a host with this identity would accept its certificate from another.
+pub(crate) fn trusts_itself(identity: &Identity) -> bool {
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(Arc::clone(&identity.roots), provider());
+    verifier.build().ok().zip(identity.chain.split_first()).is_some_and(
+        |(verifier, (own, rest))| {
+            let verdict = verifier.verify_client_cert(own, rest, UnixTime::now());
+            !matches!(verdict, Err(rustls::Error::InvalidCertificate(UnknownIssuer | BadSignature)))
+        },
+    )
 }
 
 /// A socket for a host that only dials. It reaches both IPv4 and IPv6, where the system has both.
@@ -151,6 +169,9 @@ pub(crate) fn explain(error: &ConnectionError) -> String {
                 Some(fault) => format!("it refused this host's certificate: {fault}"),
                 None => error.to_string(),
             }
+        }
+        ConnectionError::ApplicationClosed(close) if close.reason.is_empty() => {
+            "it closed the link".to_owned()
         }
         ConnectionError::ApplicationClosed(close) => {
             format!("it closed the link: {}", String::from_utf8_lossy(&close.reason).escape_debug())

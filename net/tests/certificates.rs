@@ -156,6 +156,7 @@ async fn a_certificate_that_would_cut_a_host_off_does_not_replace_its_own() {
     let authority = Authority::generate().unwrap();
     let [a, b] = ["a", "b"].map(|name| Peer::new(&authority, name));
     let good = authority.issue("a").unwrap().pem().clone();
+    let foreign = Authority::generate().unwrap().issue("a").unwrap().pem().clone();
     let (mut params, key) =
         (rcgen::CertificateParams::new(["a".into()]).unwrap(), rcgen::KeyPair::generate().unwrap());
     params.not_after = rcgen::date_time_ymd(2001, 1, 1);
@@ -163,7 +164,8 @@ async fn a_certificate_that_would_cut_a_host_off_does_not_replace_its_own() {
     for (pem, cause) in [
         (authority.issue("b").unwrap().pem().clone(), "it is for b, and this host is a"),
         (Pem { certificate, key: key.clone(), ..good.clone() }, "it has expired"),
-        (Pem { key, ..good }, "the key cannot be used"),
+        (Pem { authority: good.authority.clone(), ..foreign }, "its authority is not among"),
+        (Pem { key, ..good }, "the key cannot be used: the certificate is for another key"),
     ] {
         let error = a.host.renew(&Identity::from_pem(pem).unwrap()).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

@@ -109,8 +109,8 @@ pub enum ReplicaError {
     NoHost,
     /// Too few hosts have confirmed it in time.
     #[error(
-        "the input is not on {hosts} hosts after {waited:?}; {} of the others have confirmed it, and one counts only if it mirrors the cell with all grants",
-        peers.len()
+        "the input is not on {hosts} hosts after {waited:?}; of the others, [{}] have confirmed it, and one counts only if it mirrors the cell with all grants",
+        List(peers, ", ")
     )]
     #[non_exhaustive]
     Deadline {

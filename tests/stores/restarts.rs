@@ -1,9 +1,10 @@
 //! What a network has when it is started again.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use propnet::hooks::store_status;
+use propnet::hooks::{MemoryDisk, step_store, store_status};
 use propnet::lattice::{Max, Set};
 use propnet::provenance::{Tracing, rewrite};
 use propnet::{Blueprint, Network, Options, Table, Wait};
@@ -102,6 +103,41 @@ fn a_write_that_covered_a_large_value_comes_back_whole() {
     network.retract("a").wait().unwrap();
     drop(network);
     assert_eq!(start(false).0.read(all), Some((0..101).collect()));
+}
+
+#[test]
+fn no_commit_has_a_write_without_the_input_that_it_came_from() {
+    let disk = MemoryDisk::default();
+    let start = |options: Options, copies: bool| {
+        let mut plan = Blueprint::new("copying");
+        let [told, copied] = ["told", "copied"].map(|name| plan.table::<u8, Max<u32>>(name));
+        if copies {
+            plan.map("copy", told, copied, |_, value| *value);
+        }
+        (plan.start_with(options.store_in_memory(disk.clone())).unwrap(), told, copied)
+    };
+    let (network, told, _) = start(Options::default(), true);
+    let is_over = AtomicBool::new(false);
+    let saved = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for value in (0..).take_while(|_| !is_over.load(Relaxed)) {
+                network.source("s").tell_all(told, (0..100).map(|key| (key, Max(value)))).unwrap();
+            }
+        });
+        let states = (0..).filter(|_| step_store(&network)).take(900).map(|_: u64| {
+            let (restarted, told, copied) = start(Options::default().threads(0), false);
+            (restarted.snapshot(told), restarted.snapshot(copied))
+        });
+        let states = Vec::from_iter(states);
+        is_over.store(true, Relaxed);
+        states
+    });
+    assert!(saved.iter().any(|(_, copied)| !copied.is_empty()));
+    for (told, copied) in saved {
+        assert!(
+            copied.iter().all(|(key, copy)| told.get(key).is_some_and(|told| told.0 >= copy.0))
+        );
+    }
 }
 
 #[test]

@@ -106,6 +106,9 @@ impl Driver {
         if expiry.is_some_and(|expiry| expiry < SystemTime::now()) {
             return Err(unusable("it has expired".to_owned()));
         }
+        if !crate::transport::trusts_itself(identity) {
+            return Err(unusable("its authority is not among those in authority.pem".to_owned()));
+        }
         let Configs { server, client, .. } = Configs::new(identity)?;
         let mut credentials = self.credentials.lock();
         self.endpoint.set_server_config(self.listens.then_some(server));

@@ -98,8 +98,8 @@ impl Host {
     ///
     /// # Errors
     ///
-    /// If the certificate is for another name, has expired or does not suit the key. The host then
-    /// goes on as it was.
+    /// If the certificate is for another name, has expired, does not suit the key, or is not from
+    /// one of the identity's own authorities. The host then goes on as it was.
     pub fn renew(&self, identity: &Identity) -> Result<(), IdentityError> {
         self.driver.renew(identity)
     }

@@ -9,7 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 ///
 /// # Panics
 ///
-/// At the first seed with which the test does, and names it. Also if a variable is no number.
+/// At the first seed with which the test does, and names it. Also if a variable is no number,
+/// or the count is 0.
 pub fn for_each_seed(count: u64, mut test: impl FnMut(u64)) {
     let setting = |name| {
         let number = std::env::var(name).ok()?.parse::<u64>();
@@ -19,6 +20,7 @@ pub fn for_each_seed(count: u64, mut test: impl FnMut(u64)) {
         Some(seed) => (seed, 1),
         None => (0, setting("PROPNET_SEEDS").unwrap_or(count)),
     };
+    assert!(count > 0, "with no seed, nothing would be tested");
     for seed in (0..count).map(|step| first + step) {
         let outcome = catch_unwind(AssertUnwindSafe(|| test(seed)));
         assert!(outcome.is_ok(), "it fails with PROPNET_SEED={seed}");

@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::Stored;
 use super::record::{CELL, ERASE, NOTE, Record, Records, STAMPER, WEAR, encode};
-use super::{COMMIT_BYTES, Shelf, StoreError};
+use super::{Shelf, StoreError};
 use crate::hooks::Sieve;
+
+/// The copy is committed whenever this many bytes of it are in memory.
+const COMMIT_BYTES: usize = 4 << 20;
 
 /// How much a store has been written. It is kept there, so that restarts put off no compaction.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

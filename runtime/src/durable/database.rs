@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use redb::{Builder, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
 
 use super::StoreError;
-use super::disk::{Batch, Pair, Stored, fill_page};
+use super::disk::{Batch, Pair, Stored, after, fill_page};
 use super::shadow::Shadow;
 use crate::fault::panic_message;
 
@@ -131,10 +131,4 @@ impl Database {
         self.redb.compact(redb::CompactionMode::Balanced)?;
         Ok(self.redb.close()?)
     }
-}
-
-/// The least key that is greater than all with this prefix.
-fn after(prefix: &[u8]) -> Vec<u8> {
-    let last = prefix.iter().rposition(|&byte| byte < u8::MAX).expect("a key starts with a letter");
-    [&prefix[..last], &[prefix[last] + 1]].concat()
 }

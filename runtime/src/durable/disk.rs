@@ -52,9 +52,6 @@ pub(crate) trait Disk: Debug + Send + Sync {
     /// How many bytes it is written, at the least, between two compactions.
     fn slack(&self) -> u64;
 
-    /// About how many bytes go into a commit, after so many others of its pass.
-    fn commit_bytes(&self, earlier: u32) -> usize;
-
     /// Lets go of it, for another network to open.
     fn close(&self);
 }
@@ -75,4 +72,10 @@ pub(super) fn fill_page<E>(
         page.push((key, value));
     }
     Ok(page)
+}
+
+/// The least key that is greater than all with this prefix.
+pub(super) fn after(prefix: &[u8]) -> Vec<u8> {
+    let last = prefix.iter().rposition(|&byte| byte < u8::MAX).expect("a key starts with a letter");
+    [&prefix[..last], &[prefix[last] + 1]].concat()
 }

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::{RwLock, RwLockWriteGuard};
 
+use super::StoreError;
 use super::database::{Database, Outcome, attempt, verify};
 use super::disk::{Batch, Disk, Pair, Stored, Switch};
-use super::{COMMIT_BYTES, StoreError};
 
 const FILE: &str = "store.redb";
 const NEW_FILE: &str = "store.redb.new";
@@ -151,10 +151,6 @@ impl Disk for FileDisk {
 
     fn slack(&self) -> u64 {
         16 << 20
-    }
-
-    fn commit_bytes(&self, _earlier: u32) -> usize {
-        COMMIT_BYTES
     }
 
     fn close(&self) {

@@ -68,11 +68,6 @@ impl Disk for MemoryDisk {
         2 << 10
     }
 
-    /// Little at first, so that short simulations crash in the middle of a pass.
-    fn commit_bytes(&self, earlier: u32) -> usize {
-        64 << (2 * earlier.min(8))
-    }
-
     fn close(&self) {}
 }
 

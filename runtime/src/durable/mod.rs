@@ -9,6 +9,7 @@ mod database;
 mod disk;
 mod error;
 mod folder;
+mod gather;
 mod memory;
 mod progress;
 mod record;
@@ -40,9 +41,6 @@ use crate::hooks::{Archivist, Stamper, StoreStatus};
 use crate::id::CellId;
 use crate::network::Core;
 use crate::propagator::Firing;
-
-/// A commit is closed once it has about this many bytes.
-const COMMIT_BYTES: usize = 4 << 20;
 
 /// Where a network keeps its cells.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::StoreError;
-use super::disk::{Batch, Disk, Pair, Stored};
+use super::disk::{Batch, Disk, Pair, Stored, after};
 use super::record::{ERASE, STAMPER};
 
 /// A stamper's part of a store: bytes by key. What is put there can be read at once, and is
@@ -159,9 +159,11 @@ impl Shelf {
         self.shared.broken.get().cloned().map_or(Ok(()), Err)
     }
 
-    /// Removes the keys with a prefix that are on disk. Until the commit they can still be read.
+    /// Removes the keys with a prefix. Those on disk can still be read until the commit.
     pub(super) fn clear(&self, prefix: Vec<u8>) {
-        self.shared.unsaved.lock().open.cleared.push(prefix);
+        let open = &mut self.shared.unsaved.lock().open;
+        open.edits.extract_if(prefix.clone()..after(&prefix), |_, _| true).for_each(drop);
+        open.cleared.push(prefix);
     }
 
     fn edit(&self, key: Vec<u8>, value: Option<Vec<u8>>) {
