@@ -106,7 +106,7 @@ fn checked(
 fn cells(pattern: &str) -> Result<(), String> {
     match pattern.strip_prefix("*#").unwrap_or(pattern) {
         name if name.is_empty() || name.contains('*') => Err(format!(
-            "{pattern:?} is no pattern for cells; write a whole name, \"*\" or such as \"*#provenance\""
+            "{pattern:?} is no pattern for cells; write a whole name, \"*\" or \"*#PART\" for that part of each"
         )),
         _ => Ok(()),
     }
