@@ -58,25 +58,6 @@ pub fn assert_fails(Output { status, stdout, stderr }: Output, message: &str) {
     assert!(text(&stderr).starts_with(message), "{}", text(&stderr));
 }
 
-/// A public data set that is not in the repository.
-pub fn public_data(name: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("PROPNET_DATA")
-        .map_or_else(|| Path::new(ROOT).join("../shared/data"), PathBuf::from);
-    present(folder.join(name))
-}
-
-/// The path of something that a test needs, if it is there. In CI it must be.
-pub fn present(path: PathBuf) -> Option<PathBuf> {
-    if path.exists() {
-        return Some(path);
-    }
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "{} is missing", path.display());
-    // Not `eprintln!`, which the test harness would hide.
-    let notice = format!("skipped: {} is missing; see docs/testing.md\n", path.display());
-    std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
-    None
-}
-
 /// Runs each example command in the manual. If a `text` block follows it, that must be in its output.
 #[test]
 fn the_commands_in_the_manual_work() {

@@ -6,8 +6,9 @@ use propnet::constraints::{all_different, equal, product, related, square, sum};
 use propnet::lattice::{Domain, Interval, Once};
 use propnet::provenance::{Explanation, TracedNetwork, rewrite};
 use propnet::{Blueprint, Cell, Options, Wait};
+use propnet_fixtures::public_data;
 
-use crate::commands::{assert_fails, example, on_file, public_data, text};
+use crate::commands::{assert_fails, example, on_file, text};
 
 fn start(plan: Blueprint) -> TracedNetwork {
     rewrite(plan).start_with(Options::default().threads(0)).unwrap()

@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use propnet::net::{Authority, Config, Host};
 use propnet::{Blueprint, Wait};
+use propnet_fixtures::present;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::commands::{ROOT, assert_fails, example, present, text};
+use crate::commands::{ROOT, assert_fails, example, text};
 
 const MANUAL: &str = include_str!("../docs/deployment.md");
 

@@ -7,9 +7,10 @@ use std::process::{Command, Stdio};
 use propnet::lattice::Interval;
 use propnet::provenance::{Explanation, rewrite};
 use propnet::{Blueprint, Options, Wait, constraints};
+use propnet_fixtures::present;
 use serde_json::{Value, json};
 
-use crate::commands::{ROOT, present, text};
+use crate::commands::{ROOT, text};
 
 /// A view over a sum, in a network full of cycles.
 fn explanation() -> Explanation {

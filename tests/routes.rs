@@ -1,8 +1,9 @@
 //! The `routes` example, with its hosts in separate processes.
 
+use propnet_fixtures::public_data;
 use serde_json::{Value, json};
 
-use crate::commands::{assert_fails, example, json, on_file, public_data};
+use crate::commands::{assert_fails, example, json, on_file};
 
 #[test]
 fn flights_from_seattle_have_their_known_lengths_on_any_number_of_hosts() {

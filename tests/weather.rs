@@ -1,8 +1,9 @@
 //! The `weather` example, with its hosts in separate processes.
 
+use propnet_fixtures::public_data;
 use serde_json::{Value, json};
 
-use crate::commands::{assert_fails, example, json, on_file, public_data, text};
+use crate::commands::{assert_fails, example, json, on_file, text};
 
 const HEADER: &str = "origin,time_hour,temp\n";
 

@@ -19,6 +19,7 @@ mod roster;
 mod rows;
 mod store;
 mod subject;
+mod tpch;
 mod trial;
 
 use std::num::{NonZeroU32, NonZeroUsize};

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use crate::grid::Grid;
 use crate::outcome::Checksums;
-use crate::{Result, bulk, closure, grid, latency, paths, store};
+use crate::{Result, bulk, closure, grid, latency, paths, store, tpch};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Job {
@@ -17,6 +17,9 @@ pub enum Job {
     Bulk,
     Latency,
     Store,
+    Tpch,
+    Lineage,
+    Why,
 }
 
 impl Job {
@@ -32,6 +35,8 @@ impl Job {
             Self::Bulk => bulk::answers(scale),
             Self::Latency => Ok(latency::answers()),
             Self::Store => Ok(store::answers(&bulk::entries(scale))),
+            Self::Tpch | Self::Lineage => Ok(tpch::answers()),
+            Self::Why => Ok(tpch::why::answers()),
         }
     }
 }
@@ -54,6 +59,8 @@ pub enum Contender {
     Quinn,
     QuinnCurrent,
     Redb,
+    Datafusion,
+    Duckdb,
 }
 
 impl Contender {
@@ -68,6 +75,8 @@ impl Contender {
             Self::Loro => "loro",
             Self::Quinn | Self::QuinnCurrent => "quinn",
             Self::Redb => "redb",
+            Self::Datafusion => "datafusion",
+            Self::Duckdb => "duckdb",
         }
     }
 }

@@ -15,6 +15,7 @@ pub enum Workload {
     Mirror,
     Provenance,
     Cores,
+    Sql,
     Store,
     Scale,
 }
@@ -89,6 +90,12 @@ impl Workload {
             Self::Cores => vec![
                 versus("cores/heavy", Update, plain(Heavy), one_thread(Heavy, Plain), 0.6),
                 versus("cores/closure", Initial, plain(Closure), one_thread(Closure, Plain), 0.75),
+            ],
+            Self::Sql => vec![
+                versus("sql/tpch", Initial, plain(Tpch), trials(Tpch, &[Datafusion]), 1.15),
+                versus("sql/duckdb", Initial, plain(Tpch), trials(Tpch, &[Duckdb]), None),
+                versus("sql/lineage", Initial, traced(Lineage), plain(Lineage), 1.5),
+                versus("sql/why", Initial, traced(Why), plain(Why), 0.1),
             ],
             Self::Store => vec![
                 versus("store/bulk", Initial, plain(Store), redb(), None),

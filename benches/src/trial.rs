@@ -12,7 +12,7 @@ use crate::outcome::Outcome;
 use crate::paths::Graph;
 use crate::roster::{Contender, Job};
 use crate::subject::Subject;
-use crate::{Result, bulk, closure, grid, latency, paths, store};
+use crate::{Result, bulk, closure, grid, latency, paths, store, tpch};
 
 /// Written `JOB/CONTENDER`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +53,12 @@ impl Entry {
             (Latency, Quinn | QuinnCurrent) => |t| t.executor().run(latency::quinn::run()),
             (Store, Plain | Traced) => |t| store::ours::run(&bulk::entries(t.scale), t.subject()),
             (Store, Redb) => |t| store::redb::run(&bulk::entries(t.scale)),
+            (Tpch, Plain) => |t| t.executor().run(tpch::ours::queries()),
+            (Tpch, Datafusion) => |t| t.executor().run(tpch::datafusion::queries()),
+            (Tpch, Duckdb) => |t| t.executor().run(tpch::duckdb::queries()),
+            (Lineage, Plain | Traced) => |t| t.executor().run(tpch::ours::tables(t.subject())),
+            (Why, Traced) => |t| t.executor().run(tpch::why::ask()),
+            (Why, Plain) => |t| t.executor().run(tpch::why::run_again()),
             _ => return None,
         })
     }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use propnet::SourceError;
 use propnet::net::Address;
 
 use crate::output::Format;
 
-/// Makes certificates for hosts, and looks inside any running network.
+/// SQL over files and lake tables, in which every row can be traced and corrected; and a look inside
+/// any running network.
 #[derive(Parser)]
 #[command(
     name = "propnet",
@@ -16,24 +16,125 @@ use crate::output::Format;
     after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused for want of a grant."
 )]
 pub struct Arguments {
+    #[command(flatten)]
+    pub home: Home,
+    /// How to print rows
+    #[arg(long, global = true, default_value = "table", help_heading = COMMON)]
+    pub format: Format,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const COMMON: &str = "Options of every command";
+
+#[derive(Args)]
+#[command(next_help_heading = COMMON)]
+pub struct Home {
     /// Where propnet keeps its files
     #[arg(
+        id = "home",
         long,
         global = true,
         value_name = "DIR",
         env = "PROPNET_HOME",
         default_value = ".propnet"
     )]
-    pub home: PathBuf,
-    /// How to print rows
-    #[arg(long, global = true, default_value = "table")]
-    pub format: Format,
-    #[command(subcommand)]
-    pub command: Command,
+    pub folder: PathBuf,
+    /// Keep the catalog at this postgresql:// URL, to share it between machines [default: in the home]
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "PROPNET_CATALOG",
+        hide_env_values = true
+    )]
+    pub catalog: Option<String>,
+    /// Put new tables under this folder or s3:// URL [default: in the home]
+    #[arg(long, global = true, value_name = "LOCATION", env = "PROPNET_WAREHOUSE")]
+    pub warehouse: Option<String>,
+    /// Spill to disk past this, as in 512M or 4G [default: half the machine's memory]
+    #[arg(long, global = true, value_name = "SIZE", env = "PROPNET_MEMORY_LIMIT", value_parser = bytes)]
+    pub memory_limit: Option<usize>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run statements that are parted by `;`, or open a shell
+    Sql {
+        /// [default: those on standard input]
+        #[arg(allow_hyphen_values = true, value_parser = statements)]
+        statements: Option<String>,
+        /// Run the statements in this file first
+        #[arg(short, long)]
+        file: Option<PathBuf>,
+    },
+    /// List the original records that a table's rows, or a cell's value, were made from
+    Why {
+        /// A table; with --connect, a cell
+        table: String,
+        /// Only the rows that meet this condition in SQL
+        #[arg(
+            long = "where",
+            value_name = "CONDITION",
+            allow_hyphen_values = true,
+            conflicts_with = "connect"
+        )]
+        predicate: Option<String>,
+        /// One key of the cell, as `watch` prints it [default: all]
+        #[arg(long, allow_hyphen_values = true, requires = "connect")]
+        key: Option<String>,
+        /// Print the cell's whole explanation instead of rows, whatever the --format
+        #[arg(long, requires = "connect")]
+        export: Option<Export>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Count the rows that rest on a source, in each table or cell
+    Impact {
+        /// A file, a folder or a table; with --connect, a source or a prefix
+        source: String,
+        /// Only the records that meet this condition in SQL
+        #[arg(
+            long = "where",
+            value_name = "CONDITION",
+            allow_hyphen_values = true,
+            conflicts_with = "connect"
+        )]
+        predicate: Option<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Take records back from everything that was made of them
+    Retract {
+        #[command(flatten)]
+        request: Retract,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// List the retractions, with who made them, when and why
+    Rulings {
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Undo a retraction
+    Restore {
+        /// The id that `retract` printed
+        id: String,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Erase the values that a retraction took back, for good
+    Purge {
+        /// The id that `retract` printed
+        id: String,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Print an OpenLineage event for each write, one to a line
+    Lineage {
+        /// Only the writes to this table, and to those that it was made from
+        table: Option<String>,
+    },
     /// Make an identity for each name, and first a certificate authority if there is none
     Cert {
         /// The names of hosts or people
@@ -60,57 +161,6 @@ pub enum Command {
         #[command(flatten)]
         host: Host,
     },
-    /// List the records that a cell's value rests on
-    Why {
-        cell: String,
-        /// One key, as `watch` prints it [default: all]
-        #[arg(long, allow_hyphen_values = true)]
-        key: Option<String>,
-        /// Print the whole explanation instead of rows, whatever the --format
-        #[arg(long)]
-        export: Option<Export>,
-        #[command(flatten)]
-        host: Host,
-    },
-    /// Count what rests on a source, or on any under a prefix
-    Impact {
-        #[arg(value_parser = source)]
-        source: String,
-        #[command(flatten)]
-        host: Host,
-    },
-    /// Take a source, or all under a prefix, back from every host
-    Retract {
-        #[arg(value_parser = source)]
-        source: String,
-        /// Why, for the record
-        #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
-        /// Only print what would change
-        #[arg(long)]
-        dry_run: bool,
-        #[command(flatten)]
-        host: Host,
-    },
-    /// List the retractions and restores, with who made them, when and why
-    Rulings {
-        #[command(flatten)]
-        host: Host,
-    },
-    /// Undo a retraction
-    Restore {
-        /// The id that `retract` printed
-        id: String,
-        #[command(flatten)]
-        host: Host,
-    },
-    /// Erase what a retraction took back from every host's files, for good
-    Purge {
-        /// The id that `retract` printed
-        id: String,
-        #[command(flatten)]
-        host: Host,
-    },
     /// List a network's hosts, with their standing and their link to the one that is asked
     Hosts {
         #[command(flatten)]
@@ -133,6 +183,40 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Retract {
+    /// A file, a folder or a table; with --connect, a source or a prefix
+    pub source: String,
+    /// Only the records that meet this condition in SQL
+    #[arg(
+        long = "where",
+        value_name = "CONDITION",
+        allow_hyphen_values = true,
+        conflicts_with = "connect"
+    )]
+    pub predicate: Option<String>,
+    /// Also the records that come later
+    #[arg(long, conflicts_with = "connect")]
+    pub standing: bool,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// Only print what would change
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// The home's tables, unless it names a host.
+#[derive(Args)]
+pub struct Place {
+    /// Work on the cells of the network that has a host at NAME:PORT or IP:PORT
+    #[arg(long, value_name = "ADDRESS", requires = "identity")]
+    connect: Option<Address>,
+    /// For --connect, the folder with your certificate, as `cert` makes it
+    #[arg(long, value_name = "DIR", env = "PROPNET_IDENTITY")]
+    identity: Option<PathBuf>,
+}
+
+#[derive(Args)]
 pub struct Host {
     /// A host of the running network, as NAME:PORT or IP:PORT
     #[arg(long, value_name = "ADDRESS")]
@@ -152,6 +236,28 @@ pub enum Export {
     ProvJson,
 }
 
-fn source(argument: &str) -> Result<String, SourceError> {
-    SourceError::check(argument).map(|()| argument.to_owned())
+impl Place {
+    pub fn host(self) -> Option<Host> {
+        Some(Host { connect: self.connect?, identity: self.identity? })
+    }
+}
+
+/// A script may start with a comment, but a misspelt option must not pass for one.
+fn statements(argument: &str) -> Result<String, &'static str> {
+    match argument.starts_with('-') && !argument.contains('\n') {
+        true => Err("there is no such option"),
+        false => Ok(argument.to_owned()),
+    }
+}
+
+fn bytes(argument: &str) -> Result<usize, &'static str> {
+    let text = argument.to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|own| *own == unit.trim_end_matches(['I', 'B']));
+    let bytes = number.trim().parse::<f64>().ok().zip(power);
+    match bytes.map(|(number, power)| (number * 1024_f64.powi(power as i32)) as usize) {
+        Some(bytes) if bytes >= 16 << 20 => Ok(bytes),
+        _ => Err("give a size of at least 16M, as in 512M or 4G"),
+    }
 }

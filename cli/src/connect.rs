@@ -2,15 +2,16 @@
 
 use std::io::{self, Write};
 
+use propnet::SourceError;
 use propnet::net::Identity;
 use propnet::net::Standing;
 use propnet::net::inspect::{CallError, Client};
 use propnet::provenance::remote::{self, Answer, Request};
 use serde_json::{Value, json};
 
-use crate::arguments::{Export, Host};
+use crate::arguments::{Export, Host, Retract};
 use crate::failure::Failure;
-use crate::output::{self, Format, Rows, printable};
+use crate::output::{self, Field, Format, Rows, printable};
 
 type Outcome = Result<(), Failure>;
 
@@ -35,7 +36,9 @@ pub async fn watch(host: &Host, cell: &str, follow: bool, format: Format) -> Out
     let mut rows = Rows::new(format, ["key", "value"])?;
     while let Some((key, value)) = next {
         rows.push(
-            [key, value].map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text))),
+            [key, value]
+                .map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text)))
+                .map(Field::from),
         )?;
         if follow {
             rows.flush()?;
@@ -69,6 +72,7 @@ pub async fn why(
 }
 
 pub async fn impact(host: &Host, source: String, format: Format) -> Outcome {
+    SourceError::check(&source)?;
     let reached = ask(host, &Request::Impact(source)).await?.reached.into_iter();
     Ok(output::print(
         format,
@@ -77,13 +81,9 @@ pub async fn impact(host: &Host, source: String, format: Format) -> Outcome {
     )?)
 }
 
-pub async fn retract(
-    host: &Host,
-    source: String,
-    reason: Option<String>,
-    dry_run: bool,
-    format: Format,
-) -> Outcome {
+pub async fn retract(host: &Host, request: Retract, format: Format) -> Outcome {
+    let Retract { source, reason, dry_run, .. } = request;
+    SourceError::check(&source)?;
     rule(host, &Request::Retract { source, reason, dry_run }, format).await
 }
 

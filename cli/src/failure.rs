@@ -1,11 +1,14 @@
 //! What ends a command, and with which exit status.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use propnet::SourceError;
 use propnet::hooks::Refusal;
 use propnet::net::IdentityError;
 use propnet::net::inspect::CallError;
+use propnet_sql::Uncorrected;
 
 use crate::output::printable;
 
@@ -15,23 +18,47 @@ pub enum Failure {
     Call(#[from] CallError),
     #[error(transparent)]
     Identity(#[from] IdentityError),
+    #[error(transparent)]
+    Source(#[from] SourceError),
     #[error("cannot find {0:?}; write the address as NAME:PORT or IP:PORT")]
     Address(String),
+    #[error(transparent)]
+    Sql(#[from] propnet_sql::Error),
+    #[error(transparent)]
+    Script(#[from] propnet::files::Error),
+    #[error("{place}: {failure}")]
+    At { place: String, failure: Box<Self> },
+    #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("\n"))]
+    Uncorrected(Vec<Uncorrected>),
+    #[error("cannot remove the shell's history, {}: {error}", path.display())]
+    History { path: PathBuf, error: io::Error },
+    #[error("cannot read the statements: {0}")]
+    Input(io::Error),
     #[error("cannot print: {0}")]
     Output(#[from] io::Error),
+    #[error("cannot start: {0}")]
+    Start(io::Error),
 }
 
 impl Failure {
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
     pub fn report(&self) -> ExitCode {
-        if matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe) {
+        if self.is_closed_pipe() {
             return ExitCode::SUCCESS;
         }
-        eprintln!("error: {}", printable(&self.to_string()));
+        // Further lines are indented, so that no user's text in them can pass for a message.
+        eprintln!(
+            "error: {}",
+            Vec::from_iter(self.to_string().lines().map(printable)).join("\n  ")
+        );
         match self {
             Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_)) => {
                 ExitCode::from(3)
             }
-            Self::Identity(IdentityError::Name(_)) => ExitCode::from(2),
+            Self::Identity(IdentityError::Name(_)) | Self::Source(_) => ExitCode::from(2),
             _ => ExitCode::FAILURE,
         }
     }

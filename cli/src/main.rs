@@ -1,41 +1,86 @@
 //! The `propnet` program.
 
 mod arguments;
+mod batches;
 mod cert;
 mod connect;
 mod failure;
 mod hosts;
 mod output;
+mod shell;
+mod sql;
+mod tables;
+mod workbench;
 
 use std::process::ExitCode;
+use std::{panic, thread};
 
 use clap::Parser;
+use tokio::runtime;
 
 use self::arguments::{Arguments, Command};
+use self::failure::Failure;
+use self::workbench::Workbench;
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let Arguments { home, format, command } = Arguments::parse();
-    let outcome = match command {
+/// Enough for a statement that is nested as deeply as its limits allow.
+const STACK_BYTES: usize = 64 << 20;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let work = move || {
+        let runtime = runtime::Builder::new_multi_thread()
+            .thread_stack_size(STACK_BYTES)
+            .enable_all()
+            .build();
+        let runtime = runtime.map_err(Failure::Start)?;
+        let outcome = runtime.block_on(run(arguments));
+        // What a failed statement has left running is of no use.
+        runtime.shutdown_background();
+        outcome
+    };
+    let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map_err(Failure::Start);
+    let outcome =
+        thread.and_then(|thread| thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failure> {
+    let open = || Workbench::open(&home, format);
+    match command {
+        Command::Sql { statements, file } => sql::run(open, file, statements).await,
+        Command::Why { table, predicate, key, export, place } => match place.host() {
+            Some(host) => connect::why(&host, table, key, export, format).await,
+            None => tables::why(&open().await?, &table, predicate.as_deref()).await,
+        },
+        Command::Impact { source, predicate, place } => match place.host() {
+            Some(host) => connect::impact(&host, source, format).await,
+            None => tables::impact(&open().await?, &source, predicate.as_deref()).await,
+        },
+        Command::Retract { request, place } => match place.host() {
+            Some(host) => connect::retract(&host, request, format).await,
+            None => tables::retract(&open().await?, request).await,
+        },
+        Command::Rulings { place } => match place.host() {
+            Some(host) => connect::rulings(&host, format).await,
+            None => open().await?.statement("SELECT * FROM system.retractions").await,
+        },
+        Command::Restore { id, place } => match place.host() {
+            Some(host) => connect::restore(&host, id, format).await,
+            None => tables::restore(&open().await?, &id).await,
+        },
+        Command::Purge { id, place } => match place.host() {
+            Some(host) => connect::purge(&host, id, format).await,
+            None => tables::purge(&open().await?, &id).await,
+        },
+        Command::Lineage { table } => tables::lineage(&open().await?, table.as_deref()).await,
         Command::Cert { names, dir, renew } => {
             let command = if renew { cert::renew } else { cert::issue };
-            command(&dir.unwrap_or_else(|| home.join("certs")), &names, format)
+            command(&dir.unwrap_or_else(|| home.folder.join("certs")), &names, format)
         }
         Command::Cells { host } => connect::cells(&host, format).await,
         Command::Watch { cell, once, host } => connect::watch(&host, &cell, !once, format).await,
-        Command::Why { cell, key, export, host } => {
-            connect::why(&host, cell, key, export, format).await
-        }
-        Command::Impact { source, host } => connect::impact(&host, source, format).await,
-        Command::Retract { source, reason, dry_run, host } => {
-            connect::retract(&host, source, reason, dry_run, format).await
-        }
-        Command::Rulings { host } => connect::rulings(&host, format).await,
-        Command::Restore { id, host } => connect::restore(&host, id, format).await,
-        Command::Purge { id, host } => connect::purge(&host, id, format).await,
         Command::Hosts { host } => hosts::list(&host, format).await,
         Command::ShutOut { name, host } => hosts::shut_out(&host, &name, format).await,
         Command::Admit { name, host } => hosts::admit(&host, &name, format).await,
-    };
-    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+    }
 }

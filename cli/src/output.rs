@@ -1,6 +1,7 @@
 //! Rows on standard output.
 
-use std::io::{self, Write};
+use std::collections::HashSet;
+use std::io::{self, BufWriter, Stdout, Write};
 
 use clap::ValueEnum;
 use serde_json::Value;
@@ -16,49 +17,80 @@ pub enum Format {
     Json,
 }
 
-/// Prints rows with `N` columns. A table's are aligned as far as they have come at each flush.
-pub struct Rows<const N: usize> {
-    format: Format,
-    columns: [&'static str; N],
-    out: Box<dyn Write>,
+/// One value of a row.
+pub enum Field {
+    Null,
+    Text(String),
+    /// A number, a truth value, a list or an object, as JSON writes it.
+    Json(String),
 }
 
-impl<const N: usize> Rows<N> {
-    pub fn new(format: Format, columns: [&'static str; N]) -> io::Result<Self> {
-        let out: Box<dyn Write> = match format {
-            Format::Table => Box::new(TabWriter::new(io::stdout())),
-            _ => Box::new(io::BufWriter::new(io::stdout())),
+/// Prints rows. A table's are aligned as far as they have come at each flush.
+pub struct Rows {
+    out: Out,
+    unflushed: usize,
+}
+
+enum Out {
+    Table(TabWriter<Stdout>),
+    Csv(csv::Writer<Stdout>),
+    /// With the columns' names, in quotes.
+    Json(BufWriter<Stdout>, Vec<String>),
+}
+
+/// No more of a table than this is held back to be aligned.
+const ALIGNED_ROWS: usize = 10_000;
+
+impl Rows {
+    pub fn new<'a>(format: Format, columns: impl IntoIterator<Item = &'a str>) -> io::Result<Self> {
+        let (stdout, columns) = (io::stdout(), Vec::from_iter(columns));
+        let out = match format {
+            Format::Table => Out::Table(TabWriter::new(stdout)),
+            Format::Csv => Out::Csv(csv::Writer::from_writer(stdout)),
+            Format::Json => Out::Json(BufWriter::new(stdout), keys(&columns)),
         };
-        let mut rows = Self { format, columns, out };
+        let mut rows = Self { out, unflushed: 0 };
         if format != Format::Json {
-            rows.push(columns.map(Value::from))?;
+            rows.push(columns.into_iter().map(|name| Field::Text(name.to_owned())))?;
         }
         Ok(rows)
     }
 
-    pub fn push(&mut self, row: [Value; N]) -> io::Result<()> {
-        match self.format {
-            Format::Table => {
-                writeln!(self.out, "{}", row.map(|value| printable(&text(&value))).join("\t"))
+    pub fn push(&mut self, row: impl IntoIterator<Item = Field>) -> io::Result<()> {
+        let row = row.into_iter();
+        match &mut self.out {
+            Out::Table(out) => {
+                writeln!(
+                    out,
+                    "{}",
+                    Vec::from_iter(row.map(|field| printable(&field.text()))).join("\t")
+                )?;
             }
-            Format::Csv => {
-                let mut line = csv::Writer::from_writer(Vec::new());
-                line.write_record(row.map(|value| inert(&value)))?;
-                self.out.write_all(&line.into_inner().map_err(csv::IntoInnerError::into_error)?)
+            Out::Csv(out) => {
+                out.write_record(row.map(Field::inert)).map_err(|error| {
+                    match error.into_kind() {
+                        csv::ErrorKind::Io(error) => error,
+                        other => io::Error::other(format!("{other:?}")),
+                    }
+                })?
             }
-            Format::Json => {
-                let fields = self
-                    .columns
-                    .iter()
-                    .zip(row)
-                    .map(|(column, value)| format!("\"{column}\":{value}"));
-                writeln!(self.out, "{{{}}}", Vec::from_iter(fields).join(","))
+            Out::Json(out, keys) => {
+                let fields =
+                    keys.iter().zip(row).map(|(key, field)| format!("{key}:{}", field.json()));
+                writeln!(out, "{{{}}}", Vec::from_iter(fields).join(","))?;
             }
         }
+        self.unflushed += 1;
+        if self.unflushed > ALIGNED_ROWS { self.flush() } else { Ok(()) }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+        self.unflushed = 0;
+        match &mut self.out {
+            Out::Table(out) => out.flush(),
+            Out::Csv(out) => out.flush(),
+            Out::Json(out, _) => out.flush(),
+        }
     }
 }
 
@@ -68,28 +100,70 @@ pub fn print<const N: usize>(
     rows: impl IntoIterator<Item = [Value; N]>,
 ) -> io::Result<()> {
     let mut out = Rows::new(format, columns)?;
-    rows.into_iter().try_for_each(|row| out.push(row))?;
+    rows.into_iter().try_for_each(|row| out.push(row.map(Field::from)))?;
     out.flush()
 }
 
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        _ => value.to_string(),
+/// A name that is taken gets a number, since readers of JSON keep one value for each.
+fn keys(columns: &[&str]) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let key = |name: &&str| {
+        let numbered =
+            (2..).map(|number| format!("{name}_{number}")).filter(|key| !columns.contains(&&**key));
+        let free =
+            [name.to_string()].into_iter().chain(numbered).find(|key| taken.insert(key.clone()));
+        Value::from(free).to_string()
+    };
+    columns.iter().map(key).collect()
+}
+
+impl Field {
+    fn text(self) -> String {
+        match self {
+            Self::Null => String::new(),
+            Self::Text(text) | Self::Json(text) => text,
+        }
+    }
+
+    fn json(self) -> String {
+        match self {
+            Self::Null => Value::Null.to_string(),
+            Self::Text(text) => Value::String(text).to_string(),
+            Self::Json(json) => json,
+        }
+    }
+
+    /// Text that a spreadsheet would run as a formula gets a `'` in front. A signed number is none.
+    fn inert(self) -> String {
+        let is_number =
+            |text: &str| text.bytes().skip(1).all(|byte| byte.is_ascii_digit() || byte == b'.');
+        match self {
+            Self::Text(text)
+                if text.starts_with(['=', '@', '\t', '\r'])
+                    || text.starts_with(['+', '-']) && !is_number(&text) =>
+            {
+                format!("'{text}")
+            }
+            other => other.text(),
+        }
     }
 }
 
-/// Text that a spreadsheet would run as a formula gets a `'` in front.
-fn inert(value: &Value) -> String {
-    match value.as_str() {
-        Some(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
-        _ => text(value),
+impl From<Value> for Field {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::String(text) => Self::Text(text),
+            other => Self::Json(other.to_string()),
+        }
     }
 }
 
-/// Text from a network must not add lines or steer the terminal.
+/// Users' text must not add lines or steer the terminal.
 pub fn printable(text: &str) -> String {
+    if !text.contains(char::is_control) {
+        return text.to_owned();
+    }
     let escaped = |character: char| match character.is_control() {
         true => character.escape_default().to_string(),
         false => character.to_string(),

@@ -1,6 +1,8 @@
 //! The program, against hosts in this process.
 
+mod kills;
 mod purge;
+mod sql;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};

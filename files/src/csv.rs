@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::encoding::{Text, decode};
+use crate::encoding::{GUESSED, Text, decode};
 use crate::error::{Error, Problem};
 use crate::field::{Column, Field};
 use crate::header::Header;
@@ -46,7 +46,7 @@ impl<const N: usize> Csv<N> {
         let mut columns = names.map(|name| Column::new(Arc::clone(path), name, header.separator));
         let mut lines = Vec::new();
         while let Some(line) = records.advance()? {
-            header.check_width(line, &records)?;
+            records.check_width(header.width).map_err(|cause| Problem::at(line, cause))?;
             if !header.is_repeated(names, &records) {
                 lines.push(line);
                 columns
@@ -66,7 +66,6 @@ impl<const N: usize> Csv<N> {
 
     /// What the user should know about how the file was read, if anything.
     pub fn warning(&self) -> Option<&'static str> {
-        self.guessed_encoding
-            .then_some("it is neither UTF-8 nor UTF-16, so it was read as Windows-1252")
+        self.guessed_encoding.then_some(GUESSED)
     }
 }

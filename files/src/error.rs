@@ -47,6 +47,10 @@ impl Problem {
         Self { line: None, cause: cause.to_string() }
     }
 
+    pub fn unreadable(error: std::io::Error) -> Self {
+        Self::of_file(format!("it cannot be read: {error}"))
+    }
+
     pub fn at(line: u64, cause: impl ToString) -> Self {
         Self { line: Some(line), cause: cause.to_string() }
     }

@@ -10,8 +10,11 @@ use crate::error::{Error, Problem, excerpt};
 use crate::number::{self, Mark};
 use crate::time::{self, Order};
 
-/// The ways to write that a value is missing, in any case.
-const MISSING: [&str; 7] = ["", "NA", "N/A", "#N/A", "NULL", "\\N", "-"];
+/// Whether a value is one of the ways to write that there is none.
+pub(crate) fn is_missing(text: &str) -> bool {
+    const WORDS: [&str; 7] = ["", "NA", "N/A", "#N/A", "NULL", "\\N", "-"];
+    text.len() <= 4 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
 
 #[derive(Debug)]
 pub(crate) struct Column {
@@ -66,7 +69,7 @@ impl<'a> Field<'a> {
 
     /// The field, unless it is empty or says `NA`, `N/A`, `#N/A`, `NULL`, `\N` or `-`.
     pub fn optional(self) -> Option<Self> {
-        (!MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(self.text))).then_some(self)
+        (!is_missing(self.text)).then_some(self)
     }
 
     /// The value as text, without the space around it.

@@ -3,10 +3,10 @@
 use crate::error::{Problem, excerpt};
 use crate::records::Records;
 
-const SEPARATORS: [u8; 4] = *b",;\t|";
+pub(crate) const SEPARATORS: [u8; 4] = *b",;\t|";
 
 /// How many rows may stand above the header.
-const MAX_TITLE_ROWS: usize = 100;
+pub(crate) const MAX_TITLE_ROWS: usize = 100;
 
 pub(crate) struct Header<const N: usize> {
     pub separator: u8,
@@ -18,11 +18,14 @@ pub(crate) struct Header<const N: usize> {
 
 impl<const N: usize> Header<N> {
     /// The first row that has all the wanted columns, and the records that follow it.
-    pub fn find<'a>(text: &'a str, wanted: [&str; N]) -> Result<(Self, Records<'a>), Problem> {
+    pub fn find<'a>(
+        text: &'a str,
+        wanted: [&str; N],
+    ) -> Result<(Self, Records<&'a [u8]>), Problem> {
         // The row with the most of them, as their number, its line, and those that it lacks.
         let mut nearest: Option<(usize, u64, Vec<&str>)> = None;
         for separator in SEPARATORS {
-            let mut records = Records::new(text, separator);
+            let mut records = Records::new(text.as_bytes(), separator);
             for _ in 0..=MAX_TITLE_ROWS {
                 let Ok(Some(line)) = records.advance() else { break };
                 let found = wanted.map(|name| Vec::from_iter(positions_of(name, &records)));
@@ -38,7 +41,7 @@ impl<const N: usize> Header<N> {
             }
         }
         let Some((_, line, lacking)) = nearest else {
-            Records::new(text, b',').advance()?;
+            Records::new(text.as_bytes(), b',').advance()?;
             return Err(Problem::of_file(format!(
                 "it is empty; it needs the columns {}",
                 wanted.join(", ")
@@ -57,45 +60,29 @@ impl<const N: usize> Header<N> {
         wanted: [&str; N],
         found: [Vec<usize>; N],
         line: u64,
-        records: &Records,
+        records: &Records<&[u8]>,
     ) -> Result<Self, Problem> {
         if let Some((name, _)) = wanted.iter().zip(&found).find(|(_, found)| found.len() > 1) {
             return Err(Problem::at(line, format!("two columns are named {name}; rename one")));
         }
-        Ok(Self { separator, positions: found.map(|found| found[0]), width: filled_width(records) })
+        Ok(Self {
+            separator,
+            positions: found.map(|found| found[0]),
+            width: records.filled_width(),
+        })
     }
 
     /// Whether the current record is the header again, as in files that were joined.
-    pub fn is_repeated(&self, wanted: [&str; N], records: &Records) -> bool {
+    pub fn is_repeated(&self, wanted: [&str; N], records: &Records<&[u8]>) -> bool {
         wanted
             .iter()
             .zip(self.positions)
             .all(|(name, position)| same_name(name, records.field(position)))
     }
-
-    /// Fails if the current record's fields do not line up with the columns.
-    pub fn check_width(&self, line: u64, records: &Records) -> Result<(), Problem> {
-        let (fields, columns) = (records.record.len(), self.width);
-        let advice = if fields < columns {
-            "is the row cut short, or is it no part of the table?"
-        } else if filled_width(records) > columns {
-            "a value that has the separator in it needs quotes"
-        } else {
-            return Ok(());
-        };
-        Err(Problem::at(
-            line,
-            format!("the header has {columns} columns, but this row has {fields}; {advice}"),
-        ))
-    }
 }
 
-fn positions_of(name: &str, records: &Records) -> impl Iterator<Item = usize> {
+fn positions_of(name: &str, records: &Records<&[u8]>) -> impl Iterator<Item = usize> {
     records.fields().enumerate().filter(move |(_, field)| same_name(name, field)).map(|(at, _)| at)
-}
-
-fn filled_width(records: &Records) -> usize {
-    records.fields().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1)
 }
 
 /// `Time Hour` and `time-hour` name the column `time_hour`.

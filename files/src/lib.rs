@@ -1,4 +1,4 @@
-//! Reads CSV files as people save them.
+//! Reads CSV and JSON files as people save them.
 //!
 //! Name the columns that you need. They are found in any order and case, among others and under
 //! title rows, whatever the separator, line ending or encoding. What cannot be read for certain
@@ -16,8 +16,11 @@
 //! assert_eq!(readings, [(4, "JFK", Some(13.1)), (5, "LGA", None)]);
 //! # Ok::<(), propnet_files::Error>(())
 //! ```
+//!
+//! For a file whose columns are not known, or that is too large for memory, see [`table`].
 
 mod csv;
+mod decoder;
 mod encoding;
 mod error;
 mod field;
@@ -25,6 +28,7 @@ mod header;
 mod lookalike;
 mod number;
 mod records;
+pub mod table;
 mod text;
 mod time;
 

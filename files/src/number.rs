@@ -1,5 +1,7 @@
 //! Numbers, as they are written in different places.
 
+use std::borrow::Cow;
+
 /// The decimal mark. The other of the two may separate thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {
@@ -31,6 +33,15 @@ pub(crate) fn parse(text: &str, column: Option<Mark>, doubt_points: bool) -> Res
 }
 
 fn read(text: &str, mark: Mark) -> Option<f64> {
+    plain(text, mark)?.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+/// The same with a decimal point and no separators, if those stand where they can in a number.
+pub(crate) fn plain(text: &str, mark: Mark) -> Option<Cow<'_, str>> {
+    let is_plain = |byte: u8| byte.is_ascii_digit() || byte == b'.' && mark == Mark::Point;
+    if text.strip_prefix('-').unwrap_or(text).bytes().all(is_plain) {
+        return Some(text.into());
+    }
     let (decimal, thousands) = match mark {
         Mark::Point => ('.', ','),
         Mark::Comma => (',', '.'),
@@ -57,6 +68,5 @@ fn read(text: &str, mark: Mark) -> Option<f64> {
     {
         return None;
     }
-    let plain = format!("{sign}{digits}{}", rest.replacen(decimal, ".", 1));
-    plain.parse().ok().filter(|number: &f64| number.is_finite())
+    Some(format!("{sign}{digits}{}", rest.replacen(decimal, ".", 1)).into())
 }

@@ -22,7 +22,7 @@ pub fn read_text(path: impl AsRef<Path>) -> Result<String, Error> {
 }
 
 pub(crate) fn read_bounded(path: &Path) -> Result<Vec<u8>, Problem> {
-    let unreadable = |error| Problem::of_file(format!("it cannot be read: {error}"));
+    let unreadable = Problem::unreadable;
     let file = File::open(path).map_err(unreadable)?;
     let mut bytes = Vec::new();
     // A pipe has no length to ask for.

@@ -25,6 +25,7 @@
 //! ```
 
 mod archive;
+pub mod bulk;
 mod collect;
 mod conceal;
 mod contradiction;

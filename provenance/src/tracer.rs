@@ -3,13 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use foldhash::HashMap;
 use parking_lot::{Mutex, MutexGuard};
 use propnet_runtime::StoreError;
-use propnet_runtime::hooks::{Archivist, Courier, Paused, Pen, Shelf, Stamper, lock_soon};
+use propnet_runtime::hooks::{
+    Archivist, BulkPen, CellId, Courier, Paused, Pen, Shelf, Stamper, lock_soon,
+};
 use propnet_runtime::lattice::Once;
 
 use crate::Tracing;
 use crate::archive::LedgerArchivist;
+use crate::bulk::Journal;
 use crate::courier::LinkCourier;
 use crate::ledger::Ledger;
 use crate::ruling::{Ruling, RulingId};
@@ -23,6 +27,8 @@ struct Shared {
     /// Rulings that have arrived and are not yet applied.
     heard: Mutex<Vec<Ruling>>,
     wants_upkeep: AtomicBool,
+    /// The provenance of cells that hold records in bulk.
+    journals: Mutex<HashMap<CellId, Arc<Journal>>>,
 }
 
 /// Finishes what was added to the ledger, even if a lattice has panicked in the middle of it.
@@ -47,6 +53,7 @@ impl Tracer {
             ledger,
             heard: Mutex::default(),
             wants_upkeep: AtomicBool::default(),
+            journals: Mutex::default(),
         }))
     }
 
@@ -57,6 +64,10 @@ impl Tracer {
     /// Adds to the ledger, and asks for a collection if that makes one due.
     pub fn record<T>(&self, add: impl FnOnce(&mut Ledger) -> T) -> T {
         add(&mut Recording { ledger: self.ledger(), wants_upkeep: &self.0.wants_upkeep }.ledger)
+    }
+
+    pub fn take_journal(&self, cell: CellId) -> Option<Arc<Journal>> {
+        self.0.journals.lock().remove(&cell)
     }
 
     /// Has a ruling applied at the next pause, which comes between two rounds of firing.
@@ -83,6 +94,11 @@ impl Tracer {
 impl Stamper for Tracer {
     fn with_pen(&self, write: &mut dyn FnMut(&mut dyn Pen)) {
         self.record(|ledger| write(ledger));
+    }
+
+    fn bulk_pen(&self, cell: CellId) -> Option<Arc<dyn BulkPen>> {
+        let traced = self.ledger().tracing.traces(cell);
+        traced.then(|| Arc::clone(self.0.journals.lock().entry(cell).or_default()) as _)
     }
 
     fn courier(&self, peer: &str) -> Box<dyn Courier> {

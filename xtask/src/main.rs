@@ -1,6 +1,7 @@
 //! The project's own commands. Run them as `cargo xtask COMMAND`.
 
 mod python;
+mod servers;
 mod system;
 
 use std::env;
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     let passed = match command.to_str() {
         Some("test") => {
             python::prepare();
+            servers::prepare();
             system::prepare();
             cargo("test --workspace --no-fail-fast --", &rest)
         }
@@ -35,7 +37,10 @@ fn main() -> ExitCode {
                 && python::run("mypy --strict --cache-dir target/mypy tests/python")
                 && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh")
         }
-        Some("bench") => cargo("run --release --package propnet-benches --", &rest),
+        Some("bench") => {
+            python::prepare();
+            cargo("run --release --package propnet-benches --", &rest)
+        }
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);

@@ -3,7 +3,7 @@
 //! | to | use |
 //! | --- | --- |
 //! | change a blueprint, and whatever is added to it later | [`Rewrite`], [`Editor`] |
-//! | name each write that a cell accepts | [`Stamper`], [`Pen`] |
+//! | name each write that a cell accepts | [`Stamper`], [`Pen`], [`BulkPen`] |
 //! | look at cells without their types | [`inspect`], [`Inspector`] |
 //! | take writes back | [`pause`], [`Paused`] |
 //! | mirror cells to a peer | [`Exchange`], [`Parcel`], [`Courier`] |
@@ -37,7 +37,7 @@ pub use self::parcel::{Deposit, Flow, Opening, Parcel, ParcelError};
 pub use self::paused::{Paused, pause};
 pub use self::permit::{Denied, Permit, Refusal, Right, Service, check_right, restrict, service};
 pub use self::replay::Replayed;
-pub use self::stamp::{Courier, Pen, Stamp, Stamper, Teller, Verdict, WriterKey};
+pub use self::stamp::{BulkPen, Courier, Pen, Stamp, Stamper, Teller, Verdict, WriterKey};
 pub use self::surroundings::{
     Reach, Surroundings, busy, epoch, idle, name_host, settle_reachable, surround,
 };

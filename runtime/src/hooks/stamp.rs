@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use super::{Archivist, Inspector, Paused, Shelf};
 use crate::durable::StoreError;
@@ -43,6 +44,10 @@ pub enum Verdict {
 pub trait Stamper: Send + Sync + 'static {
     /// Calls `write` once. A cell is locked meanwhile, and shows no write before it has its stamp.
     fn with_pen(&self, write: &mut dyn FnMut(&mut dyn Pen));
+
+    /// A pen for a firing of the [bulk propagator](crate::Blueprint::bulk_propagator) that writes to
+    /// this cell, unless the stamper has no use for what it would say.
+    fn bulk_pen(&self, cell: CellId) -> Option<Arc<dyn BulkPen>>;
 
     /// A courier for one more link, to the host with this name.
     fn courier(&self, peer: &str) -> Box<dyn Courier>;
@@ -89,6 +94,22 @@ pub trait Pen {
         rows: &[Row],
         stamps: &mut Vec<(Stamp, Verdict)>,
     );
+}
+
+/// Takes note of what the records inside a cell's values were made from, many at a time. Any thread
+/// may use it.
+///
+/// Records have stamps of 64 bits, which come with them. All that a record or partial result was
+/// made from must be noted before it is itself named as `used`.
+pub trait BulkPen: Send + Sync {
+    /// The first of `count` consecutive stamps for partial results, such as groups.
+    fn fresh(&self, count: usize) -> u64;
+
+    /// Each of `made` was made from the one at its place in `used`, and perhaps from others too.
+    fn derived(&self, made: &[u64], used: &[u64]);
+
+    /// As [`derived`](Self::derived), where each of `made` is a later form of the same record.
+    fn replaced(&self, made: &[u64], earlier: &[u64]);
 }
 
 /// Carries stamps over one link, in the [enclosure](super::Parcel::enclosure) of each parcel.

@@ -1,5 +1,6 @@
 //! Propagators: how one is described in a blueprint, and how it runs.
 
+mod bulk;
 mod closure;
 mod delta;
 mod firing;

@@ -1,0 +1,69 @@
+//! TPC-H at scale 1: its queries, tables made of them, and why a row of one is there.
+
+mod data;
+pub mod datafusion;
+pub mod duckdb;
+pub mod ours;
+pub mod why;
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use propnet_sql::arrow::array::RecordBatch;
+use propnet_sql::arrow::util::display::array_value_to_string;
+use tpchgen::q_and_a::answers_sf1;
+
+use crate::Result;
+use crate::outcome::{Checksum, Checksums, Figure, Outcome};
+
+const QUERIES: RangeInclusive<usize> = 1..=22;
+
+/// How long a query has taken, and the values of its first column.
+struct Answer {
+    time: Duration,
+    values: Vec<String>,
+}
+
+/// From the answers that the standard gives.
+pub fn answers() -> Checksums {
+    let rows = QUERIES.flat_map(|number| {
+        answers_sf1::answer(number as i32).unwrap_or_default().trim().lines().skip(1)
+    });
+    Checksums::from([(Figure::Initial, checksum(rows.filter_map(|row| row.split('|').next())))])
+}
+
+/// Fractions are left out, since each system rounds a mean in its own way.
+fn checksum<'a>(values: impl Iterator<Item = &'a str>) -> Checksum {
+    let weigh = |value: &str| {
+        value
+            .parse()
+            .map_or_else(|_| value.bytes().map(u64::from).sum(), |number: f64| number as u64)
+    };
+    values.map(|value| weigh(value.trim())).collect()
+}
+
+impl Answer {
+    fn new(time: Duration, batches: &[RecordBatch]) -> Result<Self> {
+        let values = batches.iter().flat_map(|batch| {
+            (0..batch.num_rows()).map(|row| array_value_to_string(batch.column(0), row))
+        });
+        Ok(Self { time, values: values.collect::<std::result::Result<_, _>>()? })
+    }
+}
+
+fn total(answers: &[Answer]) -> Outcome {
+    outcome(answers.iter().map(|answer| answer.time).sum(), answers)
+}
+
+fn geometric_mean(answers: &[Answer]) -> Outcome {
+    let logarithms: f64 = answers.iter().map(|answer| answer.time.as_secs_f64().ln()).sum();
+    outcome(Duration::from_secs_f64((logarithms / answers.len() as f64).exp()), answers)
+}
+
+fn outcome(time: Duration, answers: &[Answer]) -> Outcome {
+    let each = answers.iter().map(|answer| answer.time.as_millis());
+    eprintln!("  milliseconds for each query: {:?}", Vec::from_iter(each));
+    Outcome::of(Figure::Initial, time, || {
+        checksum(answers.iter().flat_map(|answer| &answer.values).map(String::as_str))
+    })
+}

@@ -1,0 +1,77 @@
+//! From records to those that one firing made them from, or made from them.
+
+use std::io;
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::marks::Marks;
+use super::records::FIRST_RECORD;
+use super::{Edges, Records};
+
+impl Edges {
+    /// The records that any of these were made from.
+    pub fn parents(&self, made: &Records) -> io::Result<Records> {
+        self.back_from(made, false)
+    }
+
+    /// The records that these are later forms of.
+    pub fn replaced(&self, made: &Records) -> io::Result<Records> {
+        self.back_from(made, true)
+    }
+
+    /// The records that were made from any of these.
+    pub fn children(&self, used: &Records) -> io::Result<Records> {
+        let (mut reached, mut cursor) =
+            (Marks::new(self.partial_results, used.clone()), self.cursor());
+        let mut children = Records::default();
+        for summary in self.pages.iter().rev() {
+            if reached.may_have(&summary.used) {
+                for (made, used) in cursor.read(summary)?.pairs() {
+                    match made {
+                        _ if !reached.has(used) => {}
+                        FIRST_RECORD.. => children.insert(made),
+                        _ => reached.add(made),
+                    }
+                }
+            }
+        }
+        Ok(children)
+    }
+
+    /// A number for each record that was made. It is the same in two firings that made it from the
+    /// same records, however they shared out the work.
+    pub fn fingerprints(&self) -> io::Result<HashMap<u64, u64>> {
+        let (mut sums, mut cursor) = (HashMap::<u64, u64>::default(), self.cursor());
+        for summary in self.pages.iter().rev() {
+            for (made, used) in cursor.read(summary)?.pairs() {
+                let term = match used {
+                    FIRST_RECORD.. => xxh3_64(&used.to_le_bytes()),
+                    _ => sums.get(&used).copied().unwrap_or(0),
+                };
+                let sum = sums.entry(made).or_default();
+                *sum = sum.wrapping_add(term);
+            }
+        }
+        sums.retain(|&stamp, _| stamp >= FIRST_RECORD);
+        Ok(sums)
+    }
+
+    fn back_from(&self, made: &Records, only_replaced: bool) -> io::Result<Records> {
+        let (mut wanted, mut cursor) =
+            (Marks::new(self.partial_results, made.clone()), self.cursor());
+        let mut parents = Records::default();
+        for summary in self.pages.iter().filter(|page| page.replaces || !only_replaced) {
+            if wanted.may_have(&summary.made) {
+                for (made, used) in cursor.read(summary)?.pairs().rev() {
+                    match used {
+                        _ if !wanted.has(made) => {}
+                        FIRST_RECORD.. => parents.insert(used),
+                        _ => wanted.add(used),
+                    }
+                }
+            }
+        }
+        Ok(parents)
+    }
+}

@@ -1,0 +1,343 @@
+//! Finding what each name in a statement stands for, and noting that so that it can be run again.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use datafusion::catalog::{
+    CatalogProvider, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider,
+    SchemaProvider, TableProvider,
+};
+use datafusion::common::TableReference;
+use datafusion::datasource::ViewTable;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::sql::parser::Statement as Planned;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use propnet_catalog::Version;
+use propnet_files::table::Column;
+use propnet_lake::{Shape, Table};
+use propnet_provenance::bulk::{Difference, Read, Space};
+use serde::{Deserialize, Serialize};
+
+use crate::connection::Kind;
+use crate::dialect::{AsOf, Statement, TableName, parse};
+use crate::error::{Error, Result};
+use crate::lineage::Rulings;
+use crate::relation::Relation;
+use crate::session::{Session, micros};
+use crate::source::{Edition, Input, Opened, Source, space_of};
+
+/// What the rows that a statement changes are called in the query that is made of it. They come with their stamps.
+pub(crate) const TARGET: &str = "_propnet_target";
+
+const MAX_VIEW_DEPTH: usize = 32;
+
+/// What a name stood for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Binding {
+    Table { read: Read, shape: Shape },
+    Source { source: Source, editions: Vec<Space> },
+    View(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Query,
+    Write {
+        traced: bool,
+    },
+    /// Every name has been [given](Binder::give), or is among the bindings as a view.
+    Again,
+}
+
+pub(crate) struct Binder {
+    session: Session,
+    purpose: Purpose,
+    pub state: SessionState,
+    rulings: Option<Rulings>,
+    depth: usize,
+    /// The columns of CSV and JSON files.
+    columns: Vec<Column>,
+    pub bindings: BTreeMap<String, Binding>,
+    pub reads: Vec<Read>,
+    pub differences: BTreeMap<usize, Difference>,
+    /// The names of the tables that are read, and the URLs of the sources.
+    pub datasets: BTreeSet<String>,
+    pub editions: Vec<Edition>,
+}
+
+impl Binder {
+    pub fn new(session: &Session, purpose: Purpose) -> Result<Self> {
+        let mut state = session.state()?;
+        state.register_catalog_list(Arc::new(MemoryCatalogProviderList::new()));
+        let (columns, bindings, reads, differences, datasets, editions) = Default::default();
+        Ok(Self {
+            session: session.clone(),
+            purpose,
+            state,
+            rulings: None,
+            depth: 0,
+            columns,
+            bindings,
+            reads,
+            differences,
+            datasets,
+            editions,
+        })
+    }
+
+    /// Plans a statement, having bound the names in it.
+    pub fn plan(&mut self, statement: Planned) -> BoxFuture<'_, Result<LogicalPlan>> {
+        async move {
+            for reference in self.state.resolve_table_references(&statement)? {
+                if !self.schema_of(&reference)?.table_exist(reference.table())
+                    && let Some(provider) = self.bind(&reference).await?
+                {
+                    self.give(&reference, provider)?;
+                }
+            }
+            self.state
+                .statement_to_plan(statement)
+                .await
+                .map_err(|error| self.explained(error.into()))
+        }
+        .boxed()
+    }
+
+    /// Makes a name stand for these rows.
+    pub fn give(
+        &mut self,
+        reference: &TableReference,
+        provider: Arc<dyn TableProvider>,
+    ) -> Result<()> {
+        self.columns.extend(
+            provider.downcast_ref::<Input>().into_iter().flat_map(Input::text_columns).cloned(),
+        );
+        self.schema_of(reference)?.register_table(reference.table().to_owned(), provider)?;
+        Ok(())
+    }
+
+    /// Makes [`TARGET`] stand for a table's rows.
+    pub async fn target(&mut self, table: &Table) -> Result<()> {
+        let input = self.table(TARGET, table, false).await?;
+        self.give(&TableReference::bare(TARGET), Arc::new(input.stamped()))
+    }
+
+    /// An error that may come of taking a column for a number or a date, with why it is text.
+    pub fn explained(&self, error: Error) -> Error {
+        match error {
+            Error::Query(cause) if cause.contains("Utf8") || cause.contains("string") => {
+                let named =
+                    self.columns.iter().filter(|column| self.session.mentions(&column.name));
+                Error::Query(
+                    named
+                        .filter_map(|column| column.reason.as_ref())
+                        .take(3)
+                        .fold(cause, |cause, reason| format!("{cause}\n{reason}")),
+                )
+            }
+            other => other,
+        }
+    }
+
+    /// What the files that have been bound leave open.
+    pub fn doubts(&self) -> impl Iterator<Item = &String> {
+        self.columns.iter().filter_map(|column| column.doubt.as_ref())
+    }
+
+    fn schema_of(&self, reference: &TableReference) -> Result<Arc<dyn SchemaProvider>> {
+        let (catalogs, resolved) =
+            (self.state.catalog_list(), reference.clone().resolve("datafusion", "public"));
+        let catalog = catalogs.catalog(&resolved.catalog).unwrap_or_else(|| {
+            let catalog: Arc<dyn CatalogProvider> = Arc::new(MemoryCatalogProvider::new());
+            catalogs.register_catalog(resolved.catalog.to_string(), Arc::clone(&catalog));
+            catalog
+        });
+        if let Some(schema) = catalog.schema(&resolved.schema) {
+            return Ok(schema);
+        }
+        let schema: Arc<dyn SchemaProvider> = Arc::new(MemorySchemaProvider::new());
+        catalog.register_schema(&resolved.schema, Arc::clone(&schema))?;
+        Ok(schema)
+    }
+
+    /// There is nothing to bind for a table function.
+    async fn bind(&mut self, reference: &TableReference) -> Result<Option<Arc<dyn TableProvider>>> {
+        let (key, engine) = (reference.to_quoted_string(), self.session.engine.clone());
+        let TableName { name, as_of } = TableName::decode(reference.table());
+        let is_function = self.state.table_functions().contains_key(&name);
+        if self.purpose == Purpose::Again {
+            return match self.bindings.get(&key).cloned() {
+                Some(Binding::View(sql)) => self.view(&key, sql).await.map(Some),
+                _ if is_function => Ok(None),
+                _ => Err(Error::refused(format!("{reference} is no longer as it was"))),
+            };
+        }
+        let is_server = |name| engine.0.connections.get(name, Kind::Postgres).is_some();
+        let source = match (reference.catalog(), reference.schema()) {
+            (None, None | Some("public")) => {
+                if let Some(table) = engine.lake().table(&name).await? {
+                    let table = self
+                        .session
+                        .version_of(table, as_of.as_ref(), self.purpose != Purpose::Query)
+                        .await?;
+                    return Ok(Some(Arc::new(self.table(&key, &table, as_of.is_some()).await?)));
+                }
+                match engine.catalog().get::<Relation>(&name).await?.map(|stored| stored.value) {
+                    Some(_) if as_of.is_some() => {
+                        return Err(Error::refused(format!(
+                            "{name} is no lake table, and has no versions"
+                        )));
+                    }
+                    Some(Relation::View(sql)) => return self.view(&key, sql).await.map(Some),
+                    Some(Relation::External(source)) => source,
+                    None if name.contains(['/', '.']) => Source::at(&self.session, &name)?,
+                    None if is_function => return Ok(None),
+                    None => {
+                        return Err(Error::refused(format!(
+                            "there is no table {name}; see SHOW TABLES, or put a path in quotes"
+                        )));
+                    }
+                }
+            }
+            (None, Some("system")) => return self.session.system_table(&name).await.map(Some),
+            (None, Some(server)) if is_server(server) => {
+                Source::at(&self.session, &format!("postgresql://{server}/{name}"))?
+            }
+            (Some(server), Some(schema)) if is_server(server) => {
+                Source::at(&self.session, &format!("postgresql://{server}/{schema}.{name}"))?
+            }
+            _ => {
+                return Err(Error::refused(format!(
+                    "there is no table {reference}; if that is a file, write '{reference}'"
+                )));
+            }
+        };
+        self.source(key, &source).await.map(Some)
+    }
+
+    async fn view(&mut self, key: &str, sql: String) -> Result<Arc<dyn TableProvider>> {
+        let Statement::Query(query) = parse(&sql)? else {
+            return Err(Error::refused(format!("the view {key} is no query")));
+        };
+        if self.depth == MAX_VIEW_DEPTH {
+            return Err(Error::refused(format!(
+                "the view {key} reads itself, or views are nested more than 32 deep"
+            )));
+        }
+        self.depth += 1;
+        let plan = self.plan(query).await?;
+        self.depth -= 1;
+        self.bindings.insert(key.to_owned(), Binding::View(sql));
+        Ok(Arc::new(ViewTable::new(plan, None)))
+    }
+
+    async fn table(&mut self, key: &str, table: &Table, is_past: bool) -> Result<Input> {
+        let space = space_of(table.id())?;
+        let read = Read::new(space, table.version().0);
+        let corrected = match self.purpose {
+            _ if !is_past => None,
+            Purpose::Query => self.session.warn_of_retractions(table).await.map(|()| None)?,
+            _ => self.session.corrected_past(table).await?,
+        };
+        let (scan, difference) = match corrected {
+            Some(corrected) => corrected,
+            None => (table.scan(space.stamp(0)).await?, Difference::default()),
+        };
+        self.note(read, difference);
+        self.bindings.insert(key.to_owned(), Binding::Table { read, shape: table.shape()? });
+        self.datasets.insert(table.name().to_owned());
+        Ok(Input::of_scan(table.name(), scan))
+    }
+
+    async fn source(&mut self, key: String, source: &Source) -> Result<Arc<dyn TableProvider>> {
+        let opened = Opened::new(&self.session, source).await?;
+        let source = opened.source.clone();
+        self.datasets.insert(source.url.clone());
+        let rulings = match &mut self.rulings {
+            Some(rulings) => rulings,
+            none => none.insert(Rulings::load(&self.session.engine).await?),
+        };
+        if self.purpose != (Purpose::Write { traced: true })
+            && !opened.urls().iter().any(|url| rulings.cover(url))
+        {
+            return opened.plain().await;
+        }
+        let (input, editions) = opened.stamped().await?;
+        let withheld = rulings.withheld(&self.session, &input, &editions).await?;
+        for edition in &editions {
+            let mut difference = Difference::default();
+            difference.lost = withheld.within(edition.space);
+            self.note(Read::new(edition.space, 0), difference);
+        }
+        self.bindings.insert(
+            key,
+            Binding::Source {
+                source,
+                editions: editions.iter().map(|edition| edition.space).collect(),
+            },
+        );
+        self.editions.extend(editions);
+        Ok(Arc::new(input.without(&withheld)))
+    }
+
+    fn note(&mut self, read: Read, difference: Difference) {
+        if !difference.is_empty() {
+            self.differences.insert(self.reads.len(), difference);
+        }
+        self.reads.push(read);
+    }
+}
+
+impl Session {
+    /// A table as this statement sees it, or as it was.
+    async fn version_of(
+        &self,
+        table: Table,
+        as_of: Option<&AsOf>,
+        needs_numbers: bool,
+    ) -> Result<Table> {
+        let name = table.name();
+        let version = match as_of {
+            None if needs_numbers && table.is_changed_by_others() => {
+                return Err(self.engine.adopt(&table).await);
+            }
+            None if table.version() <= self.version => return Ok(table),
+            // A table that was made since the statement started has no earlier state to be seen in.
+            None => table
+                .versions()
+                .await?
+                .first()
+                .map_or(self.version, |first| first.version.max(self.version)),
+            Some(&AsOf::Version(version)) if version > self.version.0 => {
+                return Err(Error::refused(format!(
+                    "there is no version {version} yet; see SHOW VERSIONS {name}"
+                )));
+            }
+            Some(&AsOf::Version(version)) => Version(version),
+            Some(AsOf::Time(text)) => {
+                let nanos = arrow::compute::kernels::cast_utils::string_to_timestamp_nanos(text);
+                let until = nanos.map_err(|_| {
+                    Error::refused(format!(
+                        "{text:?} is no time; write it as in '2026-01-31 12:00:00Z'"
+                    ))
+                })? / 1000;
+                let found = table
+                    .versions()
+                    .await?
+                    .into_iter()
+                    .rfind(|version| micros(version.time) as i64 <= until);
+                found
+                    .ok_or_else(|| {
+                        Error::refused(format!(
+                            "the table {name} was not there at {text}; see SHOW VERSIONS {name}"
+                        ))
+                    })?
+                    .version
+            }
+        };
+        Ok(table.at(version).await?)
+    }
+}

@@ -1,0 +1,53 @@
+//! SQL over files and versioned lake tables, where every row can be traced and corrected.
+//!
+//! ```
+//! use propnet_sql::{Engine, Retraction};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let home = tempfile::tempdir()?;
+//! let engine = Engine::open(home.path()).await?;
+//! engine.sql("
+//!     CREATE TABLE sales (shop VARCHAR, amount INT);
+//!     INSERT INTO sales VALUES ('north', 10), ('north', 9000), ('south', 7);
+//!     CREATE TABLE totals AS SELECT shop, sum(amount) AS total FROM sales GROUP BY shop
+//! ").await?;
+//!
+//! let why = engine.why("totals", Some("shop = 'north'")).await?;
+//! assert_eq!(Vec::from_iter(why.records()), [("sales", 1), ("sales", 2)]);
+//!
+//! engine.retract(&Retraction::of("sales").matching("amount = 9000").because("a typo")).await?;
+//! let rows = engine.sql_with("SELECT total FROM totals WHERE shop = $1", &["north".into()]).await?;
+//! assert_eq!(rows.batches().await?[0].column(0).as_ref(), &propnet_sql::arrow::array::Int64Array::from(vec![10]));
+//! # Ok(()) }
+//! ```
+
+mod bind;
+mod connection;
+mod define;
+mod dialect;
+mod engine;
+mod error;
+mod lineage;
+mod machine;
+mod maintain;
+mod options;
+mod output;
+mod query;
+mod relation;
+mod run;
+mod scratch;
+mod session;
+mod show;
+mod source;
+mod trace;
+mod write;
+
+pub use arrow;
+pub use propnet_lake::Tally;
+
+pub use self::dialect::{Parameter, Script, StatementText};
+pub use self::engine::Engine;
+pub use self::error::Error;
+pub use self::lineage::{Changed, Explanation, Outcome, Retraction, Uncorrected};
+pub use self::options::Options;
+pub use self::output::Output;

@@ -1,0 +1,163 @@
+//! Knowing a record or a value again without keeping it.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use arrow::datatypes::{DataType, UInt64Type};
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility};
+use datafusion::logical_expr::{ScalarFunctionArgs, ScalarUDFImpl, Signature};
+use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Value, visit_expressions_mut};
+use futures::TryStreamExt;
+use ring::digest::{Context, SHA256};
+
+use crate::dialect::parse_predicate;
+use crate::error::Result;
+use crate::session::Session;
+use crate::source::Input;
+use crate::write::template::expression;
+
+/// Calls `visit` with each value as text, which is the same for a number whatever its type.
+pub(super) fn each_text(values: &ArrayRef, mut visit: impl FnMut(usize, &str)) -> Result<()> {
+    let (formatter, nulls) =
+        (ArrayFormatter::try_new(values, &FormatOptions::default())?, values.logical_nulls());
+    for row in
+        (0..values.len()).filter(|&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
+    {
+        let text = formatter.value(row).try_to_string()?;
+        visit(row, if values.data_type().is_numeric() { plain_number(&text) } else { &text });
+    }
+    Ok(())
+}
+
+fn plain_number(text: &str) -> &str {
+    if text.contains('.') && !text.contains(['e', 'E']) {
+        text.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        text
+    }
+}
+
+fn salted(salt: &str) -> Context {
+    let mut context = Context::new(&SHA256);
+    context.update(salt.as_bytes());
+    context
+}
+
+fn finish(context: Context) -> u64 {
+    u64::from_le_bytes(context.finish().as_ref().as_chunks().0[0])
+}
+
+fn of_value(salt: &str, text: &str) -> String {
+    let mut context = salted(salt);
+    context.update(text.as_bytes());
+    format!("{:016x}", finish(context))
+}
+
+impl Session {
+    /// Calls `visit` with the stamp of each row that is `wanted`, and a digest of its values in these columns.
+    pub(super) async fn each_digest(
+        &self,
+        input: &Input,
+        columns: &[String],
+        salt: &str,
+        wanted: impl Fn(u64) -> bool,
+        mut visit: impl FnMut(u64, u64),
+    ) -> Result<()> {
+        let mut batches = self.all_rows(input).await?;
+        while let Some(batch) = batches.try_next().await? {
+            let stamps = batch.column(batch.num_columns() - 1).as_primitive::<UInt64Type>();
+            let batch = arrow::compute::filter_record_batch(
+                &batch,
+                &arrow::array::BooleanArray::from_unary(stamps, &wanted),
+            )?;
+            let mut contexts = vec![salted(salt); batch.num_rows()];
+            for (at, values) in columns
+                .iter()
+                .enumerate()
+                .filter_map(|(at, name)| Some((at, batch.column_by_name(name)?)))
+            {
+                each_text(values, |row, text| {
+                    contexts[row].update(format!("{at} {} {text}", text.len()).as_bytes())
+                })?;
+            }
+            let stamps =
+                batch.column(batch.num_columns() - 1).as_primitive::<UInt64Type>().values();
+            stamps.iter().zip(contexts).for_each(|(&stamp, context)| visit(stamp, finish(context)));
+        }
+        Ok(())
+    }
+}
+
+/// The same condition, but comparing digests wherever it asks for equality with a string or a number.
+pub(super) fn concealed(predicate: &str, salt: &str) -> Result<String> {
+    let digest = |value: &Expr| {
+        let Expr::Value(value) = value else { return None };
+        let text = match &value.value {
+            Value::Number(text, _) => plain_number(text),
+            Value::SingleQuotedString(text) => text,
+            _ => return None,
+        };
+        Some(Expr::value(Value::SingleQuotedString(of_value(salt, text))))
+    };
+    let of =
+        |value: &Expr| Box::new(expression(&format!("_propnet_digest($1, '{salt}')"), [value]));
+    let mut predicate = parse_predicate(predicate)?;
+    let _ = visit_expressions_mut(&mut predicate, |node| {
+        match node {
+            Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::NotEq, right } => {
+                match (digest(left), digest(right)) {
+                    (_, Some(digest)) => (*left, **right) = (of(left), digest),
+                    (Some(digest), None) => (**left, *right) = (digest, of(right)),
+                    (None, None) => {}
+                }
+            }
+            Expr::InList { expr, list, .. }
+                if let Some(digests) = list.iter().map(digest).collect() =>
+            {
+                (*expr, *list) = (of(expr), digests)
+            }
+            _ => {}
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    Ok(predicate.to_string())
+}
+
+pub(super) fn function() -> ScalarUDF {
+    Digest(Signature::any(2, Volatility::Immutable)).into()
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Digest(Signature);
+
+impl ScalarUDFImpl for Digest {
+    fn name(&self) -> &str {
+        "_propnet_digest"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> datafusion::error::Result<DataType> {
+        Ok(DataType::Utf8)
+    }
+
+    fn invoke_with_args(
+        &self,
+        call: ScalarFunctionArgs,
+    ) -> datafusion::error::Result<ColumnarValue> {
+        let salt = if let ColumnarValue::Scalar(salt) = &call.args[1] {
+            salt.to_string()
+        } else {
+            String::new()
+        };
+        let mut digests = vec![None; call.number_rows];
+        each_text(&call.args[0].to_array(call.number_rows)?, |row, text| {
+            digests[row] = Some(of_value(&salt, text))
+        })?;
+        Ok(ColumnarValue::Array(Arc::new(StringArray::from(digests))))
+    }
+}

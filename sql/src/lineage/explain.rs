@@ -1,0 +1,199 @@
+//! `why` and `impact`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use propnet_provenance::bulk::{Manner, Records, Space};
+use roaring::RoaringTreemap;
+
+use super::Steps;
+use super::select::Named;
+use crate::Engine;
+use crate::error::{Error, Result};
+use crate::session::Session;
+use crate::source::{Opened, shown, space_of};
+use crate::write::lineage_setting;
+
+/// The answer of [`Engine::why`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Explanation {
+    rows: u64,
+    sources: BTreeMap<String, RoaringTreemap>,
+    searched: BTreeSet<String>,
+}
+
+impl Explanation {
+    /// How many rows it explains.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The original records, in order: each with its file or table, and its line in a text file or
+    /// else its row number.
+    pub fn records(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.sources.iter().flat_map(|(source, records)| {
+            records.iter().map(move |record| (source.as_str(), record))
+        })
+    }
+
+    /// The files and tables in which a row may also rest on finding nothing: no match, or no better row.
+    pub fn searched(&self) -> impl Iterator<Item = &str> {
+        self.searched.iter().map(String::as_str)
+    }
+}
+
+impl Engine {
+    /// The original records that a table's rows were made from, through any number of steps.
+    ///
+    /// `predicate` is a condition in SQL that chooses the rows. In it, `_record` is a row's number.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such table, it has no lineage, or the condition does not fit it.
+    pub async fn why(&self, table: &str, predicate: Option<&str>) -> Result<Explanation> {
+        self.persist(|session| Box::pin(async move { session.why(table, predicate).await })).await
+    }
+
+    /// How many rows of each table rest on the records of a file or a table that meet a condition.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such source, or the condition does not fit it.
+    pub async fn impact(
+        &self,
+        source: &str,
+        predicate: Option<&str>,
+    ) -> Result<BTreeMap<String, u64>> {
+        self.persist(|session| Box::pin(async move { session.impact(source, predicate).await }))
+            .await
+    }
+
+    /// A table's name, or a source's path or URL.
+    pub(super) async fn name_of(&self, space: Space) -> Result<String> {
+        if let Some((name, _)) = self.lake().identify(space.number()).await? {
+            return Ok(name);
+        }
+        let edition = self.edition(space).await?.ok_or_else(|| {
+            Error::refused(format!("the catalog has lost the source with the id {space}"))
+        })?;
+        Ok(shown(&edition.url).to_owned())
+    }
+}
+
+impl Session {
+    async fn why(&self, name: &str, predicate: Option<&str>) -> Result<Explanation> {
+        let mut explanation = Explanation::default();
+        let origins = match self.named(name).await? {
+            Named::Source(source) => {
+                let (input, _) = Opened::new(self, &source).await?.stamped().await?;
+                let records = self.matching(&input, predicate).await?;
+                explanation.rows = records.len();
+                records
+            }
+            Named::Table(table) => {
+                let rows = self.matching_now(&table, predicate).await?;
+                let steps = Arc::new(Steps::upstream(&self.engine, space_of(table.id())?).await?);
+                explanation.rows = rows.len();
+                let shared = Arc::clone(&steps);
+                let origins =
+                    self.engine.walk(move |shelf| shared.history.why(&rows, shelf)).await?;
+                if origins.writes.is_empty() && !lineage_setting(table.properties())? {
+                    return Err(Error::refused(format!(
+                        "{name} has no lineage, since its property lineage is off"
+                    )));
+                }
+                explanation.searched.extend(
+                    origins
+                        .writes
+                        .iter()
+                        .flat_map(|&at| &steps.steps[at].searched)
+                        .map(|name| shown(name).to_owned()),
+                );
+                let untraced = steps
+                    .steps
+                    .iter()
+                    .filter(|step| step.write.manner == Manner::Told && !step.datasets.is_empty());
+                for step in untraced.filter(|step| step.write.run().added.meets(&origins.records)) {
+                    self.warn(format!(
+                        "{} was written without lineage, so the trail ends at its rows",
+                        step.table
+                    ));
+                }
+                origins.records
+            }
+        };
+        if explanation.rows == 0 {
+            self.warn(format!("no row of {name} matches"));
+        }
+        for space in origins.spaces() {
+            *explanation.sources.entry(self.engine.name_of(space).await?).or_default() |=
+                origins.rows(space);
+        }
+        Ok(explanation)
+    }
+
+    async fn impact(&self, name: &str, predicate: Option<&str>) -> Result<BTreeMap<String, u64>> {
+        let (mut named, steps) =
+            (self.named(name).await?, Arc::new(Steps::all(&self.engine).await?));
+        let found = self.find(&mut named, predicate, &steps).await?;
+        for doubt in self.doubts(&found.unreadable, &steps).await? {
+            self.warn(doubt.to_string());
+        }
+        if found.records.is_empty() {
+            self.warn(format!("no record of {name} matches"));
+        }
+        self.warn_of_untraced(&named, &found.records, &steps);
+        let reached = &self.resting_on(&found.records, &steps).await? - &found.records;
+        let counts = self.by_table(&reached, &steps).await?.into_iter();
+        Ok(counts.map(|(table, rows)| (table, rows.len())).collect())
+    }
+
+    pub(super) async fn resting_on(
+        &self,
+        records: &Records,
+        steps: &Arc<Steps>,
+    ) -> Result<Records> {
+        let (records, steps) = (records.clone(), Arc::clone(steps));
+        self.engine.walk(move |shelf| steps.history.resting_on(&records, shelf)).await
+    }
+
+    /// The numbers of those of some records that are in a table now, by its name.
+    pub(super) async fn by_table(
+        &self,
+        records: &Records,
+        steps: &Steps,
+    ) -> Result<BTreeMap<String, RoaringTreemap>> {
+        let mut tables = BTreeMap::new();
+        for space in records.spaces() {
+            let rows = (records & &steps.history.stored(space, u64::MAX)).rows(space);
+            if !rows.is_empty() {
+                tables.insert(self.engine.name_of(space).await?, rows);
+            }
+        }
+        Ok(tables)
+    }
+
+    /// Warns of the tables without lineage that may have been written from some records.
+    pub(super) fn warn_of_untraced(&self, named: &Named, records: &Records, steps: &Steps) {
+        let reached = steps.downstream(records.spaces());
+        for (step, _) in steps
+            .steps
+            .iter()
+            .zip(steps.history.relevant())
+            .filter(|(step, relevant)| *relevant && step.write.manner == Manner::Told)
+        {
+            let reads_source = matches!(named, Named::Source(source) if step.datasets.iter().any(|url| source.overlaps(url)));
+            let reads_table = step
+                .write
+                .reads
+                .iter()
+                .any(|read| read.space != step.write.space && reached.contains(&read.space));
+            if reads_source || reads_table {
+                self.warn(format!(
+                    "{} was written without lineage, and may have rows that rest on these records",
+                    step.table
+                ));
+            }
+        }
+    }
+}

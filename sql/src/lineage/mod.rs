@@ -1,0 +1,25 @@
+//! `why`, `impact`, `retract`, `restore` and `purge` on tables.
+//!
+//! The provenance is the rewrite's, and so are the walks and the correction. This keeps it in the
+//! catalog and beside the tables, finds the records that a user means, and runs a statement again
+//! when a correction asks for that.
+
+mod correct;
+mod digest;
+mod explain;
+mod export;
+mod matching;
+mod past;
+mod purge;
+mod rerun;
+mod retract;
+mod ruling;
+mod select;
+mod shelf;
+mod step;
+
+pub use self::correct::{Changed, Outcome, Uncorrected};
+pub use self::explain::Explanation;
+pub use self::retract::Retraction;
+pub(crate) use self::ruling::{Ruling, Rulings, State};
+pub(crate) use self::step::{Recipe, Step, Steps};

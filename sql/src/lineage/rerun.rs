@@ -1,0 +1,198 @@
+//! Running a statement again, on its inputs as they would have been.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use datafusion::common::TableReference;
+use propnet_catalog::{Transaction, Version};
+use propnet_lake::{Table, Written};
+use propnet_provenance::bulk::{
+    self, Difference, Edges, History, Read, Records, Rerun, Run, Space,
+};
+
+use super::shelf::Shelf;
+use super::{Recipe, Rulings, Step};
+use crate::bind::{Binder, Binding, Purpose, TARGET};
+use crate::dialect::parse;
+use crate::error::{Error, Result};
+use crate::session::Session;
+use crate::source::{Input, Opened};
+use crate::write::{Job, Prepared};
+
+/// Does for a correction what only SQL can. Nothing that it writes is visible until that commits.
+pub(super) struct Worker {
+    session: Session,
+    shelf: Shelf,
+    steps: Vec<Step>,
+    rulings: Rulings,
+    tables: BTreeMap<Space, Table>,
+    /// The files that its runs have written, and those of their rows that are new.
+    pub staged: BTreeMap<Space, Vec<Written>>,
+    pub made: Records,
+    withheld: Records,
+    pub transaction: Transaction,
+}
+
+impl Worker {
+    pub fn new(session: &Session, steps: Vec<Step>, rulings: Rulings) -> Self {
+        let (tables, staged, made, withheld, transaction) = Default::default();
+        Self {
+            session: session.clone(),
+            shelf: Shelf::new(&session.engine),
+            steps,
+            rulings,
+            tables,
+            staged,
+            made,
+            withheld,
+            transaction,
+        }
+    }
+
+    /// A table as it was when it was first asked for, which is what the commit will expect.
+    pub async fn table(&mut self, space: Space) -> Result<Table> {
+        if let Some(table) = self.tables.get(&space) {
+            return Ok(table.clone());
+        }
+        let table = self.session.engine.lake().table_by_id(space.number()).await?;
+        match table.ok_or_else(|| {
+            Error::refused(format!("the catalog has lost the table with the id {space}"))
+        })? {
+            table if table.is_changed_by_others() => Err(self.session.engine.adopt(&table).await),
+            table => Ok(self.tables.entry(space).or_insert(table).clone()),
+        }
+    }
+
+    async fn run(
+        &mut self,
+        history: &History,
+        position: usize,
+        differences: &BTreeMap<usize, Difference>,
+    ) -> Result<Run> {
+        let (step, write) = (self.steps[position].clone(), history.write(position));
+        let erased = || {
+            Error::refused(
+                "a purge has erased the statement that wrote it, which had a purged value in it",
+            )
+        };
+        let (Recipe { sql, bindings, settings }, shape) =
+            step.recipe.zip(step.shape).ok_or_else(erased)?;
+        let mut session = self.session.clone().quiet();
+        (session.micros, session.settings) = (step.started, settings);
+        let mut binder = Binder::new(&session, Purpose::Again)?;
+        let by_read =
+            BTreeMap::from_iter(differences.iter().map(|(&at, difference)| {
+                ((write.reads[at].space, write.reads[at].time), difference)
+            }));
+        for (name, binding) in &bindings {
+            if let Some(input) = self.input(&session, binding, history, &by_read).await? {
+                let input = if name == TARGET { input.stamped() } else { input };
+                binder.give(&TableReference::parse_str(name), Arc::new(input))?;
+            }
+        }
+        binder.bindings = bindings;
+
+        let (table, statement) = (self.table(write.space).await?.in_shape(shape)?, parse(&sql)?);
+        let job = Job::of(&statement).ok_or_else(erased)?;
+        let prepared = Prepared::new(job, &mut binder, table.schema()?, None, true)
+            .await?
+            .ok_or_else(erased)?;
+        let (landed, journal) = prepared.run(&binder, &table, Table::reserve_writer, true).await?;
+        self.staged.entry(write.space).or_default().push(landed.written);
+        let (staged, mut run) = (&self.staged[&write.space], landed.run);
+        if let Some(journal) = journal.filter(|_| !run.added.is_empty()) {
+            let (near, retracted) = (Version(history.time(position)), self.rulings.records(None));
+            let new = session
+                .keep_stamps(&table, write, near, &mut run, journal, staged, &retracted)
+                .await?;
+            self.withheld |= &self
+                .rulings
+                .withhold_new(
+                    &self.session,
+                    &self.tables[&write.space],
+                    &new,
+                    staged,
+                    &mut self.transaction,
+                )
+                .await?;
+            self.made |= &new;
+        }
+        Ok(run)
+    }
+
+    /// The rows that a name would have stood for, unless it is a view's.
+    async fn input(
+        &mut self,
+        session: &Session,
+        binding: &Binding,
+        history: &History,
+        differences: &BTreeMap<(Space, u64), &Difference>,
+    ) -> Result<Option<Input>> {
+        match *binding {
+            Binding::View(_) => Ok(None),
+            Binding::Table { read: Read { space, time, .. }, shape } => {
+                let (table, mut rows) =
+                    (self.table(space).await?.in_shape(shape)?, history.stored(space, time));
+                if let Some(difference) = differences.get(&(space, time)) {
+                    rows = &(&rows - &difference.lost) | &difference.gained;
+                }
+                let staged = self.staged.get(&space).map_or(&[][..], Vec::as_slice);
+                match table.recall(&rows.rows(space), Version(time), staged, space.stamp(0)).await?
+                {
+                    (scan, missing) if missing.is_empty() => {
+                        Ok(Some(Input::of_scan(table.name(), scan)))
+                    }
+                    _ => Err(Error::refused(format!(
+                        "rows that {} had at version {time} have been vacuumed away",
+                        table.name()
+                    ))),
+                }
+            }
+            Binding::Source { ref source, editions: ref spaces } => {
+                let (mut editions, mut withheld) = (Vec::new(), Records::default());
+                for &space in spaces {
+                    editions.push(session.engine.edition(space).await?.ok_or_else(|| {
+                        Error::refused("the catalog has lost one of its sources")
+                    })?);
+                    differences.get(&(space, 0)).inspect(|difference| withheld |= &difference.lost);
+                }
+                Ok(Some(Opened::again(session, source, &editions).await?.without(&withheld)))
+            }
+        }
+    }
+}
+
+impl bulk::Shelf for Worker {
+    fn open(&self, space: Space, name: &str) -> io::Result<Edges> {
+        self.shelf.open(space, name)
+    }
+
+    fn describe(&self, space: Space, name: &str) -> String {
+        self.shelf.describe(space, name)
+    }
+}
+
+impl bulk::Worker for Worker {
+    type Error = Error;
+
+    fn run_again(
+        &mut self,
+        history: &History,
+        position: usize,
+        differences: &BTreeMap<usize, Difference>,
+    ) -> Result<Rerun> {
+        let runtime = self.shelf.runtime.clone();
+        match runtime.block_on(Box::pin(self.run(history, position, differences))) {
+            Ok(run) => Ok(Rerun::Gave(run)),
+            Err(error @ (Error::Lake(propnet_lake::Error::Catalog(_)) | Error::Memory(_))) => {
+                Err(error)
+            }
+            Err(error) => Ok(Rerun::Impossible(error.to_string())),
+        }
+    }
+
+    fn withheld(&self) -> &Records {
+        &self.withheld
+    }
+}

@@ -1,0 +1,241 @@
+//! Finding the records that a user means.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::UInt64Type;
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::execution::FunctionRegistry;
+use futures::TryStreamExt;
+use propnet_lake::{Shape, Table};
+use propnet_provenance::bulk::{Manner, Records, Space};
+
+use super::{Steps, digest};
+use crate::Output;
+use crate::bind::{Binder, Purpose, TARGET};
+use crate::dialect::{parse_predicate, stem};
+use crate::error::{Error, Result};
+use crate::relation::Relation;
+use crate::session::Session;
+use crate::source::{Content, Edition, Input, Opened, ROW, Source, shown, space_of};
+use crate::write::template::{aliased, alone, planned, query, select, stamp_of};
+
+/// What a user has named.
+pub(super) enum Named {
+    Table(Table),
+    Source(Source),
+}
+
+/// Records of a source outside the lake.
+#[derive(Default)]
+pub(super) struct Found {
+    pub records: Records,
+    /// The editions that were looked through, and the rows of the latest of them.
+    pub editions: Vec<Edition>,
+    pub current: Option<(Input, Vec<Edition>)>,
+    /// The editions that cannot be read any more, so that no condition can be tried on them.
+    pub unreadable: Vec<Edition>,
+}
+
+impl Session {
+    /// A table's name, as it is or as SQL would read it, or else a path.
+    pub(super) async fn named(&self, name: &str) -> Result<Named> {
+        for spelling in [name, name.trim_matches('"'), &name.to_ascii_lowercase()] {
+            if let Some(table) = self.engine.lake().table(spelling).await? {
+                return if table.is_changed_by_others() {
+                    Err(self.engine.adopt(&table).await)
+                } else {
+                    Ok(Named::Table(table))
+                };
+            }
+            match self.engine.catalog().get::<Relation>(spelling).await?.map(|stored| stored.value)
+            {
+                Some(Relation::External(source)) => return Ok(Named::Source(source)),
+                Some(Relation::View(_)) => {
+                    return Err(Error::refused(format!(
+                        "{name} is a view, and has no rows of its own; make a table of it"
+                    )));
+                }
+                None => {}
+            }
+        }
+        let source = Source::at(self, name.trim_matches('\''))?;
+        let is_path = name.contains(['/', '.']) || std::path::Path::new(name).exists();
+        match is_path || !self.engine.editions_of(&source).await?.is_empty() {
+            true => Ok(Named::Source(source)),
+            false => {
+                Err(Error::refused(format!("there is no table or file {name}; see SHOW TABLES")))
+            }
+        }
+    }
+
+    /// The stamps of the rows that meet a condition, in which `_record` is a row's number.
+    pub(super) async fn matching(&self, input: &Input, predicate: Option<&str>) -> Result<Records> {
+        let alias =
+            if input.dataset.contains("://") { stem(&input.dataset) } else { &input.dataset };
+        let rows = match input.schema().index_of("_record") {
+            Ok(_) => TARGET.to_owned(),
+            Err(_) => format!(
+                "(SELECT *, CAST({ROW} & CAST({} AS BIGINT UNSIGNED) AS BIGINT) AS _record FROM {TARGET})",
+                Space::LAST_ROW
+            ),
+        };
+        let statement = select(
+            vec![stamp_of(alias)],
+            vec![alone(aliased(&rows, alias))],
+            predicate.map(parse_predicate).transpose()?,
+        );
+        let mut binder = self.clone().with_text(predicate.unwrap_or_default()).binder_of(input)?;
+        let plan = binder.plan(statement).await?;
+        let (mut batches, mut found) = (binder.rows(plan).await?, Records::default());
+        while let Some(batch) = batches.try_next().await? {
+            batch
+                .column(0)
+                .as_primitive::<UInt64Type>()
+                .iter()
+                .flatten()
+                .for_each(|stamp| found.insert(stamp));
+        }
+        Ok(found)
+    }
+
+    /// All rows, with their stamps as a last column.
+    pub(super) async fn all_rows(&self, input: &Input) -> Result<Output> {
+        let mut binder = self.binder_of(input)?;
+        let plan = binder.plan(planned(query(&format!("SELECT * FROM {TARGET}"), |_| ()))).await?;
+        binder.rows(plan).await
+    }
+
+    fn binder_of(&self, input: &Input) -> Result<Binder> {
+        let mut binder = Binder::new(self, Purpose::Query)?;
+        binder.state.register_udf(digest::function().into())?;
+        binder.give(&TableReference::bare(TARGET), Arc::new(input.stamped()))?;
+        Ok(binder)
+    }
+
+    pub(super) async fn matching_now(
+        &self,
+        table: &Table,
+        predicate: Option<&str>,
+    ) -> Result<Records> {
+        let scan = table.scan(space_of(table.id())?.stamp(0)).await?;
+        self.matching(&Input::of_scan(table.name(), scan), predicate).await
+    }
+
+    /// The rows that meet a condition, also among those that were deleted or retracted but are still
+    /// stored, and the forms that they had before they were updated. Other tables may have any of them.
+    pub(super) async fn matching_ever(
+        &self,
+        table: &Table,
+        predicate: Option<&str>,
+        steps: &Arc<Steps>,
+    ) -> Result<Records> {
+        let space = space_of(table.id())?;
+        // The rows that each definition of the table has had, with its last columns.
+        let mut eras = Vec::<(Option<Shape>, Records)>::new();
+        for step in steps
+            .steps
+            .iter()
+            .filter(|step| step.write.space == space && step.write.manner != Manner::Correction)
+        {
+            if eras.is_empty() || step.operation == "replace" {
+                eras.push(Default::default());
+            }
+            let (shape, rows) = eras.last_mut().expect("one has been pushed");
+            *shape = step.shape;
+            step.write.runs.iter().for_each(|run| *rows |= &run.added);
+        }
+        eras.last_mut().into_iter().for_each(|(shape, _)| *shape = None);
+        let ever = eras.iter().fold(Records::default(), |all, (_, rows)| &all | rows);
+        if predicate.is_none() {
+            return Ok(ever);
+        }
+        let mut found = self.matching_now(table, predicate).await?;
+        let (shared, all) = (Arc::clone(steps), ever.clone());
+        let superseded =
+            self.engine.walk(move |shelf| shared.history.earlier_forms(&all, shelf)).await?;
+        let settled = &steps.history.stored(space, u64::MAX) | &superseded;
+        for (shape, rows) in eras
+            .into_iter()
+            .map(|(shape, rows)| (shape, &rows - &settled))
+            .filter(|(_, rows)| !rows.is_empty())
+        {
+            let then = shape.map_or_else(|| Ok(table.clone()), |shape| table.in_shape(shape))?;
+            let (scan, _) =
+                then.recall(&rows.rows(space), table.version(), &[], space.stamp(0)).await?;
+            match self.matching(&Input::of_scan(table.name(), scan), predicate).await {
+                // A former definition need not have the condition's columns.
+                Err(Error::Query(_)) if shape.is_some() => {}
+                more => found |= &more?,
+            }
+        }
+        let (shared, latest) = (Arc::clone(steps), found.clone());
+        Ok(&found
+            | &self.engine.walk(move |shelf| shared.history.earlier_forms(&latest, shelf)).await?)
+    }
+
+    /// The records that meet a condition, in a source as it is and in the editions of it that tables were made from.
+    pub(super) async fn matching_outside(
+        &self,
+        source: &mut Source,
+        predicate: Option<&str>,
+        steps: &Steps,
+    ) -> Result<Found> {
+        let read = BTreeSet::from_iter(
+            steps.steps.iter().flat_map(|step| &step.write.reads).map(|read| read.space),
+        );
+        let mut earlier = self.engine.editions_of(source).await?;
+        earlier.retain(|edition| read.contains(&edition.space));
+        let mut found = Found::default();
+        let opening = async {
+            let opened = Opened::new(self, source).await?;
+            Ok((opened.source.clone(), opened.stamped().await?))
+        };
+        match opening.await {
+            Ok((opened, (input, editions))) => {
+                (*source, found.records) = (opened, self.matching(&input, predicate).await?);
+                earlier.retain(|edition| {
+                    editions.iter().all(|current| current.space != edition.space)
+                });
+                found.editions.clone_from(&editions);
+                found.current = Some((input, editions));
+            }
+            Err(Error::Lake(propnet_lake::Error::File { .. }) | Error::Text(_))
+                if !earlier.is_empty() => {}
+            Err(error) => return Err(error),
+        }
+        for edition in earlier {
+            let records = match predicate {
+                None => Ok(edition.records()),
+                Some(_) => {
+                    match Opened::again(self, source, std::slice::from_ref(&edition)).await {
+                        Ok(opened) => self.matching(&opened, predicate).await,
+                        Err(error) => Err(error),
+                    }
+                }
+            };
+            match records {
+                Ok(records) => {
+                    found.records |= &records;
+                    found.editions.push(edition);
+                }
+                Err(error @ Error::Lake(propnet_lake::Error::Catalog(_))) => return Err(error),
+                Err(_) => found.unreadable.push(edition),
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl Edition {
+    /// Why no condition can be tried on it.
+    pub(super) fn unreadable(&self) -> String {
+        let noun = if matches!(self.content, Content::Bytes { .. }) { "lines" } else { "rows" };
+        format!(
+            "{} has changed or gone since it was read, so there is no telling which of its former {noun} match",
+            shown(&self.url)
+        )
+    }
+}

@@ -1,0 +1,62 @@
+//! How an engine is set up.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// How an [`Engine`](crate::Engine) is set up.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    pub(crate) catalog: Option<String>,
+    pub(crate) warehouse: Option<String>,
+    pub(crate) memory_limit: Option<usize>,
+    pub(crate) threads: Option<usize>,
+    pub(crate) user: Option<String>,
+    pub(crate) on_warning: Option<Arc<Listener>>,
+}
+
+type Listener = dyn Fn(&str) + Send + Sync;
+
+impl Options {
+    /// Keeps the catalog in the database at a `postgresql://` URL, and not in the home.
+    pub fn catalog(self, url: impl Into<String>) -> Self {
+        Self { catalog: Some(url.into()), ..self }
+    }
+
+    /// Puts new tables under this folder or `s3://` URL, and not in the home.
+    pub fn warehouse(self, location: impl Into<String>) -> Self {
+        Self { warehouse: Some(location.into()), ..self }
+    }
+
+    /// How many bytes sorts, joins and groups may hold together before they spill to the home. The
+    /// default is half the machine's memory.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Into how many parts a query's work is shared out. The default is one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads.max(1)), ..self }
+    }
+
+    /// Who retractions are recorded as made by. The default is the name that the user has logged in with.
+    pub fn user(self, name: impl Into<String>) -> Self {
+        Self { user: Some(name.into()), ..self }
+    }
+
+    /// Has warnings passed to a function, such as what was assumed about a file. Otherwise they are logged.
+    pub fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { on_warning: Some(Arc::new(listener)), ..self }
+    }
+}
+
+/// It leaves out the catalog's URL, which may have a password in it.
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("warehouse", &self.warehouse)
+            .field("memory_limit", &self.memory_limit)
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
+    }
+}

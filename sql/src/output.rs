@@ -1,0 +1,81 @@
+//! What a statement gives.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Schema, SchemaRef};
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt};
+
+use crate::error::Result;
+
+/// A query's rows, as a stream of batches, or a word on what another statement has done.
+pub struct Output {
+    schema: SchemaRef,
+    batches: BoxStream<'static, Result<RecordBatch>>,
+    summary: Option<String>,
+}
+
+impl Output {
+    pub(crate) fn new(schema: SchemaRef, batches: BoxStream<'static, Result<RecordBatch>>) -> Self {
+        Self { schema, batches, summary: None }
+    }
+
+    pub(crate) fn of_columns<const N: usize>(columns: [(&str, ArrayRef); N]) -> Result<Self> {
+        let batch = RecordBatch::try_from_iter_with_nullable(
+            columns.map(|(name, values)| (name, values, true)),
+        )?;
+        Ok(Self::new(batch.schema(), stream::iter([Ok(batch)]).boxed()))
+    }
+
+    pub(crate) fn done(summary: String) -> Self {
+        Self {
+            summary: Some(summary),
+            ..Self::new(Arc::new(Schema::empty()), stream::empty().boxed())
+        }
+    }
+
+    /// The columns of its rows.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// What a statement that gives no rows has done, in words for people. A query has none.
+    pub fn summary(&self) -> Option<&str> {
+        self.summary.as_deref()
+    }
+
+    /// All its rows.
+    ///
+    /// # Errors
+    ///
+    /// If the query fails on the way.
+    pub async fn batches(self) -> Result<Vec<RecordBatch>> {
+        self.try_collect().await
+    }
+}
+
+impl Stream for Output {
+    type Item = Result<RecordBatch>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.batches.poll_next_unpin(context)
+    }
+}
+
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output")
+            .field("schema", &self.schema)
+            .field("summary", &self.summary)
+            .finish_non_exhaustive()
+    }
+}
+
+/// `1 row`, `2 rows`.
+pub(crate) fn counted(count: u64, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}

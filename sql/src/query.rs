@@ -1,0 +1,86 @@
+//! Running a plan.
+
+use datafusion::execution::{SendableRecordBatchStream, SessionState};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::execute_stream;
+use datafusion::sql::parser::Statement as Planned;
+use futures::{StreamExt, TryStreamExt, stream};
+use propnet_lake::Location;
+
+use crate::Output;
+use crate::bind::{Binder, Purpose};
+use crate::error::{Error, Result};
+use crate::session::Session;
+
+impl Session {
+    pub async fn query(&self, statement: &Planned) -> Result<Output> {
+        let (mut binder, mut statement) = (Binder::new(self, Purpose::Query)?, statement.clone());
+        if let Planned::CopyTo(copy) = &mut statement {
+            copy.target = self.engine.0.connections.resolve(&copy.target);
+            let target = Location::parse(&copy.target)?;
+            if target.path().is_none() {
+                let url = url::Url::parse(target.url()).map_err(Error::refused)?;
+                binder
+                    .state
+                    .runtime_env()
+                    .register_object_store(&url, self.engine.storage().store(&target)?.0);
+            }
+        }
+        let plan = binder.plan(statement).await?;
+        binder.rows(plan).await
+    }
+}
+
+impl Binder {
+    /// Runs a plan that this has made.
+    pub async fn rows(self, plan: LogicalPlan) -> Result<Output> {
+        if let LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) = plan {
+            return Err(Error::Syntax(
+                "a query changes nothing; write CREATE TABLE … AS, or put WITH after INSERT INTO"
+                    .to_owned(),
+            ));
+        }
+        let optimized = self.state.optimize(&plan).map_err(|error| self.explained(error.into()))?;
+        let start = |state: SessionState| {
+            let optimized = &optimized;
+            async move {
+                let mut batches = execute(&state, optimized).await?;
+                Ok((batches.try_next().await?, batches))
+            }
+        };
+        let (first, rest) =
+            within_memory(&self.state, start).await.map_err(|error| self.explained(error))?;
+        // It goes on for as long as the rows do, since it holds the files that tables of servers were copied to.
+        let (schema, rest) =
+            (rest.schema(), rest.map_err(move |error| self.explained(error.into())));
+        Ok(Output::new(schema, stream::iter(first.map(Ok)).chain(rest).boxed()))
+    }
+}
+
+/// Starts a plan that has been optimized.
+pub(crate) async fn execute(
+    state: &SessionState,
+    plan: &LogicalPlan,
+) -> Result<SendableRecordBatchStream> {
+    let physical = state.query_planner().create_physical_plan(plan, state).await?;
+    Ok(execute_stream(physical, state.task_ctx())?)
+}
+
+/// Does some work, and if memory runs out, again with joins that sort: a hash join cannot spill.
+pub(crate) async fn within_memory<T, F: Future<Output = Result<T>>>(
+    state: &SessionState,
+    work: impl Fn(SessionState) -> F,
+) -> Result<T> {
+    match work(state.clone()).await {
+        Err(Error::Memory(_)) => {
+            let mut state = state.clone();
+            let options = state.config_mut().options_mut();
+            options.optimizer.prefer_hash_join = false;
+            // With one partition, DataFusion joins by hash whatever it is told.
+            options.execution.target_partitions = 2;
+            options.execution.batch_size = options.execution.batch_size.div_ceil(4);
+            work(state).await
+        }
+        outcome => outcome,
+    }
+}

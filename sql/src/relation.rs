@@ -1,0 +1,26 @@
+//! Names for what is not a lake table: files, other systems' tables, and queries.
+
+use propnet_catalog::Record;
+use serde::{Deserialize, Serialize};
+
+use crate::source::Source;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Relation {
+    External(Source),
+    View(String),
+}
+
+impl Record for Relation {
+    const KIND: &str = "relation";
+}
+
+impl Relation {
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::External(_) => "an external table",
+            Self::View(_) => "a view",
+        }
+    }
+}

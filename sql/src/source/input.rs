@@ -1,0 +1,140 @@
+//! What a query reads: rows that can each be given a stamp.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::source_as_provider;
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use propnet_files::table::Column;
+use propnet_lake::Scan;
+use propnet_provenance::bulk::Records;
+use tempfile::TempPath;
+
+use super::files::Files;
+
+/// The column with each row's stamp.
+pub(crate) const ROW: &str = "_propnet_row";
+
+#[derive(Clone)]
+pub(crate) struct Input {
+    /// A lake table's name, or a source's URL.
+    pub dataset: String,
+    rows: Rows,
+    schema: SchemaRef,
+    /// The file that the rows were copied to, if they come from a server.
+    pub(super) spool: Option<Arc<TempPath>>,
+}
+
+#[derive(Clone)]
+enum Rows {
+    Parquet(Scan),
+    Other(Files),
+}
+
+impl Input {
+    pub fn of_scan(dataset: &str, scan: Scan) -> Self {
+        Self {
+            dataset: dataset.to_owned(),
+            schema: scan.schema(),
+            rows: Rows::Parquet(scan),
+            spool: None,
+        }
+    }
+
+    pub(super) fn of_files(dataset: &str, files: Files) -> Self {
+        Self {
+            dataset: dataset.to_owned(),
+            schema: Schema::new(files.fields.clone()).into(),
+            rows: Rows::Other(files),
+            spool: None,
+        }
+    }
+
+    /// What a plan's scan reads, unless that is a function or a system table.
+    pub fn scanned_by(scan: &TableScan) -> Option<Self> {
+        source_as_provider(&scan.source).ok()?.downcast_ref::<Self>().cloned()
+    }
+
+    /// The same, with [`ROW`] as its last column.
+    pub fn stamped(&self) -> Self {
+        let (rows, schema) = match &self.rows {
+            Rows::Parquet(scan) => (Rows::Parquet(scan.numbered(ROW)), scan.numbered(ROW).schema()),
+            Rows::Other(files) => {
+                let fields =
+                    files.fields.iter().cloned().chain([Field::new(ROW, DataType::UInt64, true)]);
+                (self.rows.clone(), Schema::new(Vec::from_iter(fields)).into())
+            }
+        };
+        Self { rows, schema, ..self.clone() }
+    }
+
+    /// The same without some records of files.
+    pub fn without(self, withheld: &Records) -> Self {
+        let rows = match self.rows {
+            rows if withheld.is_empty() => rows,
+            Rows::Parquet(scan) => Rows::Parquet(scan.without(withheld.iter())),
+            Rows::Other(mut files) => {
+                files.withheld = Arc::new(withheld.clone());
+                Rows::Other(files)
+            }
+        };
+        Self { rows, ..self }
+    }
+
+    /// Those of its columns that come from CSV or JSON.
+    pub fn text_columns(&self) -> impl Iterator<Item = &Column> {
+        let files = if let Rows::Other(files) = &self.rows { &files.columns[..] } else { &[] };
+        files.iter().flatten()
+    }
+}
+
+#[async_trait]
+impl TableProvider for Input {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        match &self.rows {
+            Rows::Parquet(scan) => scan.supports_filters_pushdown(filters),
+            Rows::Other(_) => Ok(vec![TableProviderFilterPushDown::Unsupported; filters.len()]),
+        }
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        match &self.rows {
+            Rows::Parquet(scan) => scan.scan(session, projection, filters, limit).await,
+            Rows::Other(files) => {
+                let projection = projection
+                    .cloned()
+                    .unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+                let schema = self.schema.project(&projection)?.into();
+                Ok(Arc::new(files.exec(projection, schema, session.config().target_partitions())))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Input").field(&self.dataset).finish()
+    }
+}

@@ -1,0 +1,118 @@
+//! Rows from outside the lake: files, other engines' Iceberg tables, and PostgreSQL.
+
+mod avro;
+mod bytes;
+mod edition;
+mod exec;
+mod files;
+mod input;
+mod listing;
+mod open;
+mod postgres;
+mod survey;
+mod values;
+
+use std::collections::BTreeMap;
+
+use propnet_files::table::Options;
+use propnet_lake::Location;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::edition::{Content, Edition, space_of};
+pub(crate) use self::input::{Input, ROW};
+pub(crate) use self::open::Opened;
+pub(crate) use self::survey::Surveys;
+use crate::error::{Error, Result};
+use crate::session::Session;
+
+/// Where rows are, and how to read them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Source {
+    /// A [`Location`], which may have wildcards, or `postgresql://CONNECTION/SCHEMA.TABLE`.
+    pub url: String,
+    pub format: Option<Format>,
+    pub options: BTreeMap<String, String>,
+    /// Names and SQL types, if they are not to be found out.
+    pub columns: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Csv,
+    Json,
+    Avro,
+    Parquet,
+    Iceberg,
+    Postgres,
+}
+
+impl Format {
+    /// The format with this name or file extension.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "csv" | "tsv" | "psv" => Self::Csv,
+            "json" | "jsonl" | "ndjson" => Self::Json,
+            "avro" => Self::Avro,
+            "parquet" | "pq" => Self::Parquet,
+            "iceberg" => Self::Iceberg,
+            "postgres" | "postgresql" => Self::Postgres,
+            _ => return None,
+        })
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl Source {
+    /// What a user's path or URL names.
+    pub fn at(session: &Session, path: &str) -> Result<Self> {
+        let (url, format) = match path.split_once("://") {
+            Some(("postgresql" | "postgres", rest)) => {
+                (postgres::url_of(session, rest)?, Some(Format::Postgres))
+            }
+            _ => (
+                Location::parse(&session.engine.0.connections.resolve(path))?.url().to_owned(),
+                None,
+            ),
+        };
+        Ok(Self { url, format, options: BTreeMap::new(), columns: Vec::new() })
+    }
+
+    /// Whether a file or a table is this, or one of its files, or might become one.
+    pub fn covers(&self, url: &str) -> bool {
+        url.strip_prefix(&self.url).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            || listing::matches(&self.url, url)
+    }
+
+    /// Whether another source, with this URL, may have a file in common with it.
+    pub fn overlaps(&self, url: &str) -> bool {
+        self.covers(url) || Self { url: url.to_owned(), ..self.clone() }.covers(&self.url)
+    }
+
+    /// The start that the URLs of all its files have.
+    pub fn prefix(&self) -> &str {
+        listing::folder_of(&self.url).unwrap_or(&self.url)
+    }
+
+    pub fn text_options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        for (key, value) in &self.options {
+            // DataFusion's own names work too.
+            match key.trim_start_matches("format.") {
+                "compression" => Ok(()),
+                "has_header" => options.set("header", value),
+                key => options.set(key, value),
+            }
+            .map_err(Error::refused)?;
+        }
+        Ok(options)
+    }
+}
+
+/// A URL as people write it.
+pub(crate) fn shown(url: &str) -> &str {
+    url.strip_prefix("file://").unwrap_or(url)
+}

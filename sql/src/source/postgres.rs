@@ -1,0 +1,333 @@
+//! Tables of a PostgreSQL server.
+//!
+//! Values come as text, which every type has, and are cast here. A type that Arrow lacks stays text.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BinaryArray, RecordBatch, RecordBatchOptions, StringViewArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use async_trait::async_trait;
+use datafusion::catalog::TableProvider;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{
+    BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType,
+};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use parquet::arrow::ArrowWriter;
+use propnet_catalog::postgres::Address;
+use propnet_lake::{Location, ParquetFile, Scan, assign};
+use tempfile::{NamedTempFile, TempPath};
+use tokio_postgres::Row;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::edition::Content;
+use super::exec::SourceExec;
+use super::{Edition, Input};
+use crate::connection::Kind;
+use crate::error::{Error, Result};
+use crate::session::Session;
+
+const SETTINGS: &str = "SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET extra_float_digits = 3; SET default_transaction_read_only = on";
+
+const COLUMNS: &str = "
+    SELECT a.attname::text, coalesce(b.typname, t.typname)::text, a.atttypmod, coalesce(a.attnum = ANY (i.indkey), false), c.reltuples::bigint
+    FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_type b ON b.oid = t.typbasetype LEFT JOIN pg_index i ON i.indrelid = c.oid AND i.indisprimary
+    WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
+
+/// The one URL for `CONNECTION/TABLE`, `CONNECTION/SCHEMA.TABLE` or `CONNECTION/SCHEMA/TABLE`.
+pub(super) fn url_of(session: &Session, rest: &str) -> Result<String> {
+    let found = rest.split_once('/').filter(|(name, table)| {
+        !table.is_empty() && session.engine.0.connections.get(name, Kind::Postgres).is_some()
+    });
+    // What was written is not repeated, since it may have a password in it.
+    let advice = "a PostgreSQL table is postgresql://CONNECTION/TABLE, after CREATE CONNECTION … TYPE postgres";
+    let (connection, table) = found.ok_or_else(|| Error::refused(advice))?;
+    let (schema, table) = table.split_once(['.', '/']).unwrap_or(("public", table));
+    Ok(format!("postgresql://{connection}/{schema}.{table}"))
+}
+
+#[derive(Clone)]
+pub(super) struct Remote {
+    session: Session,
+    url: String,
+    address: Address,
+    /// The table, and what orders its rows, in SQL.
+    table: String,
+    order: String,
+    schema: SchemaRef,
+    rows: Option<u64>,
+}
+
+/// A table's rows in a temporary file, so that they stay as they were read.
+pub(super) struct Spool {
+    pub content: Content,
+    pub rows: u64,
+    file: TempPath,
+}
+
+impl Remote {
+    pub async fn open(session: &Session, url: &str) -> Result<Self> {
+        let (name, table) =
+            url.trim_start_matches("postgresql://").split_once('/').unwrap_or_default();
+        let connection = session.engine.0.connections.get(name, Kind::Postgres);
+        let address = connection
+            .ok_or_else(|| {
+                Error::refused(format!("{url}: there is no postgres connection {name}"))
+            })?
+            .address()?;
+        let table = table
+            .split_once('.')
+            .map(|(schema, table)| format!("{}.{}", quoted(schema), quoted(table)))
+            .unwrap_or_default();
+        let client = address.connect().await?;
+        let columns =
+            client.query(COLUMNS, &[&table]).await.map_err(|error| address.failure(&error))?;
+        let rows = columns
+            .first()
+            .ok_or_else(|| Error::refused(format!("{url}: the database has no table {table}")))?
+            .get::<_, i64>(4);
+        let (mut fields, mut keys) = (Vec::new(), Vec::new());
+        for column in &columns {
+            let (name, kind, modifier): (&str, &str, i32) =
+                (column.get(0), column.get(1), column.get(2));
+            let digits = match kind {
+                "numeric" if modifier >= 4 => Some(((modifier - 4) >> 16, (modifier - 4) & 0xffff)),
+                // With no declared scale, it is as large as the values need.
+                "numeric" => {
+                    let sql = format!(
+                        "SELECT coalesce(max(length(trunc(abs({0}))::text)), 1), coalesce(max(scale({0})), 0) FROM {table}",
+                        quoted(name)
+                    );
+                    let row = client
+                        .query_one(&sql, &[])
+                        .await
+                        .map_err(|error| address.failure(&error))?;
+                    Some(((row.get::<_, i32>(0) + row.get::<_, i32>(1)).max(38), row.get(1)))
+                }
+                _ => None,
+            };
+            fields.push(Field::new(name, data_type(kind, digits), true));
+            keys.extend(column.get::<_, bool>(3).then(|| format!("t.{}", quoted(name))));
+        }
+        let order = if keys.is_empty() { "t::text".to_owned() } else { keys.join(", ") };
+        let (schema, rows) = (Schema::new(fields).into(), u64::try_from(rows).ok());
+        Ok(Self {
+            session: session.clone(),
+            url: url.to_owned(),
+            address,
+            table,
+            order,
+            schema,
+            rows,
+        })
+    }
+
+    /// Copies all its rows, or its first.
+    pub async fn spool(&self, limit: Option<u64>) -> Result<Spool> {
+        let tail = format!(
+            "ORDER BY {} LIMIT {}",
+            self.order,
+            limit.map_or("ALL".to_owned(), |limit| limit.to_string())
+        );
+        let (file, path) =
+            NamedTempFile::new_in(self.session.engine.0.scratch.path())?.into_parts();
+        let mut writer =
+            ArrowWriter::try_new(file, Arc::clone(&self.schema), None).map_err(Error::refused)?;
+        let (mut chunks, mut hasher, mut count) =
+            (self.fetch(&self.schema, &tail, 8192), Xxh3::new(), 0);
+        self.schema.fields().iter().for_each(|field| hasher.update(field.name().as_bytes()));
+        while let Some(rows) = chunks.try_next().await? {
+            for (row, at) in rows.iter().flat_map(|row| (0..row.len()).map(move |at| (row, at))) {
+                let bytes = row
+                    .try_get::<_, Option<&str>>(at)
+                    .map_or_else(|_| row.get(at), |text| text.map(str::as_bytes));
+                hasher.update(&bytes.map_or(u64::MAX, |bytes| bytes.len() as u64).to_le_bytes());
+                hasher.update(bytes.unwrap_or_default());
+            }
+            count += rows.len() as u64;
+            writer.write(&self.batch(&self.schema, &rows)?).map_err(Error::refused)?;
+        }
+        writer.close().map_err(Error::refused)?;
+        Ok(Spool {
+            content: Content::Rows { hash: format!("{:032x}", hasher.digest128()) },
+            rows: count,
+            file: path,
+        })
+    }
+
+    fn fetch(
+        &self,
+        schema: &Schema,
+        tail: &str,
+        chunk: usize,
+    ) -> BoxStream<'static, Result<Vec<Row>>> {
+        let columns = schema.fields().iter().map(|field| {
+            format!(
+                "t.{}{}",
+                quoted(field.name()),
+                if *field.data_type() == DataType::Binary { "" } else { "::text" }
+            )
+        });
+        let (sql, address) = (
+            format!("SELECT {} FROM {} t {tail}", Vec::from_iter(columns).join(", "), self.table),
+            self.address.clone(),
+        );
+        let start = async move {
+            let client = address.connect().await?;
+            client.batch_execute(SETTINGS).await.map_err(|error| address.failure(&error))?;
+            let rows = client
+                .query_raw(&sql, std::iter::empty::<i32>())
+                .await
+                .map_err(|error| address.failure(&error))?;
+            // The connection ends with its client.
+            let open = (client, address);
+            Ok::<_, Error>(rows.try_chunks(chunk).map_err(move |error| {
+                let (_, address) = &open;
+                address.failure(&error.1).into()
+            }))
+        };
+        start.try_flatten_stream().boxed()
+    }
+
+    fn batch(&self, schema: &SchemaRef, rows: &[Row]) -> Result<RecordBatch> {
+        let columns = schema.fields().iter().enumerate().map(|(at, field)| {
+            let values: ArrayRef = match field.data_type() {
+                DataType::Binary => Arc::new(BinaryArray::from_iter(
+                    rows.iter().map(|row| row.get::<_, Option<&[u8]>>(at)),
+                )),
+                _ => Arc::new(StringViewArray::from_iter(
+                    rows.iter().map(|row| row.get::<_, Option<&str>>(at)),
+                )),
+            };
+            assign(field.name(), &values, field.data_type())
+                .map_err(|error| Error::refused(format!("{}: {error}", self.url)))
+        });
+        self.session.engine.0.progress.read(0, rows.len() as u64);
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        Ok(RecordBatch::try_new_with_options(
+            Arc::clone(schema),
+            columns.collect::<Result<_>>()?,
+            &options,
+        )?)
+    }
+}
+
+impl Spool {
+    pub async fn input(self, session: &Session, edition: &Edition) -> Result<Input> {
+        let storage = session.engine.storage();
+        let files = storage.list(&Location::of_path(&self.file)?).await?.into_iter();
+        let files = files
+            .map(|entry| ParquetFile {
+                entry,
+                first: edition.space.stamp(1),
+                constants: Vec::new(),
+            })
+            .collect();
+        let mut input = Input::of_scan(&edition.url, Scan::parquet(storage, files).await?);
+        input.spool = Some(self.file.into());
+        Ok(input)
+    }
+}
+
+fn data_type(name: &str, digits: Option<(i32, i32)>) -> DataType {
+    match (name, digits) {
+        ("bool", _) => DataType::Boolean,
+        ("int2" | "int4", _) => DataType::Int32,
+        ("int8", _) => DataType::Int64,
+        ("float4", _) => DataType::Float32,
+        ("float8", _) => DataType::Float64,
+        (_, Some((precision @ ..=38, scale))) if scale <= precision => {
+            DataType::Decimal128(precision as u8, scale as i8)
+        }
+        ("date", _) => DataType::Date32,
+        ("time", _) => DataType::Time64(TimeUnit::Microsecond),
+        ("timestamp", _) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        ("timestamptz", _) => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
+        ("bytea", _) => DataType::Binary,
+        _ => DataType::Utf8View,
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// A filter as the server can apply it, if it means the same there. Collations order text otherwise.
+fn condition(filter: &Expr) -> Option<String> {
+    use Operator::{Eq, Gt, GtEq, Lt, LtEq};
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = filter else { return None };
+    let (Expr::Column(column), Expr::Literal(value, _)) = (&**left, &**right) else { return None };
+    let column = quoted(&column.name);
+    match (op, value) {
+        (Eq | Lt | LtEq | Gt | GtEq, ScalarValue::Int32(Some(_)) | ScalarValue::Int64(Some(_))) => {
+            Some(format!("t.{column} {op} {value}"))
+        }
+        (Eq | Lt | LtEq | Gt | GtEq, ScalarValue::Date32(Some(0..2_000_000))) => {
+            Some(format!("t.{column} {op} '{value}'"))
+        }
+        (Eq, ScalarValue::Utf8View(Some(text))) if !text.contains(['\\', '\0']) => {
+            Some(format!("t.{column}::text = '{}'", text.replace('\'', "''")))
+        }
+        _ => None,
+    }
+}
+
+#[async_trait]
+impl TableProvider for Remote {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn datafusion::catalog::Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let schema = datafusion::physical_plan::project_schema(&self.schema, projection)?;
+        let conditions =
+            Vec::from_iter(filters.iter().filter_map(condition).chain(["true".to_owned()]))
+                .join(" AND ");
+        let tail = format!(
+            "WHERE {conditions} LIMIT {}",
+            limit.map_or("ALL".to_owned(), |limit| limit.to_string())
+        );
+        let (table, description) = (self.clone(), format!("{} {tail}", self.url));
+        Ok(Arc::new(SourceExec::new(
+            description,
+            Arc::clone(&schema),
+            1,
+            self.rows,
+            move |_, batch_rows| {
+                let (own, columns) = (table.clone(), Arc::clone(&schema));
+                let batches = table
+                    .fetch(&schema, &tail, batch_rows)
+                    .map(move |rows| Ok(own.batch(&columns, &rows?)?));
+                Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&schema), batches))
+            },
+        )))
+    }
+}
+
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Remote").field(&self.url).finish()
+    }
+}

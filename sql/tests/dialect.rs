@@ -1,0 +1,87 @@
+//! The text of statements.
+
+use propnet_sql::{Engine, Script};
+
+use crate::home::{Home, seeds};
+
+#[test]
+fn a_semicolon_ends_a_statement_only_outside_quotes_and_comments() {
+    let script = Script::split(
+        "SELECT ';' -- ;\n; /* ; /* ; */ */ ;\nSELECT \";\", $$;$$, E'\\';' FROM s3://b/*--x; SELECT '",
+    );
+    let statements =
+        Vec::from_iter(script.statements.iter().map(|one| (one.line, one.text.trim())));
+    assert_eq!(
+        statements,
+        [
+            (1, "SELECT ';' -- ;"),
+            (3, "SELECT \";\", $$;$$, E'\\';' FROM s3://b/*--x"),
+            (3, "SELECT '")
+        ]
+    );
+    assert!(!script.is_complete && Script::split("SELECT 1; -- done").is_complete);
+}
+
+#[test]
+fn written_numbers_stay_exact() {
+    assert_eq!(
+        Home::new().one(
+            "SELECT 0.06 + 0.01 = 0.07, 123456789012345678901234567890, 0.12345678901234567890"
+        ),
+        "true|123456789012345678901234567890|0.12345678901234567890"
+    );
+}
+
+#[test]
+fn a_file_s_stem_qualifies_its_columns() {
+    let home = Home::new();
+    home.write("a.csv", "n\n1\n").write("b.csv", "n\n1\n");
+    assert_eq!(home.one("SELECT a.n + b.n FROM '@/a.csv' JOIN '@/b.csv' ON a.n = b.n"), "2");
+}
+
+#[test]
+fn a_statement_past_a_limit_is_refused() {
+    let home = Home::new();
+    home.fails(&format!("SELECT 1{}", " + 1".repeat(100_000)), "over 1,000 operators in a row");
+    home.fails(
+        &format!("SELECT 1{}", " UNION SELECT 1".repeat(2000)),
+        "over 1,000 operators in a row",
+    );
+    home.fails(&format!("SELECT {}1{}", "(".repeat(5000), ")".repeat(5000)), "nested too deeply");
+    home.fails(&format!("SELECT '{}'", "x".repeat(17 << 20)), "up to 16 MiB");
+    home.run("CREATE VIEW v AS SELECT 1 AS n; CREATE OR REPLACE VIEW v AS SELECT * FROM v");
+    home.fails("SELECT * FROM v", "reads itself");
+}
+
+const SEEDS: &[&str] = &[
+    "CREATE OR REPLACE TABLE t (a INT NOT NULL) PARTITIONED BY (bucket(4, a)) OPTIONS (lineage false) AS SELECT 0.1 * 2",
+    "CREATE TABLE t USING csv LOCATION s3://b/k OPTIONS (null 'NA')",
+    "CREATE VIEW é AS\n SELECT * FROM 'a.csv' , t VERSION AS OF 3 , u TIMESTAMP AS OF '2026-01-01'",
+    "CREATE CONNECTION c TYPE s3 OPTIONS ( bucket 'b' , secret_access_key ENV 'K' )",
+    "ALTER TABLE t ALTER COLUMN c TYPE INT DEFAULT -1 ON ERROR , ADD COLUMN d INT AFTER c",
+    "MERGE INTO t USING s ON t.a = s.a WHEN MATCHED THEN UPDATE SET a = $1 /* ; */",
+    "VACUUM t RETAIN 99999999999999999999 HOURS DRY RUN ; DESCRIBE DETAIL t ; SET a.b = E'\\'' -- x",
+    "EXPLAIN COPY ( SELECT $a$ x $a$ , [ 1 ] [ 1 ] , 1e400 , 99999999999999999999999999999999999999.5 - .5 ) TO 'x'",
+];
+
+#[test]
+fn no_mangled_statement_makes_the_parser_panic() {
+    let (words, mut accepted) = (Vec::from_iter(SEEDS.iter().flat_map(|seed| seed.split(' '))), 0);
+    for seed in seeds(5000) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut text = random.choice(SEEDS).unwrap().to_string();
+        for _ in 0..random.usize(1..4) {
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.floor_char_boundary(start + random.usize(..12));
+            let other = match random.u8(..3) {
+                0 => random.char('\0'..'\u{2100}').to_string(),
+                1 => String::new(),
+                _ => format!(" {} ", random.choice(&words).unwrap()),
+            };
+            text.replace_range(start..end, &other);
+        }
+        let statements = Script::split(&text).statements;
+        accepted += statements.iter().filter(|one| Engine::check(&one.text).is_ok()).count();
+    }
+    assert!(accepted > 100);
+}
