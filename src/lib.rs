@@ -43,12 +43,19 @@
 //! | keep cells on disk | [`Options::store`], [`Network::saved`], [`Source::on_hosts`] |
 //! | run on several hosts | [`net`], [`net::Config`] |
 //! | test under crashes and lost packets | [`net::simulation`] |
-//! | read CSV | [`files`] |
+//! | read CSV and JSON | [`files`] |
+//! | query files and lake tables, with lineage | `sql`, behind the feature of that name |
 
+#[cfg(feature = "catalog")]
+pub use propnet_catalog as catalog;
 pub use propnet_files as files;
+#[cfg(feature = "lake")]
+pub use propnet_lake as lake;
 pub use propnet_net as net;
 pub use propnet_provenance as provenance;
 pub use propnet_runtime::*;
+#[cfg(feature = "sql")]
+pub use propnet_sql as sql;
 
 /// The code in the manual runs as tests.
 #[cfg(doctest)]

@@ -183,6 +183,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Retract {
     /// A file, a folder or a table; with --connect, a source or a prefix
     pub source: String,

@@ -122,18 +122,6 @@ fn a_closed_pipe_is_no_error_and_the_script_goes_on() {
 }
 
 #[test]
-fn a_statement_at_the_limits_runs() {
-    let folder = tempfile::tempdir().unwrap();
-    let nested =
-        (0..20).fold("SELECT 1 AS n".to_owned(), |inner, _| format!("SELECT n FROM ({inner})"));
-    let long = format!(
-        "CREATE TABLE t AS {nested}; CREATE TABLE u AS SELECT n{} AS n FROM t; SELECT n FROM u",
-        " + 1".repeat(990)
-    );
-    assert_eq!(printed(sql(&folder, "--format csv", &long)), "n\n991\n");
-}
-
-#[test]
 fn rows_that_could_not_be_corrected_are_a_failure_that_still_prints_the_id() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("x.csv"), "n\n1\n2\n").unwrap();

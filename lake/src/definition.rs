@@ -10,8 +10,8 @@ use iceberg::spec::{
 
 use crate::Location;
 use crate::error::{Error, Result};
-use crate::shape::RETYPINGS;
-use crate::types::{FieldIds, ROW_ID};
+use crate::shape::{RETYPINGS, Shape};
+use crate::types::{FieldIds, ROW_ID, arrow_field};
 
 /// The columns, partitions and properties of a table.
 #[derive(Clone, Debug)]
@@ -60,6 +60,12 @@ impl Definition {
     /// The metadata of a table that keeps only its history.
     pub(crate) fn replace(&self, before: &TableMetadata) -> Result<TableMetadata> {
         let schema = self.stored_schema(before.last_column_id())?;
+        // Metadata lists every schema, so a table that is made anew each night keeps the one it has.
+        let origins = Shape::of(before)?.origins(before)?;
+        let fields = schema.as_struct().fields().iter().map(|field| arrow_field(field));
+        let is_same = origins.iter().all(|origin| origin.conversions.is_empty())
+            && fields.eq(origins.into_iter().map(|origin| origin.field));
+        let schema = if is_same { before.current_schema().as_ref().clone() } else { schema };
         let spec = self.spec(&schema)?;
         let former =
             Vec::from_iter(before.properties().keys().filter(|key| *key != RETYPINGS).cloned());

@@ -20,6 +20,7 @@ use crate::dialect::{Parameter, Script, parse, substitute};
 use crate::error::{Error, Result};
 use crate::scratch::Scratch;
 use crate::source::Surveys;
+use crate::stack::{deep, deeply};
 use crate::{Options, Output, machine};
 
 /// Runs SQL on a home's tables and on files. Clones share their settings and caches, and any number of
@@ -100,6 +101,10 @@ impl Engine {
 
     /// As [`sql`](Self::sql), with values for `$1`, `$2` and so on.
     pub async fn sql_with(&self, statements: &str, parameters: &[Parameter]) -> Result<Output> {
+        deeply(Box::pin(self.run_script(statements, parameters))).await
+    }
+
+    async fn run_script(&self, statements: &str, parameters: &[Parameter]) -> Result<Output> {
         let parsed = Script::split(statements).statements.into_iter().map(|statement| {
             let text = substitute(&statement.text, parameters)?;
             Ok((parse(&text)?, text))
@@ -107,14 +112,14 @@ impl Engine {
         let mut output = Output::done(String::new());
         for (statement, text) in parsed.collect::<Result<Vec<_>>>()? {
             while output.try_next().await?.is_some() {}
-            output = Box::pin(self.run(&statement, &text)).await?;
+            output = self.run(&statement, &text).await?;
         }
         Ok(output)
     }
 
     /// Checks that a statement is well formed, without running it.
     pub fn check(statement: &str) -> Result<()> {
-        parse(&substitute(statement, &[])?).map(drop)
+        deep(|| parse(&substitute(statement, &[])?).map(drop))
     }
 
     /// How much its statements have read and written so far.

@@ -39,6 +39,7 @@ mod scratch;
 mod session;
 mod show;
 mod source;
+mod stack;
 mod trace;
 mod write;
 
@@ -51,3 +52,7 @@ pub use self::error::Error;
 pub use self::lineage::{Changed, Explanation, Outcome, Retraction, Uncorrected};
 pub use self::options::Options;
 pub use self::output::Output;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/sql.md")]
+struct Manual;

@@ -11,6 +11,7 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 
 use crate::error::Result;
+use crate::stack::deep;
 
 /// A query's rows, as a stream of batches, or a word on what another statement has done.
 pub struct Output {
@@ -62,7 +63,7 @@ impl Stream for Output {
     type Item = Result<RecordBatch>;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.batches.poll_next_unpin(context)
+        deep(|| self.batches.poll_next_unpin(context))
     }
 }
 

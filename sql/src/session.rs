@@ -15,6 +15,7 @@ use propnet_lake::Table;
 use crate::Engine;
 use crate::error::{Error, Result};
 use crate::relation::Relation;
+use crate::stack::{deep, deeply};
 
 /// How long a writer waits for one that may have stalled, and how often it starts over after losing to others.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -54,8 +55,8 @@ impl Engine {
     ) -> Result<T> {
         let warned = Arc::default();
         for attempt in 1..ATTEMPTS {
-            match work(Session { warned: Some(Arc::clone(&warned)), ..self.session().await? }).await
-            {
+            let session = Session { warned: Some(Arc::clone(&warned)), ..self.session().await? };
+            match deeply(work(session)).await {
                 Err(Error::CONFLICT) => {
                     tokio::time::sleep(Duration::from_millis(fastrand::u64(
                         ..u64::from(attempt) * 10,
@@ -161,5 +162,5 @@ pub(crate) fn micros(time: SystemTime) -> u64 {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::refused)?
+    tokio::task::spawn_blocking(|| deep(work)).await.map_err(Error::refused)?
 }

@@ -33,6 +33,14 @@ fn written_numbers_stay_exact() {
 }
 
 #[test]
+fn a_column_may_repeat_another() {
+    let home = Home::new();
+    home.run("CREATE TABLE t AS SELECT value, Value, CAST(value AS VARCHAR) FROM range(1); INSERT INTO t SELECT 1, NULL, NULL");
+    assert_eq!(home.columns("t"), "value BIGINT, value_2 BIGINT, value_3 VARCHAR");
+    assert_eq!(home.all("t"), ["0|0|0", "1|NULL|NULL"]);
+}
+
+#[test]
 fn a_file_s_stem_qualifies_its_columns() {
     let home = Home::new();
     home.write("a.csv", "n\n1\n").write("b.csv", "n\n1\n");
@@ -51,6 +59,19 @@ fn a_statement_past_a_limit_is_refused() {
     home.fails(&format!("SELECT '{}'", "x".repeat(17 << 20)), "up to 16 MiB");
     home.run("CREATE VIEW v AS SELECT 1 AS n; CREATE OR REPLACE VIEW v AS SELECT * FROM v");
     home.fails("SELECT * FROM v", "reads itself");
+}
+
+#[test]
+fn a_deep_statement_runs_on_an_ordinary_thread() {
+    let home = Home::new();
+    let nested =
+        (0..30).fold("SELECT 1 AS n".to_owned(), |inner, _| format!("SELECT n FROM ({inner})"));
+    home.run(&format!("CREATE TABLE t AS {nested}; UPDATE t SET n = n{}", " + 1".repeat(200)));
+    assert_eq!(home.why("t", &format!("n = 201{}", " OR n < 0".repeat(450))), "t 1");
+    assert_eq!(
+        home.rows(&format!("SELECT n FROM t{}", " UNION ALL SELECT 1".repeat(200))).len(),
+        201
+    );
 }
 
 const SEEDS: &[&str] = &[

@@ -19,13 +19,8 @@ fn decoded(path: &Path) -> String {
             texts(&Vec::from_iter(reader.build().unwrap().map(Result::unwrap))).concat().concat()
         }
         [b'O', b'b', b'j', 1, ..] => {
-            let reader = arrow_avro::reader::ReaderBuilder::new().build(&bytes[..]).unwrap();
-            // Bounds are bytes, and so are shown in hexadecimal.
-            let hexadecimal = String::from_iter(MARKER.bytes().map(|byte| format!("{byte:02x}")));
-            texts(&Vec::from_iter(reader.map(Result::unwrap)))
-                .concat()
-                .concat()
-                .replace(&hexadecimal, MARKER)
+            assert!(bytes.windows(15).any(|key| key == b"avro.codec\x08null"), "it is compressed");
+            String::new()
         }
         _ => String::new(),
     };

@@ -32,7 +32,8 @@ fn every_spelling_of_a_table_gives_the_clean_file_s_rows() {
         assert_eq!(home.all(&file), ["Bo|NULL|2024-12-01", "Åsa|1234.5|2024-03-25"], "{file}");
     }
     let warnings = home.warnings();
-    for expected in ["@/6.csv: it is not UTF-8", "@/11.csv: the table is taken to start at line 4"]
+    for expected in
+        ["@/6.csv: it is neither UTF-8", "@/11.csv: the table is taken to start at line 4"]
     {
         assert!(warnings.contains(expected), "{warnings}");
     }
@@ -110,12 +111,12 @@ fn a_sum_of_text_says_which_value_made_it_text() {
 fn a_malformed_record_is_named_by_its_file_and_line() {
     let home = Home::new();
     for (name, saved, message) in [
-        ("a.csv", "a,b\n1,2\n3,4,5\n6,7\n", "@/a.csv:3"),
+        ("a.csv", "a,b\n1,2\n3,4,5\n6,7\n", "@/a.csv, line 3"),
         ("b.csv", "a,b\n1,2\n3\n6,7\n", "short_rows 'pad' or 'skip'"),
-        ("c.csv", "a,b\n1,2\n3,\"open\n6,7\n", "@/c.csv:3"),
+        ("c.csv", "a,b\n1,2\n3,\"open\n6,7\n", "@/c.csv, line 3"),
         ("d.csv", "", "@/d.csv: it is empty"),
-        ("e.jsonl", "{\"a\":1}\n{\"a\":\n", "@/e.jsonl:2: the record is cut short"),
-        ("f.jsonl", "{\"a\":1}\n{\"a\":x}\n", "@/f.jsonl:2: the record is not valid JSON"),
+        ("e.jsonl", "{\"a\":1}\n{\"a\":\n", "@/e.jsonl, line 2: the record is cut short"),
+        ("f.jsonl", "{\"a\":1}\n{\"a\":x}\n", "@/f.jsonl, line 2: the record is not valid JSON"),
         ("g.jsonl", "{\"a\":1,\"a\":2}\n", "the key \"a\" is there twice"),
         ("h.json", "[{\"a\":1},\n", "the array is not closed"),
         ("i.json", &"{\"a\":".repeat(40), "nested more than 32 deep"),

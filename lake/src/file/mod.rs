@@ -5,7 +5,7 @@ mod metrics;
 mod read;
 mod write;
 
-pub(crate) use self::read::{Footer, Selection, Stored};
+pub(crate) use self::read::{BATCH_ROWS, Footer, Selection, Stored};
 pub(crate) use self::write::{FileWriter, Finished};
 
 /// The key, in a data file's footer, of the greatest field id that its table had given out. A field

@@ -14,7 +14,7 @@ use super::bounds::Containers;
 use super::{Numbering, Scan, ScanFile};
 use crate::Progress;
 use crate::error::{Error, Result};
-use crate::file::{Footer, Selection};
+use crate::file::{BATCH_ROWS, Footer, Selection};
 use crate::shape::Origin;
 use crate::types::ROW_ID_FIELD;
 
@@ -131,7 +131,11 @@ impl Reader {
             batch_rows,
         };
         let batches = file.stored.read(storage, &footer, selection)?.map(move |batch| {
-            let batch = batch?;
+            let batch = if batch_rows.is_some_and(|rows| rows < BATCH_ROWS) {
+                compacted(batch?)?
+            } else {
+                batch?
+            };
             progress
                 .read((batch.num_rows() as f64 * bytes_per_row) as u64, batch.num_rows() as u64);
             let location = &self.scan.files[part.file].stored.location;
@@ -201,4 +205,16 @@ impl Reader {
             &options,
         )?)
     }
+}
+
+/// Small batches are asked for where memory is short, and their text would keep whole pages alive.
+fn compacted(batch: RecordBatch) -> Result<RecordBatch> {
+    let (schema, mut columns, rows) = batch.into_parts();
+    for column in &mut columns {
+        if let Some(text) = column.as_string_view_opt() {
+            *column = Arc::new(text.gc());
+        }
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema, columns, &options)?)
 }

@@ -1,11 +1,11 @@
 //! What stands for a table: a name, a name at some time, or a path.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Ident, ObjectName, ObjectNamePart, TableAlias, TableFactor, Visit, VisitMut, VisitorMut,
-    visit_relations,
+    Expr, Ident, ObjectName, ObjectNamePart, Select, SelectItem, TableAlias, TableFactor, Visit,
+    VisitMut, VisitorMut, visit_relations,
 };
 
 use crate::error::{Error, Result};
@@ -81,6 +81,7 @@ pub(crate) fn stem(path: &str) -> &str {
 }
 
 /// Marks quoted paths as paths, and lets columns be qualified by a file's stem or by a table's bare name.
+/// Numbers the columns that repeat another.
 pub(super) fn add_aliases(node: &mut (impl Visit + VisitMut)) {
     let mut taken = HashSet::new();
     let _ = visit_relations(node, |name| {
@@ -96,6 +97,29 @@ struct Aliases {
 
 impl VisitorMut for Aliases {
     type Break = ();
+
+    /// DataFusion refuses two columns of one name, as in `SELECT NULL, NULL`, and names a cast as its operand.
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        let mut counts = HashMap::<String, usize>::new();
+        for item in &mut select.projection {
+            let SelectItem::UnnamedExpr(expr) = item else { continue };
+            let mut operand = &*expr;
+            while let Expr::Cast { expr, .. } | Expr::Nested(expr) = operand {
+                operand = expr;
+            }
+            let name = if let Expr::Identifier(name) = operand {
+                normalized(name)
+            } else {
+                operand.to_string()
+            };
+            let count = *counts.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if count > 1 {
+                let alias = Ident::with_quote('"', format!("{name}_{count}"));
+                *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+            }
+        }
+        ControlFlow::Continue(())
+    }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
         if let TableFactor::Table { name, alias, args: None, .. } = factor

@@ -116,7 +116,7 @@ impl Worker {
                     &mut self.transaction,
                 )
                 .await?;
-            self.made |= &new;
+            self.made |= &(&new - &self.rulings.purged());
         }
         Ok(run)
     }

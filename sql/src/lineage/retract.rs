@@ -17,6 +17,7 @@ use crate::dialect::parse_predicate;
 use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::source::{Content, Edition, shown, space_of};
+use crate::stack::deep;
 
 /// Which records to take back, for [`Engine::retract`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,8 +75,12 @@ impl Engine {
     ///
     /// If there is no such source, or the condition does not fit it.
     pub async fn retract(&self, retraction: &Retraction) -> Result<Outcome> {
-        let predicate = retraction.predicate.as_deref().map(parse_predicate).transpose()?;
-        if retraction.standing && visit_relations(&predicate, |_| ControlFlow::Break(())).is_break()
+        let reads_tables = |predicate: &str| {
+            let found = visit_relations(&parse_predicate(predicate)?, |_| ControlFlow::Break(()));
+            Ok::<_, Error>(found.is_break())
+        };
+        if deep(|| retraction.predicate.as_deref().map_or(Ok(false), reads_tables))?
+            && retraction.standing
         {
             return Err(Error::refused(
                 "a standing retraction's condition is on each record alone, and reads no tables",

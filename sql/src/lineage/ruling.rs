@@ -139,6 +139,12 @@ impl Rulings {
             .any(|ruling| matches!(&ruling.subject, Subject::Source(source) if source.covers(url)))
     }
 
+    /// The records that no restore can bring back, and whose values must not be kept.
+    pub fn purged(&self) -> Records {
+        let purged = self.rulings.iter().filter(|ruling| ruling.state == State::Purged);
+        purged.fold(Records::default(), |all, ruling| &all | &self.records(Some(&ruling.id)))
+    }
+
     /// The records of one retraction, or of all.
     pub(super) fn records(&self, id: Option<&str>) -> Records {
         let mut records = Records::default();
@@ -204,7 +210,7 @@ impl Rulings {
 
     /// Those of a table's new rows that a standing retraction takes back, as noted in `transaction`.
     pub async fn withhold_new(
-        &self,
+        &mut self,
         session: &Session,
         table: &Table,
         rows: &Records,
@@ -224,7 +230,9 @@ impl Rulings {
             let records = matching.map_err(|error| ruling.failure(table.name(), error))?;
             if !records.is_empty() {
                 withheld |= &records;
-                Ruled { ruling: ruling.id.clone(), edition: None, records }.put(transaction);
+                self.ruled
+                    .push_mut(Ruled { ruling: ruling.id.clone(), edition: None, records })
+                    .put(transaction);
             }
         }
         Ok(withheld)

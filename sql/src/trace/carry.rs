@@ -17,6 +17,7 @@ use datafusion::logical_expr::{
 use super::Pen;
 use super::frames::frame_of;
 use crate::source::Input;
+use crate::stack::deep;
 
 /// The same plan, with further columns after its own: for each row, stamps that it was made from, or nulls.
 pub(crate) fn carry(plan: &LogicalPlan, pen: &Pen) -> Result<LogicalPlan> {
@@ -38,8 +39,7 @@ struct Carried {
 
 impl Carrier<'_> {
     fn carry(&mut self, plan: &LogicalPlan) -> Result<Carried> {
-        // Plans can be deeper than a worker's stack allows.
-        let mut carried = stacker::maybe_grow(256 << 10, 4 << 20, || self.carry_node(plan))?;
+        let mut carried = deep(|| self.carry_node(plan))?;
         // These are the subqueries that the optimizer has not made into joins.
         plan.apply_subqueries(|subquery| {
             if let LogicalPlan::Subquery(subquery) = subquery {

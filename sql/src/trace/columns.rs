@@ -7,6 +7,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use serde::{Deserialize, Serialize};
 
 use crate::source::{Input, ROW};
+use crate::stack::deep;
 
 /// A column of a dataset, and what was done with it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,9 +48,8 @@ impl ColumnLineage {
 }
 
 fn trace(plan: &LogicalPlan, rows: &mut Origins) -> Vec<Origins> {
-    let inputs = stacker::maybe_grow(256 << 10, 4 << 20, || {
-        Vec::from_iter(plan.inputs().into_iter().map(|input| (input, trace(input, rows))))
-    });
+    let inputs =
+        deep(|| Vec::from_iter(plan.inputs().into_iter().map(|input| (input, trace(input, rows)))));
     let mut read = |expression: &Expr, how: Use| origins(expression, how, &inputs, rows);
     let mut chosen_by = Origins::new();
     let by_name = |at: usize| {

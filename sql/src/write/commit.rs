@@ -196,10 +196,9 @@ impl Session {
         let (engine, space, run) = (&self.engine, step.write.space, step.write.run().clone());
         let (mut transaction, staged) = (Transaction::new(), written.as_slice());
         transaction.expect_none_after::<Ruling>(self.version);
-        step.write.withheld = Rulings::load(engine)
-            .await?
-            .withhold_new(self, &table, &run.added, staged, &mut transaction)
-            .await?;
+        let mut rulings = Rulings::load(engine).await?;
+        step.write.withheld =
+            rulings.withhold_new(self, &table, &run.added, staged, &mut transaction).await?;
         let _turn = if appends { Some(engine.turn_at(table.name()).await?) } else { None };
         if appends {
             let latest = engine.lake().table_by_id(table.id()).await?;
@@ -218,7 +217,7 @@ impl Session {
         match &written {
             Some(written) if withheld.is_empty() => change.add(written)?,
             _ => {
-                change.reserve(&withheld, staged).await?;
+                change.reserve(&(&withheld - rulings.purged().rows(space)), staged).await?;
                 change.bring_back(&kept.rows(space), staged).await?;
             }
         }

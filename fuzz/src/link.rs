@@ -1,7 +1,7 @@
-//! The fuzzer's target: the bytes of one link, into a traced host.
+//! A target for the fuzzer: the bytes of one link, into a traced host.
 //!
 //! ```sh
-//! cargo run --package propnet-fuzz
+//! cargo run --package propnet-fuzz --bin link
 //! cargo +nightly fuzz run link --sanitizer none -- -max_total_time=240 -malloc_limit_mb=64
 //! ```
 //!
