@@ -33,7 +33,7 @@ pub struct Rows {
 
 enum Out {
     Table(TabWriter<Stdout>),
-    Csv(csv::Writer<Stdout>),
+    Csv(Box<csv::Writer<Stdout>>),
     /// With the columns' names, in quotes.
     Json(BufWriter<Stdout>, Vec<String>),
 }
@@ -46,7 +46,7 @@ impl Rows {
         let (stdout, columns) = (io::stdout(), Vec::from_iter(columns));
         let out = match format {
             Format::Table => Out::Table(TabWriter::new(stdout)),
-            Format::Csv => Out::Csv(csv::Writer::from_writer(stdout)),
+            Format::Csv => Out::Csv(csv::Writer::from_writer(stdout).into()),
             Format::Json => Out::Json(BufWriter::new(stdout), keys(&columns)),
         };
         let mut rows = Self { out, unflushed: 0 };
@@ -72,7 +72,7 @@ impl Rows {
                         csv::ErrorKind::Io(error) => error,
                         other => io::Error::other(format!("{other:?}")),
                     }
-                })?
+                })?;
             }
             Out::Json(out, keys) => {
                 let fields =

@@ -29,7 +29,7 @@ pub async fn run(
         (None, Some(_)) => {}
         (None, None) if io::stdin().is_terminal() => return shell::run(&open().await?).await,
         (None, None) => {
-            all.extend(located(&io::read_to_string(io::stdin()).map_err(Failure::Input)?, None))
+            all.extend(located(&io::read_to_string(io::stdin()).map_err(Failure::Input)?, None));
         }
     }
     run_all(&open().await?, &all).await

@@ -40,7 +40,7 @@ impl Workbench {
         let bar = ProgressBar::hidden().with_style(style);
         let shown = bar.clone();
         let mut options = Options::default().on_warning(move |warning| {
-            shown.suspend(|| eprintln!("warning: {}", printable(warning)))
+            shown.suspend(|| eprintln!("warning: {}", printable(warning)));
         });
         options = home.catalog.iter().fold(options, Options::catalog);
         options = home.warehouse.iter().fold(options, Options::warehouse);

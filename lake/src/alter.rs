@@ -77,11 +77,11 @@ impl Table {
                 self.check_not_partitioned_by(&dropped, "dropped")?;
             }
             Alteration::Rename(name, new) => {
-                new.clone_into(&mut self.field(&mut fields, name)?.name)
+                new.clone_into(&mut self.field(&mut fields, name)?.name);
             }
             Alteration::AllowNulls(name) => self.field(&mut fields, name)?.required = false,
             Alteration::Move(name, Position::After(other)) if name == other => {
-                _ = self.position(&fields, name)?
+                _ = self.position(&fields, name)?;
             }
             Alteration::Move(name, position) => {
                 let moved = fields.remove(self.position(&fields, name)?);

@@ -16,7 +16,7 @@ use crate::{Table, Written};
 
 /// How many snapshots a metadata file lists, for other engines. Every version has a file of its own,
 /// so this does not limit time travel.
-const LISTED_SNAPSHOTS: usize = 100;
+const LISTED_SNAPSHOTS: usize = 20;
 
 /// A change to a table. Nothing of it is seen until the transaction that it [prepares](Self::prepare) commits.
 pub struct Change {
@@ -112,7 +112,7 @@ impl Change {
         let last =
             table.lake.catalog.get::<Commit>(&commit_key(table.id, self.record.commits)).await?;
         let time = micros(SystemTime::now()).max(last.map_or(0, |last| last.value.micros + 1));
-        let mut builder = before.as_ref().clone().into_builder(table.pointer.clone());
+        let mut builder = before.as_ref().clone().into_builder(None);
         builder = builder.set_location(table.folder.url().to_owned());
         let mut current = before.current_snapshot_id();
         if !self.added.is_empty() || !self.removed.is_empty() {

@@ -97,7 +97,7 @@ impl Contents {
                 };
                 match (entry.content_type(), entry.file_format()) {
                     (DataContentType::Data, DataFileFormat::Parquet) => {
-                        data.push(Data { own: listed, deletes: Vec::new() })
+                        data.push(Data { own: listed, deletes: Vec::new() });
                     }
                     (DataContentType::PositionDeletes, DataFileFormat::Parquet) => {
                         match aim(entry.data_file()) {

@@ -1,12 +1,12 @@
 //! Giving values another type without quietly changing them.
 
-use arrow::array::{Array, ArrayRef, BooleanArray, Scalar, StringArray};
-use arrow::compute::kernels::cmp::distinct;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Scalar, StringArray};
+use arrow::compute::kernels::cmp::{distinct, neq};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{
-    CastOptions, and, can_cast_types, cast, cast_with_options, is_not_null, is_null,
+    CastOptions, and, can_cast_types, cast, cast_with_options, is_not_null, is_null, or_kleene,
 };
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float32Type, Float64Type, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use datafusion::common::nested_struct::cast_column;
 
@@ -19,7 +19,8 @@ const STRICT: CastOptions =
 ///
 /// # Errors
 ///
-/// For a value that has no such form, or that would lose a fraction: of a whole number, or of a microsecond.
+/// For a value that has no such form, or that would lose a part, such as a fraction or a time of day. Only
+/// floats and decimals are rounded to each other.
 pub fn assign(column: &str, values: &ArrayRef, kind: &DataType) -> Result<ArrayRef> {
     convert(column, values, kind, None)
 }
@@ -44,10 +45,24 @@ pub(crate) fn convert(
         return Err(refuse(&format!("a value of the type {own} cannot be made into that")));
     }
     let converted = cast(values, kind).map_err(|error| refuse(&error))?;
-    let failed = match may_drop_a_fraction(own, kind) {
-        true => distinct(&cast(&converted, own)?, &without_signed_zeros(values)?)?,
-        false if converted.null_count() == values.logical_null_count() => return Ok(converted),
-        false => and(&is_not_null(values)?, &is_null(&converted)?)?,
+    let failed = match (own, kind) {
+        _ if may_lose_a_part(own, kind) => {
+            distinct(&cast(&converted, own)?, &without_signed_zeros(values)?)?
+        }
+        (DataType::Float64, DataType::Float32) => BooleanArray::from_binary(
+            values.as_primitive::<Float64Type>(),
+            converted.as_primitive::<Float32Type>(),
+            |wide, narrow| wide.is_finite() && narrow.is_infinite(),
+        ),
+        (_, DataType::Date32) if own.is_string() => {
+            let moments = |values| cast(values, &DataType::Timestamp(TimeUnit::Microsecond, None));
+            or_kleene(
+                &neq(&moments(values)?, &moments(&converted)?)?,
+                &became_null(values, &converted)?,
+            )?
+        }
+        _ if converted.null_count() == values.logical_null_count() => return Ok(converted),
+        _ => became_null(values, &converted)?,
     };
     match (first_true(&failed), on_error) {
         (None, _) => Ok(converted),
@@ -76,14 +91,21 @@ pub(crate) fn parse(text: Option<&str>, kind: &DataType) -> Result<ArrayRef> {
 }
 
 pub(crate) fn first_true(flags: &BooleanArray) -> Option<usize> {
-    flags.values().set_indices().next()
+    flags.values().set_indices().find(|&row| flags.is_valid(row))
 }
 
-fn may_drop_a_fraction(from: &DataType, to: &DataType) -> bool {
-    use DataType::{Time64, Timestamp};
+fn became_null(values: &ArrayRef, converted: &ArrayRef) -> Result<BooleanArray> {
+    Ok(and(&is_not_null(values)?, &is_null(converted)?)?)
+}
+
+fn may_lose_a_part(from: &DataType, to: &DataType) -> bool {
+    use DataType::{Boolean, Date32, Time64, Timestamp};
     match (from, to) {
         (Timestamp(from, _), Timestamp(to, _)) | (Time64(from), Time64(to)) => from > to,
-        _ => to.is_integer() && from.is_numeric() && !from.is_integer(),
+        (Timestamp(..), Date32) => true,
+        (_, Boolean) => from.is_numeric(),
+        _ if from.is_integer() => to.is_floating(),
+        _ => from.is_numeric() && to.is_integer(),
     }
 }
 

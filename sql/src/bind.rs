@@ -21,7 +21,7 @@ use propnet_provenance::bulk::{Difference, Read, Space};
 use serde::{Deserialize, Serialize};
 
 use crate::connection::Kind;
-use crate::dialect::{AsOf, Statement, TableName, parse};
+use crate::dialect::{AsOf, Statement, TableName, check_plan, parse};
 use crate::error::{Error, Result};
 use crate::lineage::Rulings;
 use crate::relation::Relation;
@@ -98,10 +98,9 @@ impl Binder {
                     self.give(&reference, provider)?;
                 }
             }
-            self.state
-                .statement_to_plan(statement)
-                .await
-                .map_err(|error| self.explained(error.into()))
+            let plan = self.state.statement_to_plan(statement).await;
+            let plan = plan.map_err(|error| self.explained(error.into()))?;
+            check_plan(&plan).map(|()| plan)
         }
         .boxed()
     }

@@ -88,13 +88,13 @@ impl Connection {
                         kind.options().join(", ")
                     )));
                 }
-                Setting::Text(text) if SECRETS.contains(&key.as_str()) || has_password(text) => {
+                Setting::Text(text) if is_secret(&key, text) => {
                     return Err(Error::refused(format!(
                         "a secret is never stored; write {key} ENV 'VARIABLE' or {key} FILE 'path'"
                     )));
                 }
                 Setting::File(path) => {
-                    *path = std::path::absolute(&path)?.to_string_lossy().into_owned()
+                    *path = std::path::absolute(&path)?.to_string_lossy().into_owned();
                 }
                 _ => {}
             }
@@ -174,10 +174,12 @@ impl Connection {
     }
 }
 
-/// Whether a text is a URL or a list of settings with a password in it.
-pub(crate) fn has_password(text: &str) -> bool {
+/// Whether an option is a secret by its name, or is a URL or a list of settings with a password in it.
+pub(crate) fn is_secret(key: &str, text: &str) -> bool {
+    let key = key.to_ascii_lowercase().replace(['-', '.'], "_");
     let before_host = text.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
-    before_host.is_some_and(|(user, _)| user.contains(':'))
+    SECRETS.iter().any(|secret| key.ends_with(secret))
+        || before_host.is_some_and(|(user, _)| user.contains(':'))
         || text.to_ascii_lowercase().replace(' ', "").contains("password=")
 }
 

@@ -11,6 +11,7 @@ use crate::Output;
 use crate::bind::{Binder, Purpose};
 use crate::error::{Error, Result};
 use crate::session::Session;
+use crate::source::Source;
 
 impl Session {
     pub async fn query(&self, statement: &Planned) -> Result<Output> {
@@ -18,6 +19,11 @@ impl Session {
         if let Planned::CopyTo(copy) = &mut statement {
             copy.target = self.engine.0.connections.resolve(&copy.target);
             let target = Location::parse(&copy.target)?;
+            if !self.engine.editions_of(&Source::at(self, &copy.target)?).await?.is_empty() {
+                self.warn(format!(
+                    "tables that were made from {target} cannot be corrected once it has changed"
+                ));
+            }
             if target.path().is_none() {
                 let url = url::Url::parse(target.url()).map_err(Error::refused)?;
                 binder

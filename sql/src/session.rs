@@ -61,7 +61,7 @@ impl Engine {
                     tokio::time::sleep(Duration::from_millis(fastrand::u64(
                         ..u64::from(attempt) * 10,
                     )))
-                    .await
+                    .await;
                 }
                 outcome => return outcome,
             }

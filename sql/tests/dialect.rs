@@ -47,6 +47,59 @@ fn a_file_s_stem_qualifies_its_columns() {
     assert_eq!(home.one("SELECT a.n + b.n FROM '@/a.csv' JOIN '@/b.csv' ON a.n = b.n"), "2");
 }
 
+fn keyed() -> Home {
+    let home = Home::new();
+    home.write("z.csv", "k,left\n1,a\n2,b\n,c\n").write("a.csv", "k,right\n1,x\n7,y\n");
+    home.run(
+        "CREATE TABLE z USING csv LOCATION '@/z.csv'; CREATE TABLE a USING csv LOCATION '@/a.csv'",
+    );
+    home
+}
+
+#[test]
+fn the_key_of_a_join_with_using_comes_from_the_side_that_has_the_row() {
+    let home = keyed();
+    for (query, rows) in [
+        ("SELECT k FROM (SELECT * FROM z LEFT JOIN a USING (k))", "1 2 NULL"),
+        ("SELECT k FROM (SELECT * FROM '@/a.csv' RIGHT JOIN '@/z.csv' USING (k))", "1 2 NULL"),
+        ("SELECT k FROM (SELECT * FROM z FULL JOIN a USING (k))", "1 2 7 NULL"),
+        ("SELECT k, z.k AS own FROM z RIGHT JOIN a USING (k) WHERE k = 7", "7|NULL"),
+        (
+            "SELECT k, count(*) FROM z FULL JOIN a USING (k) GROUP BY k HAVING k > 1 ORDER BY k",
+            "2|1 7|1",
+        ),
+        (
+            "SELECT k + (SELECT min(k) FROM a) FROM z FULL JOIN a USING (k) JOIN range(7, 8) ON value = k",
+            "8",
+        ),
+        ("SELECT k FROM z JOIN a USING (k) LEFT JOIN a AS b USING (k) WHERE k = 1", "1"),
+    ] {
+        assert_eq!(home.all(&format!("({query})")).join(" "), rows, "{query}");
+    }
+}
+
+#[test]
+fn what_datafusion_would_answer_wrongly_is_refused() {
+    let home = keyed();
+    for (query, message) in [
+        ("SELECT * FROM z NATURAL LEFT JOIN a", "name the columns"),
+        ("SELECT * FROM z FULL JOIN a USING (k) FULL JOIN a AS b USING (k)", "takes ON"),
+        ("SELECT * FROM (z RIGHT JOIN a USING (k))", "takes ON"),
+        ("SELECT k FROM z EXCEPT ALL SELECT k FROM a", "are not supported"),
+        ("SELECT * FROM z TABLESAMPLE (1 ROWS)", "is not supported"),
+        ("SELECT * FROM a WHERE k = 1 OR k NOT IN (SELECT k FROM z)", "would mistake nulls"),
+        ("SELECT * FROM a WHERE (k IN (SELECT k FROM z)) IS NULL", "would mistake nulls"),
+        (
+            "SELECT * FROM z WHERE EXISTS (SELECT count(*) FROM a WHERE a.k = z.k)",
+            "compare a count",
+        ),
+    ] {
+        home.fails(query, message);
+    }
+    assert_eq!(home.rows("SELECT k FROM a WHERE k NOT IN (SELECT k FROM z)"), [""; 0]);
+    assert_eq!(home.all("(SELECT k FROM a WHERE k = 7 OR k IN (SELECT k FROM z))"), ["1", "7"]);
+}
+
 #[test]
 fn a_statement_past_a_limit_is_refused() {
     let home = Home::new();

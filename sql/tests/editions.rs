@@ -83,3 +83,54 @@ fn rows_whose_input_was_vacuumed_away_are_named() {
     assert_eq!(uncorrected(&outcome), [("sums", 1)]);
     assert!(outcome.uncorrected[0].reason.contains("vacuumed away"));
 }
+
+#[test]
+fn a_retraction_catches_up_with_a_file_that_is_back() {
+    let home = loaded();
+    assert_eq!(
+        home.write("x.csv", "n\n2\n").apply(home.retraction("@/x.csv", "n = 2")).uncorrected.len(),
+        2
+    );
+    home.write("x.csv", "n\n1\n2\n4\n").retract("@/x.csv", "n = 4");
+    assert_eq!([home.all("copy"), home.all("total")], [["1"], ["1"]]);
+}
+
+#[test]
+fn a_record_stays_out_when_its_column_becomes_text_and_an_edited_one_is_warned_of() {
+    let home = Home::new();
+    home.write("x.csv", "price,at\n1.50,2024-01-05 10:00:00\n").retract("@/x.csv", "price > 1");
+    for saved in [
+        "price,at\n1.50,2024-01-05 10:00:00\nnone,never\n",
+        "price,at\nnone,never\n1.50,2024-01-05 10:00:00\n",
+    ] {
+        assert_eq!(home.write("x.csv", saved).all("'@/x.csv'"), ["none|never"]);
+    }
+    assert_eq!(home.write("x.csv", "price,at\n1.6,2024-01-05\n").all("'@/x.csv'").len(), 1);
+    home.warned("@/x.csv no longer has 1 record of retraction");
+}
+
+#[test]
+fn rows_that_rest_on_a_table_s_vacuumed_rows_are_named_also_by_a_purge() {
+    let home = Home::new();
+    home.run(
+        "CREATE TABLE t AS SELECT 1 AS n; CREATE TABLE copy AS SELECT * FROM t;
+         CREATE OR REPLACE TABLE t AS SELECT 1 AS n; VACUUM RETAIN 0 HOURS",
+    );
+    let outcome = home.apply(home.retraction("t", "n = 1"));
+    assert_eq!(uncorrected(&outcome), [("copy", 1)]);
+    assert_eq!(uncorrected(&home.purge(&outcome.id.unwrap())), [("copy", 1)]);
+}
+
+#[test]
+fn rows_that_a_restore_cannot_bring_up_to_date_are_named() {
+    for (change, rows) in [
+        ("UPDATE copy SET n = -n; VACUUM RETAIN 0 HOURS", 1),
+        ("ALTER TABLE copy ALTER COLUMN n TYPE BOOLEAN", 0),
+    ] {
+        let home = loaded();
+        let id = home.retract("@/x.csv", "n = 2");
+        home.run("DELETE FROM copy WHERE n = 4").run(change);
+        assert_eq!(uncorrected(&home.wait(home.engine.restore(&id)).unwrap()), [("copy", rows)]);
+        assert_eq!(home.all("total"), ["7"]);
+    }
+}

@@ -167,6 +167,10 @@ fn without_the_rewrite_a_table_has_the_same_rows_and_no_lineage() {
 
     home.run("ALTER TABLE plain SET TBLPROPERTIES (lineage true); INSERT INTO plain SELECT 'z', id FROM shops");
     assert_eq!(home.why("plain", "shop = 'z'"), "shops.csv 2 3 4");
+
+    home.run("ALTER TABLE traced SET TBLPROPERTIES (lineage false); UPDATE traced SET total = 0");
+    home.retract("sales", "id = 3");
+    home.warned("traced was written without lineage");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn rows_that_could_not_be_corrected_and_files_of_killed_writers_go_too() {
     let home = Home::new();
     home.write("y.csv", "m\n1\n").run(&format!(
         "CREATE TABLE t AS SELECT * FROM (VALUES (1, '{MARKER}'), (2, 'a')) v (id, name);
-         CREATE TABLE u AS SELECT id, max(name) AS name, count(*) AS n FROM t, '@/y.csv' GROUP BY id"
+         CREATE TABLE u AS SELECT id, /* {MARKER} */ max(name) AS name, count(*) AS n FROM t, '@/y.csv' GROUP BY id"
     ));
     fs::remove_file(home.path("y.csv")).unwrap();
     fs::write(home.files_of("u", "data")[0].with_file_name("half.parquet#1"), MARKER).unwrap();
@@ -129,4 +129,28 @@ fn rows_that_could_not_be_corrected_and_files_of_killed_writers_go_too() {
     home.purge(&outcome.id.unwrap());
     assert_erased(&home, &["t", "u"]);
     assert_eq!(home.all("u"), ["2|a|1"]);
+}
+
+#[test]
+fn a_standing_condition_holds_in_every_type_and_never_locks_its_table() {
+    let home = Home::new();
+    home.run("CREATE TABLE t (at TIMESTAMP, price DECIMAL(5, 2), code VARCHAR)");
+    let condition = "at = '2024-01-05 10:00:00' OR price IN ('1.5', 7) OR '1.10' = code";
+    home.purge(&whole(home.apply(home.retraction("t", condition).standing())));
+    home.run("INSERT INTO t VALUES ('2024-01-05T10:00:00', 0, ''), (NULL, 1.5, ''), (NULL, 7, ''), (NULL, 0, '1.10'), (NULL, 0, '1.1')");
+    assert_eq!(home.all("t"), ["NULL|0.00|1.1"]);
+    home.run("ALTER TABLE t DROP COLUMN at; INSERT INTO t VALUES (1, 'a')")
+        .warned("keeps nothing out of it");
+}
+
+#[test]
+fn a_purged_row_does_not_come_back_with_a_later_run() {
+    let home = Home::new();
+    home.run("CREATE TABLE t AS SELECT * FROM range(4); CREATE TABLE best AS SELECT * FROM t ORDER BY value LIMIT 1");
+    home.retract("t", "value = 0");
+    home.purge(&home.retract("best", "value = 1"));
+    let id = home.retract("t", "value = 1");
+    home.retract("t", "value = 3");
+    home.restore(&id);
+    assert_eq!(home.all("best"), [""; 0]);
 }

@@ -52,6 +52,8 @@ const EDITS: &[&str] = &[
     "INSERT INTO {t} VALUES (1, 1)",
     "UPDATE {t} SET v = v + k WHERE v < 5",
     "UPDATE {t} SET v = n FROM (SELECT k AS key, count(*) AS n FROM {a} a GROUP BY k) s WHERE k = key",
+    "UPDATE {t} SET v = n FROM (SELECT id - 2 AS key, v AS n FROM <ids>) s WHERE k = key",
+    "DELETE FROM {t} t USING {a} a WHERE t.v = a.k",
     "DELETE FROM {t} WHERE v IN (SELECT v FROM {a} a)",
     "MERGE INTO {t} t USING (SELECT k, max(v) AS v FROM {a} a GROUP BY k) s ON t.k = s.k
      WHEN MATCHED AND t.v = s.v THEN DELETE WHEN MATCHED THEN UPDATE SET v = s.v WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v)",
@@ -95,9 +97,11 @@ fn pick(random: &mut Rng, lists: &[&[&'static str]]) -> &'static str {
     random.choice(lists.concat()).unwrap()
 }
 
-/// Gives each source that a statement has as `<0>` and so on a condition on its `id`.
+/// Gives each source that a statement has as `<0>` and so on a condition on its `id`. `<ids>` is the
+/// first, with that column.
 fn reading(statement: &str, condition: impl Fn(usize) -> String) -> String {
-    (0..SOURCES).fold(statement.to_owned(), |text, at| {
+    let statement = statement.replace("<ids>", &format!("s0 WHERE {}", condition(0)));
+    (0..SOURCES).fold(statement, |text, at| {
         text.replace(
             &format!("<{at}>"),
             &format!("(SELECT k, v FROM s{at} WHERE {})", condition(at)),

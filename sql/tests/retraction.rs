@@ -75,6 +75,41 @@ fn what_a_record_had_updated_or_deleted_is_as_it_was() {
 }
 
 #[test]
+fn an_edit_by_a_plain_join_is_undone_for_the_record_s_rows() {
+    let home = shop();
+    for edit in [
+        "UPDATE t SET n = id FROM shops WHERE shops.shop = t.shop",
+        "DELETE FROM t USING shops WHERE shops.shop = t.shop",
+        "MERGE INTO t USING shops ON shops.shop = t.shop WHEN MATCHED THEN DELETE",
+    ] {
+        home.run("CREATE OR REPLACE TABLE t AS SELECT 'a' AS shop, 0 AS n").run(edit);
+        let (edited, id) = (home.all("t"), home.retract("shops", "shop = 'a'"));
+        assert_eq!(home.all("t"), ["a|0"], "{edit}");
+        home.restore(&id);
+        assert_eq!(home.all("t"), edited);
+    }
+}
+
+#[test]
+fn a_row_that_an_update_has_mended_stays_with_a_warning() {
+    let home = Home::new();
+    home.run("CREATE TABLE t AS SELECT 9000 AS n; UPDATE t SET n = 90");
+    assert_eq!(home.apply(home.retraction("t", "n = 9000")).id, None);
+    home.warned("also fits what 1 row of t had before an update");
+}
+
+#[test]
+fn an_old_version_that_only_another_run_could_correct_is_refused_to_a_write() {
+    let home = shop();
+    let version = home.run("CREATE TABLE t AS SELECT sum(amount) AS n FROM sales").version("t");
+    let copy = format!("CREATE TABLE u AS SELECT * FROM t VERSION AS OF {version}");
+    let id = home.run("CREATE OR REPLACE TABLE t AS SELECT 0 AS n").retract("sales", "id = 2");
+    home.fails(&copy, "is out of line with today's retractions").restore(&id);
+    home.run(&copy).retract("sales", "id = 2");
+    assert_eq!(home.all("u"), ["62"]);
+}
+
+#[test]
 fn a_table_s_row_goes_with_its_earlier_forms() {
     let home = Home::new();
     home.run(
@@ -167,7 +202,7 @@ fn a_write_that_runs_during_a_retraction_does_not_keep_the_record() {
     std::thread::scope(|scope| {
         let writer = home.reopened();
         scope.spawn(move || {
-            (0..12).for_each(|_| _ = writer.run("INSERT INTO t SELECT id FROM sales"))
+            (0..12).for_each(|_| _ = writer.run("INSERT INTO t SELECT id FROM sales"));
         });
         (2..6).for_each(|id| _ = home.retract("sales", &format!("id = {id}")));
     });

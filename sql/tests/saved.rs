@@ -101,6 +101,20 @@ fn what_is_ambiguous_stays_text_and_names_the_option_that_settles_it() {
 }
 
 #[test]
+fn a_header_whose_last_columns_have_no_names_is_no_title() {
+    let home = Home::new();
+    home.write("x.csv", "id,name,,\n1,a,x,y\n2,b,z,w\n");
+    assert_eq!(home.rows("SELECT id, column_4 FROM '@/x.csv'"), ["1|y", "2|w"]);
+}
+
+#[test]
+fn a_last_row_of_totals_is_kept_with_a_warning() {
+    let home = Home::new();
+    assert_eq!(home.write("x.csv", "item,n\nsum,1\nb,2\nTotal:,3\n").all("'@/x.csv'").len(), 3);
+    assert_eq!(home.warnings(), "@/x.csv: line 4 seems to be a total, and is read as a record");
+}
+
+#[test]
 fn a_sum_of_text_says_which_value_made_it_text() {
     let home = Home::new();
     home.write("x.csv", "id,amount\n1,5\n2,five\n");

@@ -65,6 +65,15 @@ fn a_statement_that_fails_changes_nothing() {
         ("CREATE TABLE stock (id INT)", "say CREATE OR REPLACE"),
         ("CREATE OR REPLACE TABLE stock AS SELECT 1 / (id - 2) AS x FROM stock", "Divide by zero"),
         ("CREATE TABLE keyed (id INT PRIMARY KEY)", "no defaults, keys or checks"),
+        (
+            "CREATE TABLE s (n INT) OPTIONS ('aws.secret_access_key' 'x')",
+            "a secret is never stored",
+        ),
+        ("CREATE TABLE s (n REAL) AS SELECT 1e300", "it cannot hold"),
+        ("CREATE TABLE s (n DOUBLE) AS SELECT 9007199254740993", "it cannot hold"),
+        ("CREATE TABLE s (n BOOLEAN) AS SELECT 7", "it cannot hold"),
+        ("CREATE TABLE s (n DATE) AS SELECT '2024-01-01 10:00:00'", "it cannot hold"),
+        ("CREATE TABLE s (n DATE) AS SELECT TIMESTAMP '2024-01-01 10:00:00'", "it cannot hold"),
         ("BEGIN", "each statement is a transaction"),
     ] {
         home.fails(statement, message);

@@ -26,20 +26,25 @@ struct Answer {
 
 /// From the answers that the standard gives.
 pub fn answers() -> Checksums {
-    let rows = QUERIES.flat_map(|number| {
-        answers_sf1::answer(number as i32).unwrap_or_default().trim().lines().skip(1)
+    let values = QUERIES.map(|number| {
+        let rows = answers_sf1::answer(number as i32).unwrap_or_default().trim().lines().skip(1);
+        rows.filter_map(|row| row.split('|').next())
     });
-    Checksums::from([(Figure::Initial, checksum(rows.filter_map(|row| row.split('|').next())))])
+    Checksums::from([(Figure::Initial, checksum(values))])
 }
 
-/// Fractions are left out, since each system rounds a mean in its own way.
-fn checksum<'a>(values: impl Iterator<Item = &'a str>) -> Checksum {
+/// Fractions are left out, since each system rounds a mean in its own way. Of query 11 only the
+/// number of rows counts, since the keys of its answer in `tpchgen` are cut short.
+fn checksum<'a>(queries: impl Iterator<Item = impl Iterator<Item = &'a str>>) -> Checksum {
     let weigh = |value: &str| {
         value
             .parse()
             .map_or_else(|_| value.bytes().map(u64::from).sum(), |number: f64| number as u64)
     };
-    values.map(|value| weigh(value.trim())).collect()
+    let each = QUERIES.zip(queries).flat_map(|(number, values)| {
+        values.map(move |value| if number == 11 { 0 } else { weigh(value.trim()) })
+    });
+    each.collect()
 }
 
 impl Answer {
@@ -64,6 +69,6 @@ fn outcome(time: Duration, answers: &[Answer]) -> Outcome {
     let each = answers.iter().map(|answer| answer.time.as_millis());
     eprintln!("  milliseconds for each query: {:?}", Vec::from_iter(each));
     Outcome::of(Figure::Initial, time, || {
-        checksum(answers.iter().flat_map(|answer| &answer.values).map(String::as_str))
+        checksum(answers.iter().map(|answer| answer.values.iter().map(String::as_str)))
     })
 }

@@ -53,7 +53,7 @@ fn note(evidence: &mut Evidence, json: &str, spot: Spot) -> Result<(), String> {
         Some(b'n') => {}
         Some(b'"') => evidence.note_string(&parse::<Text>(json)?.0, spot),
         Some(b'{') => {
-            Members::of(json)?.note(evidence.fields.get_or_insert_default(), MAX_FIELDS, spot)?
+            Members::of(json)?.note(evidence.fields.get_or_insert_default(), MAX_FIELDS, spot)?;
         }
         Some(b'[') => {
             let items = evidence.items.get_or_insert_default();

@@ -56,7 +56,7 @@ impl Layout {
         let (width, _) = usual_width(&rows);
         let titles = match options.skip {
             Some(_) => 0,
-            None => rows.iter().position(|row| !row.is_title(width)).unwrap_or(0),
+            None => count_titles(&rows, width),
         };
         let first = rows.get(titles).ok_or_else(|| Problem::of_file("it is empty"))?;
         let values = Vec::from_iter(first.fields.iter().filter(|field| is_value(field)));
@@ -99,6 +99,15 @@ impl Row {
         let is_comment = self.fields[0].starts_with('#') && self.fields.len() != width;
         is_comment || self.filled_width < width && filled <= width / 2
     }
+}
+
+fn count_titles(rows: &[Row], width: usize) -> usize {
+    let count = rows.iter().position(|row| !row.is_title(width)).unwrap_or(0);
+    // A few names above a row with values in it are a header whose last columns have none.
+    let has_values = |row: &Row| row.fields.iter().any(|field| is_value(field));
+    let is_header =
+        |row: &Row| row.fields.len() >= width && row.filled_width > 1 && !has_values(row);
+    count - usize::from(count > 0 && is_header(&rows[count - 1]) && has_values(&rows[count]))
 }
 
 /// The first rows. A fault after the first is left for the survey to find, or is where `start` is cut.

@@ -65,10 +65,10 @@ impl Options {
             ("quote", "") => self.quote = Some(None),
             ("quote", _) => self.quote = Some(Some(character()?)),
             ("header", word) => {
-                self.header = Some(word.parse().map_err(|_| must_be("true or false"))?)
+                self.header = Some(word.parse().map_err(|_| must_be("true or false"))?);
             }
             ("skip", _) => {
-                self.skip = Some(value.parse().map_err(|_| must_be("a number of lines"))?)
+                self.skip = Some(value.parse().map_err(|_| must_be("a number of lines"))?);
             }
             ("short_rows", "refuse") => self.short_rows = ShortRows::Refuse,
             ("short_rows", "pad") => self.short_rows = ShortRows::Pad,

@@ -117,12 +117,18 @@ impl Survey {
         self.fields = layout.names.iter().map(|name| (name.clone(), Evidence::default())).collect();
         let mut rows = Delimited::new(start.chain(text), layout.clone(), &self.options)?;
         self.layout = Some(layout);
+        let mut is_total = false;
         while let Some(line) = rows.advance()? {
+            is_total = rows.field(0).is_some_and(names_a_total);
             let spot = Spot { file: &self.name, line, options: &self.options };
             for (position, evidence) in self.fields.values_mut().enumerate() {
                 rows.field(position).inspect(|text| evidence.note_field(text, spot));
             }
             self.count(line);
+        }
+        if is_total {
+            let line = self.last_line;
+            self.warnings.push(format!("line {line} seems to be a total, and is read as a record"));
         }
         let repeated = rows.repeated_header;
         self.warnings.extend(
@@ -150,4 +156,9 @@ impl Survey {
         self.numbered_by_line &= line > self.last_line;
         (self.rows, self.last_line) = (self.rows + 1, line);
     }
+}
+
+fn names_a_total(field: &str) -> bool {
+    let word = field.trim_end_matches([':', ' ']);
+    ["total", "totals", "grand total", "sum"].iter().any(|own| own.eq_ignore_ascii_case(word))
 }

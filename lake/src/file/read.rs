@@ -220,7 +220,7 @@ impl Footer {
                 match selectors.last_mut() {
                     _ if !is_read => {}
                     Some(RowSelector { skip: true, row_count }) if position == next => {
-                        *row_count += 1
+                        *row_count += 1;
                     }
                     _ => selectors.extend([
                         RowSelector::select((position - next) as usize),

@@ -114,7 +114,7 @@ impl Reader {
             let rows = group.num_rows() as u64;
             match part.rows.contains(&(start + rows / 2)) {
                 true if wanted.as_ref().is_none_or(|wanted| wanted[index]) => {
-                    row_groups.push(index)
+                    row_groups.push(index);
                 }
                 true => progress.read((rows as f64 * bytes_per_row) as u64, 0),
                 false => {}
@@ -160,7 +160,7 @@ impl Reader {
             value.cast_to(origin.field.data_type()).map(Source::Constant).map_err(Error::refused)
         } else if origin.id.zip(footer.last_field).is_some_and(|(id, last)| id <= last) {
             Err(Error::refused(format!(
-                "the values that the column {name:?} had then have been vacuumed away"
+                "the values that the column {name:?} had then were removed by VACUUM or by a purge"
             )))
         } else {
             Ok(Source::Null)

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::history::walk;
-use super::{Difference, History, Manner, Read, Records, Run, Shelf, Space};
+use super::{Difference, Edges, History, Manner, Read, Records, Run, Shelf, Space};
 
 /// What can work a write out again.
 pub trait Worker: Shelf {
@@ -105,6 +105,20 @@ impl History {
         Ok(correction)
     }
 
+    /// The records that a space would have had at a time, without the `retracted` ones. There is no
+    /// answer if that takes running a write again.
+    pub fn corrected(
+        mut self,
+        space: Space,
+        time: u64,
+        retracted: &Records,
+        shelf: &dyn Shelf,
+    ) -> io::Result<Option<Records>> {
+        self.writes.retain(|(own, _)| *own <= time);
+        let correction = self.correct(retracted, &mut Idle(shelf, Records::default()))?;
+        Ok(correction.impossible.is_empty().then(|| correction.stored.within(space)))
+    }
+
     fn revise<W: Worker>(
         &mut self,
         position: usize,
@@ -165,7 +179,11 @@ impl History {
         };
         let mut runs = [write.run()].into_iter().chain(write.runs.iter().rev());
         let wider = runs.find_map(|run| Some((run, lost_since(run)?)));
-        let Some((run, lost)) = wider.filter(|_| write.manner == Manner::Linear) else {
+        // No edge says which record of another input a record was removed for.
+        let is_enough = |run: &Run| {
+            write.manner == Manner::Linear && (run.removed.is_empty() || write.reads.len() == 1)
+        };
+        let Some((run, lost)) = wider.filter(|(run, _)| is_enough(run)) else {
             return Ok(None);
         };
         let fallen = run
@@ -174,6 +192,36 @@ impl History {
             .map(|name| walk(shelf, write, name, |edges| edges.children(&lost)))
             .transpose()?;
         Ok(Some(Run { added: &run.added - &fallen.unwrap_or_default(), ..run.clone() }))
+    }
+}
+
+/// A worker that runs nothing, and so withholds nothing.
+struct Idle<'a>(&'a dyn Shelf, Records);
+
+impl Shelf for Idle<'_> {
+    fn open(&self, space: Space, name: &str) -> io::Result<Edges> {
+        self.0.open(space, name)
+    }
+
+    fn describe(&self, space: Space, name: &str) -> String {
+        self.0.describe(space, name)
+    }
+}
+
+impl Worker for Idle<'_> {
+    type Error = io::Error;
+
+    fn run_again(
+        &mut self,
+        _: &History,
+        _: usize,
+        _: &BTreeMap<usize, Difference>,
+    ) -> io::Result<Rerun> {
+        Ok(Rerun::Impossible(String::new()))
+    }
+
+    fn withheld(&self) -> &Records {
+        &self.1
     }
 }
 

@@ -106,17 +106,6 @@ impl History {
         stored
     }
 
-    /// The records that a space would have had at a time, with the current runs and without `retracted`.
-    pub fn corrected(&self, space: Space, time: u64, retracted: &Records) -> Records {
-        let mut records = Records::default();
-        for (_, write) in self.writes.iter().take_while(|(own, _)| *own <= time) {
-            if write.space == space && write.manner != Manner::Correction {
-                write.apply(write.run(), &mut records);
-            }
-        }
-        &records - retracted
-    }
-
     /// The records that a restore could bring back to a space: all that some run has added and no
     /// current run has removed.
     pub fn restorable(&self, space: Space) -> Records {

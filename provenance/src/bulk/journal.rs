@@ -73,7 +73,7 @@ impl Journal {
             match keep_needed(&mut page, &mut needed) {
                 0 => writer.copy(summary, &packed)?,
                 dropped => {
-                    writer.prepend(&page.made[dropped..], &page.used[dropped..], page.replaces)?
+                    writer.prepend(&page.made[dropped..], &page.used[dropped..], page.replaces)?;
                 }
             }
         }

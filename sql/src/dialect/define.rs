@@ -6,7 +6,7 @@ use propnet_lake::{Alteration, Partitioning, Position};
 
 use super::parse::{Reader, prepared};
 use super::{Action, ColumnDefinition, CreateTable, Existing, Kind, Statement, normalized};
-use crate::connection::{Connection, Setting};
+use crate::connection::{Connection, Setting, is_secret};
 use crate::error::{Error, Result};
 
 impl Reader<'_> {
@@ -90,7 +90,7 @@ impl Reader<'_> {
             } else if self.eat("options") || self.eat("tblproperties") || self.eat("with") {
                 table.options.extend(self.list(Self::option)?);
             } else if self.eat("as") {
-                table.query = Some(prepared(self.parser.parse_query()?));
+                table.query = Some(prepared(self.parser.parse_query()?)?);
             } else {
                 return self.expected("AS, USING, LOCATION, PARTITIONED BY or OPTIONS");
             }
@@ -144,7 +144,13 @@ impl Reader<'_> {
     fn option(&mut self) -> Result<(String, String)> {
         let key = self.key()?;
         let _ = self.parser.consume_token(&Token::Eq);
-        Ok((key, self.value()?))
+        let value = self.value()?;
+        if is_secret(&key, &value) {
+            return Err(Error::Syntax(format!(
+                "a secret is never stored; give {key} to CREATE CONNECTION, by ENV or FILE"
+            )));
+        }
+        Ok((key, value))
     }
 
     fn setting(&mut self) -> Result<(String, Setting)> {

@@ -8,6 +8,8 @@ mod parse;
 mod script;
 mod statement;
 mod tokens;
+mod unsound;
+mod using;
 
 pub(crate) use self::names::{AsOf, TableName, normalized, stem};
 pub(crate) use self::parse::{parse, parse_predicate};
@@ -15,3 +17,4 @@ pub(crate) use self::script::substitute;
 pub use self::script::{Parameter, Script, StatementText};
 pub(crate) use self::statement::*;
 pub(crate) use self::tokens::literals_in;
+pub(crate) use self::unsound::check_plan;

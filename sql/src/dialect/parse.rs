@@ -9,6 +9,7 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token};
 use super::names::{add_aliases, normalized};
 use super::tokens::{is_word, tokens};
 use super::{Edit, Statement, TableName, literals, substitute};
+use super::{unsound, using};
 use crate::error::{Error, Result};
 
 const MAX_NESTING: usize = 100;
@@ -28,7 +29,7 @@ pub(crate) fn parse_predicate(text: &str) -> Result<ast::Expr> {
     let text = substitute(text, &[])?;
     let mut reader = Reader::new(&text)?;
     let predicate = reader.parser.parse_expr()?;
-    reader.end().map(|()| prepared(predicate))
+    reader.end().and_then(|()| prepared(predicate))
 }
 
 fn standard(text: &str) -> Result<Statement> {
@@ -42,10 +43,10 @@ fn standard(text: &str) -> Result<Statement> {
         return query(statement).map(Statement::Query);
     };
     Ok(Statement::Edit(match *plain {
-        ast::Statement::Insert(insert) => Edit::Insert(prepared(insert).into()),
-        ast::Statement::Update(update) => Edit::Update(prepared(update).into()),
-        ast::Statement::Delete(delete) => Edit::Delete(prepared(delete).into()),
-        ast::Statement::Merge(merge) => Edit::Merge(prepared(merge).into()),
+        ast::Statement::Insert(insert) => Edit::Insert(prepared(insert)?.into()),
+        ast::Statement::Update(update) => Edit::Update(prepared(update)?.into()),
+        ast::Statement::Delete(delete) => Edit::Delete(prepared(delete)?.into()),
+        ast::Statement::Merge(merge) => Edit::Merge(prepared(merge)?.into()),
         other => return query(Planned::Statement(other.into())).map(Statement::Query),
     }))
 }
@@ -54,7 +55,7 @@ fn query(statement: Planned) -> Result<Planned> {
     match statement {
         Planned::Statement(plain) => match *plain {
             ast::Statement::Query(query) => {
-                Ok(Planned::Statement(ast::Statement::Query(prepared(query)).into()))
+                Ok(Planned::Statement(ast::Statement::Query(prepared(query)?).into()))
             }
             ast::Statement::StartTransaction { .. }
             | ast::Statement::Commit { .. }
@@ -74,7 +75,7 @@ fn query(statement: Planned) -> Result<Planned> {
         }
         Planned::CopyTo(mut copy) => {
             if let CopyToSource::Query(source) = copy.source {
-                copy.source = CopyToSource::Query(prepared(source));
+                copy.source = CopyToSource::Query(prepared(source)?);
             }
             Ok(Planned::CopyTo(copy))
         }
@@ -82,10 +83,12 @@ fn query(statement: Planned) -> Result<Planned> {
     }
 }
 
-pub(super) fn prepared<N: Visit + VisitMut>(mut node: N) -> N {
+pub(super) fn prepared<N: Visit + VisitMut>(mut node: N) -> Result<N> {
+    unsound::check_syntax(&node)?;
     add_aliases(&mut node);
+    using::spell_out_keys(&mut node)?;
     literals::keep_exact(&mut node);
-    node
+    Ok(node)
 }
 
 /// A parser that knows words which are no keywords of its library.

@@ -74,7 +74,7 @@ impl Script {
     }
 }
 
-/// A statement with its bare URLs in quotes, and with values for its placeholders.
+/// A statement with its bare URLs in quotes, with values for its placeholders, and with no comments.
 pub(crate) fn substitute(text: &str, parameters: &[Parameter]) -> Result<String> {
     let mut plain = String::with_capacity(text.len());
     for (kind, piece) in pieces(text) {
@@ -88,6 +88,10 @@ pub(crate) fn substitute(text: &str, parameters: &[Parameter]) -> Result<String>
                 let value =
                     value.ok_or_else(|| Error::Syntax(format!("no value is given for {piece}")))?;
                 plain.extend([" ", &value.literal(), " "]);
+            }
+            // A statement may be stored, and no purge could tell what its comments give away.
+            Piece::Blank => {
+                plain.extend(piece.chars().map(|one| if one.is_whitespace() { one } else { ' ' }));
             }
             _ => plain.push_str(piece),
         }

@@ -64,10 +64,10 @@ fn check_chains(tokens: &[TokenWithSpan]) -> Result<()> {
             Token::Word(word) => match word.keyword {
                 WHEN => depth -= std::mem::take(operators),
                 UNION | INTERSECT | EXCEPT | JOIN => {
-                    (*queries, depth) = (*queries + 1, depth + 1 - std::mem::take(operators))
+                    (*queries, depth) = (*queries + 1, depth + 1 - std::mem::take(operators));
                 }
                 AND | OR | XOR | IS | IN | LIKE | ILIKE | BETWEEN | AT | COLLATE => {
-                    (*operators, depth) = (*operators + 1, depth + 1)
+                    (*operators, depth) = (*operators + 1, depth + 1);
                 }
                 _ => {}
             },

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use propnet_catalog::Transaction;
 use propnet_lake::{Table, Written};
-use propnet_provenance::bulk::{Difference, Manner, Records, Run, Space, Write};
+use propnet_provenance::bulk::{Correction, Difference, Manner, Records, Run, Space, Write};
 use roaring::RoaringTreemap;
 
 use super::rerun::Worker;
@@ -97,7 +97,7 @@ impl Session {
         let all_retracted = retracted.clone();
         let correcting =
             move || Ok((history.correct(&all_retracted, &mut worker)?, history, worker));
-        let (correction, history, mut worker) = blocking(correcting).await?;
+        let (mut correction, history, mut worker) = blocking(correcting).await?;
         steps.history = history;
 
         transaction
@@ -120,7 +120,7 @@ impl Session {
             let (table, staged) =
                 (worker.table(space).await?, worker.staged.remove(&space).unwrap_or_default());
             let mut change = correction.changes.get(&space).cloned().unwrap_or_default();
-            let missing = self
+            let (missing, cause) = self
                 .apply(
                     &table,
                     operation,
@@ -133,7 +133,7 @@ impl Session {
             change.gained -= &space.records(&missing);
             if !missing.is_empty() && concerned.contains(&space) {
                 let reason = format!(
-                    "{} that it should have again cannot be found; they were vacuumed away or purged",
+                    "{} that it should have again cannot be brought back: {cause}",
                     counted(missing.len(), "row")
                 );
                 outcome.uncorrected.push(Uncorrected::new(
@@ -162,11 +162,11 @@ impl Session {
             scrap.extend(staged.into_iter().map(|written| (table.clone(), written)));
         }
         outcome.changed.sort_by(|a, b| a.table.cmp(&b.table));
-        let mut impossible = correction.impossible;
+        let mut impossible = std::mem::take(&mut correction.impossible);
         impossible.retain(|(at, _)| concerned.contains(&steps.steps[*at].write.space));
-        outcome.uncorrected.extend(
-            self.left_behind(&impossible, &retracted, &correction.stored, Arc::new(steps)).await?,
-        );
+        outcome
+            .uncorrected
+            .extend(self.left_behind(&impossible, &retracted, &correction, Arc::new(steps)).await?);
 
         transaction.put(&ruling.id, &ruling);
         self.engine.catalog().commit(transaction).await?;
@@ -176,7 +176,7 @@ impl Session {
         Ok(outcome)
     }
 
-    /// Prepares a table's change, and gives the rows that it should gain and that are nowhere. What it
+    /// Prepares a table's change, and gives the rows that it should gain and cannot, and why. What it
     /// loses is kept in its reserve, as is what was `made` only for other statements to be run on.
     async fn apply(
         &self,
@@ -186,26 +186,34 @@ impl Session {
         made: &Records,
         staged: &[Written],
         transaction: &mut Transaction,
-    ) -> Result<RoaringTreemap> {
+    ) -> Result<(RoaringTreemap, String)> {
+        const GONE: &str = "they were vacuumed away or purged";
         let (space, spare) = (crate::source::space_of(table.id())?, &(made - gained) | lost);
         if table.is_gone() || spare.is_empty() && gained.is_empty() {
             transaction.append(table.touch());
-            return Ok(gained.rows(space));
+            return Ok((gained.rows(space), GONE.to_owned()));
         }
         let mut change = table.change(operation).await?;
         change.reserve(&spare.rows(space), staged).await?;
         change.remove(&lost.rows(space)).await?;
-        let missing = change.bring_back(&gained.rows(space), staged).await?;
+        let missing = match change.bring_back(&gained.rows(space), staged).await {
+            // A column has been given a type that one of their values does not fit.
+            Err(propnet_lake::Error::File { cause, .. }) if cause.starts_with("column ") => {
+                (gained.rows(space), cause)
+            }
+            missing => (missing?, GONE.to_owned()),
+        };
         transaction.append(change.prepare().await?);
         Ok(missing)
     }
 
-    /// The rows that stay although they rest on a retracted record, since these steps cannot be run again.
+    /// The rows that are in doubt since these steps cannot be run again: those that rest on a retracted
+    /// record, and those that come back to a table without the edits that it has had since.
     async fn left_behind(
         &self,
         impossible: &[(usize, String)],
         retracted: &Records,
-        stored: &Records,
+        correction: &Correction,
         steps: Arc<Steps>,
     ) -> Result<Vec<Uncorrected>> {
         let mut uncorrected = Vec::<Uncorrected>::new();
@@ -216,15 +224,16 @@ impl Session {
         };
         for (at, reason) in impossible {
             let write = steps.history.write(*at);
-            let rows = &self.resting_on(&(&write.run().added & &tainted), &steps).await? & stored;
+            let mut doubtful = &write.run().added & &tainted;
+            if write.reads.iter().any(|read| read.space == write.space) {
+                correction.changes.get(&write.space).inspect(|change| doubtful |= &change.gained);
+            }
+            let rows = &self.resting_on(&doubtful, &steps).await? & &correction.stored;
             for space in std::collections::BTreeSet::from_iter(
                 rows.spaces().into_iter().chain([write.space]),
             ) {
                 let table = self.engine.name_of(space).await?;
-                match uncorrected
-                    .iter_mut()
-                    .find(|other| other.table == table && other.reason == *reason)
-                {
+                match uncorrected.iter_mut().find(|other| other.table == table) {
                     Some(other) => other.rows |= rows.rows(space),
                     None => uncorrected.push(Uncorrected::new(table, rows.rows(space), reason)),
                 }

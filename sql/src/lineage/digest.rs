@@ -1,9 +1,12 @@
 //! Knowing a record or a value again without keeping it.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
+use std::slice::from_ref;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use arrow::compute::kernels::cast_utils::string_to_timestamp_nanos;
 use arrow::datatypes::{DataType, UInt64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility};
@@ -39,6 +42,14 @@ fn plain_number(text: &str) -> &str {
     }
 }
 
+/// The one spelling of a number or a time, whether it comes as text or in a type of its own.
+fn canonical(text: &str) -> Cow<'_, str> {
+    if text.parse::<f64>().is_ok() {
+        return plain_number(text).into();
+    }
+    string_to_timestamp_nanos(text).map_or(text.into(), |nanos| format!("@{nanos}").into())
+}
+
 fn salted(salt: &str) -> Context {
     let mut context = Context::new(&SHA256);
     context.update(salt.as_bytes());
@@ -49,9 +60,11 @@ fn finish(context: Context) -> u64 {
     u64::from_le_bytes(context.finish().as_ref().as_chunks().0[0])
 }
 
-fn of_value(salt: &str, text: &str) -> String {
+/// A column of text has a value only as it is written. Any other has it in every spelling.
+fn of_value(salt: &str, text: &str, is_text: bool) -> String {
     let mut context = salted(salt);
-    context.update(text.as_bytes());
+    context.update(&[is_text.into()]);
+    context.update(if is_text { text.into() } else { canonical(text) }.as_bytes());
     format!("{:016x}", finish(context))
 }
 
@@ -79,7 +92,8 @@ impl Session {
                 .filter_map(|(at, name)| Some((at, batch.column_by_name(name)?)))
             {
                 each_text(values, |row, text| {
-                    contexts[row].update(format!("{at} {} {text}", text.len()).as_bytes())
+                    let text = canonical(text);
+                    contexts[row].update(format!("{at} {} {text}", text.len()).as_bytes());
                 })?;
             }
             let stamps =
@@ -92,33 +106,39 @@ impl Session {
 
 /// The same condition, but comparing digests wherever it asks for equality with a string or a number.
 pub(super) fn concealed(predicate: &str, salt: &str) -> Result<String> {
-    let digest = |value: &Expr| {
-        let Expr::Value(value) = value else { return None };
-        let text = match &value.value {
-            Value::Number(text, _) => plain_number(text),
-            Value::SingleQuotedString(text) => text,
-            _ => return None,
-        };
-        Some(Expr::value(Value::SingleQuotedString(of_value(salt, text))))
+    let among = |value: &Expr, list: &[Expr], negated| {
+        let digests = list.iter().map(|one| {
+            let Expr::Value(one) = one else { return None };
+            let (Value::Number(text, _) | Value::SingleQuotedString(text)) = &one.value else {
+                return None;
+            };
+            Some([true, false].map(|is_text| {
+                Expr::value(Value::SingleQuotedString(of_value(salt, text, is_text)))
+            }))
+        });
+        let list = digests.collect::<Option<Vec<_>>>()?.concat();
+        let expr = expression(&format!("_propnet_digest($1, '{salt}')"), [value]).into();
+        Some(Expr::InList { expr, list, negated })
     };
-    let of =
-        |value: &Expr| Box::new(expression(&format!("_propnet_digest($1, '{salt}')"), [value]));
     let mut predicate = parse_predicate(predicate)?;
     let _ = visit_expressions_mut(&mut predicate, |node| {
-        match node {
-            Expr::BinaryOp { left, op: BinaryOperator::Eq | BinaryOperator::NotEq, right } => {
-                match (digest(left), digest(right)) {
-                    (_, Some(digest)) => (*left, **right) = (of(left), digest),
-                    (Some(digest), None) => (**left, *right) = (digest, of(right)),
-                    (None, None) => {}
-                }
+        let hidden = match &*node {
+            Expr::BinaryOp {
+                left,
+                op: op @ (BinaryOperator::Eq | BinaryOperator::NotEq),
+                right,
+            } => {
+                let negated = *op == BinaryOperator::NotEq;
+                among(left, from_ref(right), negated)
+                    .or_else(|| among(right, from_ref(left), negated))
             }
-            Expr::InList { expr, list, .. }
-                if let Some(digests) = list.iter().map(digest).collect() =>
-            {
-                (*expr, *list) = (of(expr), digests)
-            }
-            _ => {}
+            // The purge of another retraction may have concealed it before.
+            Expr::InList { expr, .. } if expr.to_string().starts_with("_propnet_digest") => None,
+            Expr::InList { expr, list, negated } => among(expr, list, *negated),
+            _ => None,
+        };
+        if let Some(hidden) = hidden {
+            *node = hidden;
         }
         ControlFlow::<()>::Continue(())
     });
@@ -155,8 +175,13 @@ impl ScalarUDFImpl for Digest {
             String::new()
         };
         let mut digests = vec![None; call.number_rows];
-        each_text(&call.args[0].to_array(call.number_rows)?, |row, text| {
-            digests[row] = Some(of_value(&salt, text))
+        let values = call.args[0].to_array(call.number_rows)?;
+        let is_text = match values.data_type() {
+            DataType::Dictionary(_, kind) => kind.is_string(),
+            kind => kind.is_string(),
+        };
+        each_text(&values, |row, text| {
+            digests[row] = Some(of_value(&salt, text, is_text));
         })?;
         Ok(ColumnarValue::Array(Arc::new(StringArray::from(digests))))
     }

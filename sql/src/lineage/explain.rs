@@ -136,7 +136,7 @@ impl Session {
         let (mut named, steps) =
             (self.named(name).await?, Arc::new(Steps::all(&self.engine).await?));
         let found = self.find(&mut named, predicate, &steps).await?;
-        for doubt in self.doubts(&found.unreadable, &steps).await? {
+        for doubt in self.doubts(&found.unseen, &steps).await? {
             self.warn(doubt.to_string());
         }
         if found.records.is_empty() {
@@ -183,12 +183,8 @@ impl Session {
             .filter(|(step, relevant)| *relevant && step.write.manner == Manner::Told)
         {
             let reads_source = matches!(named, Named::Source(source) if step.datasets.iter().any(|url| source.overlaps(url)));
-            let reads_table = step
-                .write
-                .reads
-                .iter()
-                .any(|read| read.space != step.write.space && reached.contains(&read.space));
-            if reads_source || reads_table {
+            let reads_table = step.write.reads.iter().any(|read| reached.contains(&read.space));
+            if (reads_source || reads_table) && !step.write.run().added.is_empty() {
                 self.warn(format!(
                     "{} was written without lineage, and may have rows that rest on these records",
                     step.table

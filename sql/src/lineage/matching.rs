@@ -42,8 +42,15 @@ impl Session {
         staged: &[Written],
         retracted: &Records,
     ) -> Result<Records> {
-        let (space, earlier) = (write.space, [write.runs[0].clone(), write.run().clone()]);
-        let known = &earlier[0].added | &earlier[1].added;
+        // A retracted row must be known again whichever run has made it.
+        let matters = |&(at, run): &(usize, &Run)| {
+            at == 0 || at == write.current || run.added.meets(retracted)
+        };
+        let earlier = Vec::from_iter(
+            write.runs.iter().enumerate().filter(matters).map(|(_, run)| run.clone()),
+        );
+        let (space, known) =
+            (write.space, earlier.iter().fold(Records::default(), |all, run| &all | &run.added));
         let (edges, fingerprints) = self
             .engine
             .walk(move |shelf| {

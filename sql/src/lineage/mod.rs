@@ -6,6 +6,7 @@
 
 mod correct;
 mod digest;
+mod doubt;
 mod explain;
 mod export;
 mod matching;
@@ -17,6 +18,7 @@ mod ruling;
 mod select;
 mod shelf;
 mod step;
+mod withhold;
 
 pub use self::correct::{Changed, Outcome, Uncorrected};
 pub use self::explain::Explanation;

@@ -44,12 +44,17 @@ impl Session {
     /// it has. A write reads these, so that nothing retracted comes back that way.
     pub async fn corrected_past(&self, past: &Table) -> Result<Option<(Scan, Difference)>> {
         let (space, time) = (space_of(past.id())?, past.version().0);
-        let (steps, retracted) = (
-            Arc::new(Steps::upstream(&self.engine, space).await?),
-            Rulings::load(&self.engine).await?.records(None),
-        );
+        let steps = Steps::upstream(&self.engine, space).await?;
+        let retracted = Rulings::load(&self.engine).await?.records(None);
+        let history = steps.history.clone();
         let wanted =
-            steps.history.corrected(space, time, &self.resting_on(&retracted, &steps).await?);
+            self.engine.walk(move |shelf| history.corrected(space, time, &retracted, shelf));
+        let wanted = wanted.await?.ok_or_else(|| {
+            Error::refused(format!(
+                "version {time} of {} is out of line with today's retractions, and has not been kept corrected; read the table as it is now",
+                past.name()
+            ))
+        })?;
         let difference = Difference::between(&steps.history.stored(space, time), &wanted);
         if difference.is_empty() {
             return Ok(None);

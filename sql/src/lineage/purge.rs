@@ -29,13 +29,13 @@ impl Engine {
     ///
     /// If there is no such retraction, or it has been restored.
     pub async fn purge(&self, id: &str) -> Result<Outcome> {
-        let outcome = {
+        let mut outcome = {
             let _turn = self.turn_to_commit(Sharing::Alone).await?;
             self.persist(|session| Box::pin(async move { session.mark_purged(id).await })).await?
         };
         let (session, steps) = (self.session().await?, Arc::new(Steps::all(self).await?));
-        let erased =
-            &session.to_erase(&self.ruling(id).await?, &Rulings::load(self).await?, &steps).await?;
+        let ruling = self.ruling(id).await?;
+        let erased = &session.to_erase(&ruling, &Rulings::load(self).await?, &steps).await?;
         for table in self.lake().ids().await? {
             let Some((name, _)) = self.lake().identify(table).await? else { continue };
             let _turn = self.turn_at(&name).await?;
@@ -43,6 +43,12 @@ impl Engine {
         }
         self.0.scratch.clear_abandoned()?;
         self.catalog().scrub().await?;
+        for mut doubt in session.doubts(&ruling.unseen, &steps).await? {
+            doubt
+                .reason
+                .push_str("; they are not erased, so retract them from that table and purge that");
+            outcome.uncorrected.push(doubt);
+        }
         Ok(outcome)
     }
 
@@ -64,8 +70,10 @@ impl Engine {
 
 impl Session {
     async fn mark_purged(&self, id: &str) -> Result<Outcome> {
-        let (mut ruling, mut rulings) =
-            (self.engine.ruling(id).await?, Rulings::load(&self.engine).await?);
+        let (stored, mut transaction) = (self.engine.ruling(id).await?, Transaction::new());
+        let mut rulings = Rulings::caught_up(self, &mut transaction).await?;
+        let mut ruling =
+            rulings.rulings.iter().find(|own| own.id == stored.id).cloned().unwrap_or(stored);
         let records = ruling.records;
         match ruling.state {
             State::Restored => {
@@ -77,11 +85,15 @@ impl Session {
                 return Ok(Outcome { id: Some(ruling.id), records, ..Outcome::default() });
             }
             State::Retracted => {
-                (ruling.state, ruling.ended) = (State::Purged, Some(Act::now(&self.engine)))
+                (ruling.state, ruling.ended) = (State::Purged, Some(Act::now(&self.engine)));
             }
         }
-        let (steps, mut transaction) =
-            (Arc::new(Steps::all(&self.engine).await?), Transaction::new());
+        let steps = Arc::new(Steps::all(&self.engine).await?);
+        rulings
+            .rulings
+            .iter_mut()
+            .filter(|own| own.id == ruling.id)
+            .for_each(|own| own.state = State::Purged);
         // Rows that could not be corrected have the values too, and go now.
         let (own, mut left) = (rulings.records(Some(&ruling.id)), Records::default());
         let tainted = self.resting_on(&own, &steps).await?;
@@ -150,26 +162,17 @@ impl Session {
         self.correct(ruling, rulings, concerned, steps, transaction).await
     }
 
-    /// A retraction's records, all that was made from them, and past rows from editions that may have had more.
+    /// A retraction's records, all that was made from them, and past rows that were made from records which it could not see.
     async fn to_erase(
         &self,
         ruling: &Ruling,
         rulings: &Rulings,
         steps: &Arc<Steps>,
     ) -> Result<Records> {
-        let (mut erased, mut doubtful) =
-            (self.resting_on(&rulings.records(Some(&ruling.id)), steps).await?, Records::default());
-        for &space in &ruling.unreadable {
-            self.engine.edition(space).await?.inspect(|edition| doubtful |= &edition.records());
-        }
-        let doubtful = self.resting_on(&doubtful, steps).await?;
+        let mut erased = self.resting_on(&rulings.records(Some(&ruling.id)), steps).await?;
+        let doubtful = self.resting_on(&ruling.unseen, steps).await?;
         for space in doubtful.spaces() {
-            let stored = steps.history.stored(space, u64::MAX);
-            if stored.meets(&doubtful) {
-                let name = self.engine.name_of(space).await?;
-                self.warn(format!("{name} has rows from an earlier state of {}, which could not be checked and are not erased", ruling.source));
-            }
-            erased |= &(&doubtful.within(space) - &stored);
+            erased |= &(&doubtful.within(space) - &steps.history.stored(space, u64::MAX));
         }
         Ok(erased)
     }
@@ -231,7 +234,7 @@ impl Session {
             let staying = (&steps.history.stored(space, u64::MAX) - erased).rows(space);
             if !vanishing.is_empty() {
                 each_value(&table.recall(&staying, table.version(), &[], 0).await?.0, |text| {
-                    _ = vanishing.remove(text)
+                    _ = vanishing.remove(text);
                 })
                 .await?;
             }

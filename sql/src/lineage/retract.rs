@@ -11,7 +11,7 @@ use propnet_provenance::bulk::Space;
 
 use super::ruling::{Act, Digests, Ruled, Subject};
 use super::select::{Found, Named};
-use super::{Changed, Outcome, Ruling, Rulings, State, Steps, Uncorrected};
+use super::{Changed, Outcome, Ruling, Rulings, State, Steps};
 use crate::Engine;
 use crate::dialect::parse_predicate;
 use crate::error::{Error, Result};
@@ -119,7 +119,7 @@ impl Session {
         let (mut named, steps) =
             (self.named(&request.source).await?, Arc::new(Steps::all(&self.engine).await?));
         let found = self.find(&mut named, request.predicate.as_deref(), &steps).await?;
-        let doubts = self.doubts(&found.unreadable, &steps).await?;
+        let doubts = self.doubts(&found.unseen, &steps).await?;
         self.warn_of_untraced(&named, &found.records, &steps);
         let mut outcome =
             Outcome { records: found.count(), uncorrected: doubts, ..Outcome::default() };
@@ -153,10 +153,10 @@ impl Session {
             made: Act::now(&self.engine),
             ended: None,
             changed: Vec::new(),
-            unreadable: found.unreadable.iter().map(|edition| edition.space).collect(),
+            unseen: found.unseen.clone(),
         };
-        let (mut rulings, mut transaction) =
-            (Rulings::load(&self.engine).await?, Transaction::new());
+        let mut transaction = Transaction::new();
+        let mut rulings = Rulings::caught_up(self, &mut transaction).await?;
         let of = |edition: Option<&Edition>| Ruled {
             ruling: ruling.id.clone(),
             edition: edition.cloned(),
@@ -188,8 +188,8 @@ impl Session {
     }
 
     async fn restore(&self, id: &str) -> Result<Outcome> {
-        let (mut ruling, mut rulings) =
-            (self.engine.ruling(id).await?, Rulings::load(&self.engine).await?);
+        let (mut ruling, mut transaction) = (self.engine.ruling(id).await?, Transaction::new());
+        let mut rulings = Rulings::caught_up(self, &mut transaction).await?;
         match ruling.state {
             State::Purged => {
                 return Err(Error::refused(format!(
@@ -201,13 +201,13 @@ impl Session {
                 return Ok(Outcome { id: Some(ruling.id), ..Outcome::default() });
             }
             State::Retracted => {
-                (ruling.state, ruling.ended) = (State::Restored, Some(Act::now(&self.engine)))
+                (ruling.state, ruling.ended) = (State::Restored, Some(Act::now(&self.engine)));
             }
         }
         let (spaces, records) = (rulings.records(Some(&ruling.id)).spaces(), ruling.records);
         rulings.rulings.retain(|other| other.id != ruling.id);
         rulings.ruled.retain(|ruled| ruled.ruling != ruling.id);
-        let (mut transaction, prefix) = (Transaction::new(), format!("{}/", ruling.id));
+        let prefix = format!("{}/", ruling.id);
         transaction.delete_all::<Ruled>(&prefix).delete_all::<Digests>(&prefix);
         Ok(Outcome {
             records,
@@ -224,32 +224,9 @@ impl Session {
         steps: &Arc<Steps>,
     ) -> Result<Found> {
         match named {
-            Named::Table(table) => Ok(Found {
-                records: self.matching_ever(table, predicate, steps).await?,
-                ..Found::default()
-            }),
+            Named::Table(table) => self.matching_ever(table, predicate, steps).await,
             Named::Source(source) => self.matching_outside(source, predicate, steps).await,
         }
-    }
-
-    /// The rows that rest on editions which can no longer be looked through.
-    pub(super) async fn doubts(
-        &self,
-        unreadable: &[Edition],
-        steps: &Arc<Steps>,
-    ) -> Result<Vec<Uncorrected>> {
-        let mut by_reason = BTreeMap::<String, propnet_provenance::bulk::Records>::new();
-        unreadable.iter().for_each(|edition| {
-            *by_reason.entry(edition.unreadable()).or_default() |= &edition.records()
-        });
-        let mut doubts = Vec::new();
-        for (reason, records) in by_reason {
-            let tables = self.by_table(&self.resting_on(&records, steps).await?, steps).await?;
-            doubts.extend(
-                tables.into_iter().map(|(table, rows)| Uncorrected::new(table, rows, &reason)),
-            );
-        }
-        Ok(doubts)
     }
 
     /// Keeps what it takes to know the records in later editions, unless a condition or a file's bytes tell that.

@@ -1,20 +1,14 @@
-//! Retractions as the catalog holds them, and what they keep out of later reads and writes.
+//! Retractions as the catalog holds them.
 
-use std::collections::HashMap;
-
-use datafusion::catalog::TableProvider;
-use futures::FutureExt;
-use futures::future::BoxFuture;
 use propnet_catalog::{Record, Transaction};
-use propnet_lake::{Table, Written};
 use propnet_provenance::bulk::{Records, Space};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::Engine;
-use crate::error::{Error, Result};
-use crate::session::{Session, now};
-use crate::source::{Content, Edition, Input, Opened, Source, shown, space_of};
+use crate::error::Result;
+use crate::session::now;
+use crate::source::{Edition, Source};
 
 /// A retraction, by its id.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,8 +29,8 @@ pub(crate) struct Ruling {
     pub ended: Option<Act>,
     /// The tables that it changed.
     pub(super) changed: Vec<Space>,
-    /// Earlier editions that may have had records which it would have taken back.
-    pub(super) unreadable: Vec<Space>,
+    /// Records that could not be read, and that it might have taken back.
+    pub(super) unseen: Records,
 }
 
 impl Record for Ruling {
@@ -153,155 +147,5 @@ impl Rulings {
             .filter(|ruled| id.is_none_or(|id| id == ruled.ruling))
             .for_each(|ruled| records |= &ruled.records);
         records
-    }
-
-    /// The retracted records of some editions, which are those of `input`. Retractions that have not
-    /// met an edition before are tried on it, and the outcome is kept.
-    pub fn withheld<'a>(
-        &'a mut self,
-        session: &'a Session,
-        input: &'a Input,
-        editions: &'a [Edition],
-    ) -> BoxFuture<'a, Result<Records>> {
-        async move {
-            let mut transaction = Transaction::new();
-            for ruling in &self.rulings {
-                let Subject::Source(source) = &ruling.subject else { continue };
-                let mut tried = HashMap::<String, Vec<Ruled>>::new();
-                for (ruled, edition) in self
-                    .ruled
-                    .iter()
-                    .filter(|ruled| ruled.ruling == ruling.id)
-                    .filter_map(|ruled| Some((ruled, ruled.edition.as_ref()?)))
-                {
-                    tried.entry(edition.url.clone()).or_default().push(ruled.clone());
-                }
-                for edition in editions.iter().filter(|edition| source.covers(&edition.url)) {
-                    let earlier = tried.get(&edition.url).map_or(&[][..], Vec::as_slice);
-                    let is_known = earlier
-                        .iter()
-                        .flat_map(|ruled| &ruled.edition)
-                        .any(|own| own.space == edition.space);
-                    if !is_known && (ruling.standing || !earlier.is_empty()) {
-                        let records = ruling
-                            .try_on(session, source, edition, input, earlier)
-                            .await
-                            .map_err(|error| ruling.failure(shown(&edition.url), error))?;
-                        let ruled = Ruled {
-                            ruling: ruling.id.clone(),
-                            edition: Some(edition.clone()),
-                            records,
-                        };
-                        ruled.put(&mut transaction);
-                        self.ruled.push(ruled);
-                    }
-                }
-            }
-            if !transaction.is_empty() {
-                session.engine.catalog().commit(transaction).await?;
-            }
-            let all = self.records(None);
-            Ok(editions
-                .iter()
-                .fold(Records::default(), |own, edition| &own | &all.within(edition.space)))
-        }
-        .boxed()
-    }
-
-    /// Those of a table's new rows that a standing retraction takes back, as noted in `transaction`.
-    pub async fn withhold_new(
-        &mut self,
-        session: &Session,
-        table: &Table,
-        rows: &Records,
-        staged: &[Written],
-        transaction: &mut Transaction,
-    ) -> Result<Records> {
-        let (space, mut withheld) = (space_of(table.id())?, Records::default());
-        let standing = self.rulings.iter().filter(|ruling| {
-            ruling.standing && matches!(ruling.subject, Subject::Table(own) if own == space)
-        });
-        for ruling in Vec::from_iter(standing.filter(|_| !rows.is_empty())) {
-            let (scan, _) =
-                table.recall(&rows.rows(space), table.version(), staged, space.stamp(0)).await?;
-            let matching = session
-                .matching(&Input::of_scan(table.name(), scan), ruling.predicate.as_deref())
-                .await;
-            let records = matching.map_err(|error| ruling.failure(table.name(), error))?;
-            if !records.is_empty() {
-                withheld |= &records;
-                self.ruled
-                    .push_mut(Ruled { ruling: ruling.id.clone(), edition: None, records })
-                    .put(transaction);
-            }
-        }
-        Ok(withheld)
-    }
-}
-
-impl Ruling {
-    /// Its records in a later edition of a file or a table.
-    async fn try_on(
-        &self,
-        session: &Session,
-        source: &Source,
-        edition: &Edition,
-        open: &Input,
-        earlier: &[Ruled],
-    ) -> Result<Records> {
-        let is_file = matches!(edition.content, Content::Bytes { .. });
-        let input = async {
-            if is_file {
-                Opened::again(session, source, std::slice::from_ref(edition)).await
-            } else {
-                Ok(open.clone())
-            }
-        };
-        if self.standing {
-            return session.matching(&input.await?, self.predicate.as_deref()).await;
-        }
-        let Some(known) = session
-            .engine
-            .catalog()
-            .get::<Digests>(&format!("{}/{}", self.id, edition.url))
-            .await?
-        else {
-            // The whole file was taken back. One that has grown still has that; one that was replaced is new.
-            let mut records = Records::default();
-            for (before, own) in
-                earlier.iter().filter_map(|ruled| Some((ruled.edition.as_ref()?, &ruled.records)))
-            {
-                if !own.is_empty() && session.engine.find_again(before).await.is_ok() {
-                    records |= &edition.space.records(&own.rows(before.space));
-                }
-            }
-            return Ok(records);
-        };
-        let (Digests { columns, digests }, input) = (known.value, input.await?);
-        if let Some(lost) = columns.iter().find(|name| input.schema().index_of(name).is_err()) {
-            session.warn(format!("{} has lost its column {lost:?}, so the records of retraction {} may not be known in it", shown(&edition.url), self.id));
-        }
-        let mut wanted = HashMap::<u64, (usize, Vec<u64>)>::new();
-        digests.into_iter().for_each(|digest| wanted.entry(digest).or_default().0 += 1);
-        let note = |stamp, digest| {
-            wanted.get_mut(&digest).into_iter().for_each(|(_, stamps)| stamps.push(stamp))
-        };
-        session.each_digest(&input, &columns, &self.id, |_| true, note).await?;
-        // An equal record that has come since is a later one, and stays.
-        let firsts = wanted.into_values().flat_map(|(count, mut stamps)| {
-            stamps.sort_unstable();
-            stamps.into_iter().take(count)
-        });
-        Ok(firsts.collect())
-    }
-
-    fn failure(&self, place: &str, error: Error) -> Error {
-        match error {
-            Error::Query(cause) => Error::refused(format!(
-                "retraction {} cannot be tried on {place}; restore it, and make one that can: {cause}",
-                self.id
-            )),
-            other => other,
-        }
     }
 }

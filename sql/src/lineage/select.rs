@@ -17,26 +17,27 @@ use crate::Output;
 use crate::bind::{Binder, Purpose, TARGET};
 use crate::dialect::{parse_predicate, stem};
 use crate::error::{Error, Result};
+use crate::output::counted;
 use crate::relation::Relation;
 use crate::session::Session;
-use crate::source::{Content, Edition, Input, Opened, ROW, Source, shown, space_of};
+use crate::source::{Edition, Input, Opened, ROW, Source, space_of};
 use crate::write::template::{aliased, alone, planned, query, select, stamp_of};
 
 /// What a user has named.
 pub(super) enum Named {
-    Table(Table),
+    Table(Box<Table>),
     Source(Source),
 }
 
-/// Records of a source outside the lake.
+/// The records that a user means.
 #[derive(Default)]
 pub(super) struct Found {
     pub records: Records,
     /// The editions that were looked through, and the rows of the latest of them.
     pub editions: Vec<Edition>,
     pub current: Option<(Input, Vec<Edition>)>,
-    /// The editions that cannot be read any more, so that no condition can be tried on them.
-    pub unreadable: Vec<Edition>,
+    /// The records that cannot be read any more, so that no condition can be tried on them.
+    pub unseen: Records,
 }
 
 impl Session {
@@ -47,7 +48,7 @@ impl Session {
                 return if table.is_changed_by_others() {
                     Err(self.engine.adopt(&table).await)
                 } else {
-                    Ok(Named::Table(table))
+                    Ok(Named::Table(table.into()))
                 };
             }
             match self.engine.catalog().get::<Relation>(spelling).await?.map(|stored| stored.value)
@@ -131,7 +132,7 @@ impl Session {
         table: &Table,
         predicate: Option<&str>,
         steps: &Arc<Steps>,
-    ) -> Result<Records> {
+    ) -> Result<Found> {
         let space = space_of(table.id())?;
         // The rows that each definition of the table has had, with its last columns.
         let mut eras = Vec::<(Option<Shape>, Records)>::new();
@@ -150,30 +151,43 @@ impl Session {
         eras.last_mut().into_iter().for_each(|(shape, _)| *shape = None);
         let ever = eras.iter().fold(Records::default(), |all, (_, rows)| &all | rows);
         if predicate.is_none() {
-            return Ok(ever);
+            return Ok(Found { records: ever, ..Found::default() });
         }
-        let mut found = self.matching_now(table, predicate).await?;
-        let (shared, all) = (Arc::clone(steps), ever.clone());
-        let superseded =
-            self.engine.walk(move |shelf| shared.history.earlier_forms(&all, shelf)).await?;
-        let settled = &steps.history.stored(space, u64::MAX) | &superseded;
+        let (mut matched, mut unseen) =
+            (self.matching_now(table, predicate).await?, Records::default());
+        let stored = steps.history.stored(space, u64::MAX);
         for (shape, rows) in eras
             .into_iter()
-            .map(|(shape, rows)| (shape, &rows - &settled))
+            .map(|(shape, rows)| (shape, &rows - &stored))
             .filter(|(_, rows)| !rows.is_empty())
         {
             let then = shape.map_or_else(|| Ok(table.clone()), |shape| table.in_shape(shape))?;
-            let (scan, _) =
+            let (scan, missing) =
                 then.recall(&rows.rows(space), table.version(), &[], space.stamp(0)).await?;
             match self.matching(&Input::of_scan(table.name(), scan), predicate).await {
                 // A former definition need not have the condition's columns.
-                Err(Error::Query(_)) if shape.is_some() => {}
-                more => found |= &more?,
+                Err(Error::Query(_)) if shape.is_some() => continue,
+                more => matched |= &more?,
             }
+            unseen |= &space.records(&missing);
         }
-        let (shared, latest) = (Arc::clone(steps), found.clone());
-        Ok(&found
-            | &self.engine.walk(move |shelf| shared.history.earlier_forms(&latest, shelf)).await?)
+
+        // An update may have mended the very fault that the condition looks for, so a row goes by its last form.
+        let earlier_forms = |rows: Records| {
+            let steps = Arc::clone(steps);
+            self.engine.walk(move |shelf| steps.history.earlier_forms(&rows, shelf))
+        };
+        let superseded = earlier_forms(ever).await?;
+        let last = &matched - &superseded;
+        let records = &earlier_forms(last.clone()).await? | &last;
+        if let count @ 1.. = (&matched - &records).len() {
+            self.warn(format!(
+                "the condition also fits what {} of {} had before an update; to take those too, name them as they are now",
+                counted(count, "row"),
+                table.name()
+            ));
+        }
+        Ok(Found { records, unseen: &unseen - &superseded, ..Found::default() })
     }
 
     /// The records that meet a condition, in a source as it is and in the editions of it that tables were made from.
@@ -207,35 +221,14 @@ impl Session {
             Err(error) => return Err(error),
         }
         for edition in earlier {
-            let records = match predicate {
-                None => Ok(edition.records()),
-                Some(_) => {
-                    match Opened::again(self, source, std::slice::from_ref(&edition)).await {
-                        Ok(opened) => self.matching(&opened, predicate).await,
-                        Err(error) => Err(error),
-                    }
-                }
-            };
-            match records {
-                Ok(records) => {
+            match self.matching_earlier(source, &edition, predicate).await? {
+                Some(records) => {
                     found.records |= &records;
                     found.editions.push(edition);
                 }
-                Err(error @ Error::Lake(propnet_lake::Error::Catalog(_))) => return Err(error),
-                Err(_) => found.unreadable.push(edition),
+                None => found.unseen |= &edition.records(),
             }
         }
         Ok(found)
-    }
-}
-
-impl Edition {
-    /// Why no condition can be tried on it.
-    pub(super) fn unreadable(&self) -> String {
-        let noun = if matches!(self.content, Content::Bytes { .. }) { "lines" } else { "rows" };
-        format!(
-            "{} has changed or gone since it was read, so there is no telling which of its former {noun} match",
-            shown(&self.url)
-        )
     }
 }

@@ -50,7 +50,7 @@ pub(super) struct Member {
 impl Files {
     pub fn new(session: &Session, source: &Source, members: Vec<Member>) -> Result<Self> {
         let surveys = Vec::from_iter(members.iter().filter_map(|member| match &*member.surveyed {
-            Surveyed::Text(survey) => Some(survey),
+            Surveyed::Text(survey) => Some(&**survey),
             Surveyed::Avro { .. } => None,
         }));
         surveys

@@ -26,14 +26,14 @@ pub(crate) struct Opened {
 enum Kind {
     Files(Format, Vec<Entry>),
     Iceberg(External),
-    Postgres(Remote),
+    Postgres(Box<Remote>),
 }
 
 impl Opened {
     pub async fn new(session: &Session, source: &Source) -> Result<Self> {
         let (format, kind) = match source.format {
             Some(Format::Postgres) => {
-                (Format::Postgres, Kind::Postgres(Remote::open(session, &source.url).await?))
+                (Format::Postgres, Kind::Postgres(Remote::open(session, &source.url).await?.into()))
             }
             _ => match list(session, source).await? {
                 (Format::Iceberg, files) => (
@@ -74,7 +74,7 @@ impl Opened {
             Kind::Iceberg(table) => {
                 Arc::new(Input::of_scan(&self.source.url, table.scan(table.state(), 1).await?))
             }
-            Kind::Postgres(table) => Arc::new(table),
+            Kind::Postgres(table) => Arc::new(*table),
         })
     }
 

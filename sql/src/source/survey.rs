@@ -19,7 +19,7 @@ const REMEMBERED: usize = 10_000;
 
 #[derive(Debug)]
 pub(super) enum Surveyed {
-    Text(Survey),
+    Text(Box<Survey>),
     Avro { schema: SchemaRef, rows: u64 },
 }
 
@@ -64,8 +64,8 @@ pub(super) async fn survey(
                 Survey::of(&file.location.to_string(), format, &options, || opener.unpacked(&file))
             };
             let surveyed = Arc::new(match format {
-                Format::Csv => Surveyed::Text(text(table::Format::Csv)?),
-                Format::Json => Surveyed::Text(text(table::Format::Json)?),
+                Format::Csv => Surveyed::Text(text(table::Format::Csv)?.into()),
+                Format::Json => Surveyed::Text(text(table::Format::Json)?.into()),
                 _ => avro::survey(&opener, &file)?,
             });
             let mut known = known.lock();

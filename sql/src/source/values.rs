@@ -74,7 +74,7 @@ impl Builder {
         match (self, value) {
             (Self::Boolean(builder), Value::Boolean(value)) => builder.append_value(*value),
             (Self::Integer(builder, _), Value::Integer(value) | Value::Timestamp(value)) => {
-                builder.append_value(*value)
+                builder.append_value(*value);
             }
             (Self::Float(builder), Value::Float(value)) => builder.append_value(*value),
             (Self::Decimal(builder), Value::Decimal(value)) => builder.append_value(*value),

@@ -144,10 +144,10 @@ impl Carrier<'_> {
         let mut filter = join.filter.clone();
         match join.join_type {
             JoinType::LeftSemi | JoinType::LeftMark => {
-                self.witness(&mut left, &mut right, &mut filter)?
+                self.witness(&mut left, &mut right, &mut filter)?;
             }
             JoinType::RightSemi | JoinType::RightMark => {
-                self.witness(&mut right, &mut left, &mut filter)?
+                self.witness(&mut right, &mut left, &mut filter)?;
             }
             _ => {}
         }

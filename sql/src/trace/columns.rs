@@ -147,7 +147,7 @@ fn origins(
                 found.extend(own.into_iter().flatten().cloned());
             }
             Expr::ScalarSubquery(subquery) => {
-                found.extend(trace(&subquery.subquery, rows).into_iter().flatten())
+                found.extend(trace(&subquery.subquery, rows).into_iter().flatten());
             }
             _ => {}
         }

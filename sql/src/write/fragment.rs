@@ -188,7 +188,7 @@ pub(super) fn updated(
             (AssignmentTarget::Tuple(names), Expr::Tuple(values))
                 if names.len() == values.len() =>
             {
-                pairs.extend(names.iter().cloned().zip(values))
+                pairs.extend(names.iter().cloned().zip(values));
             }
             _ => return Err(Error::Syntax("give each column a value of its own".to_owned())),
         }

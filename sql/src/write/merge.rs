@@ -116,7 +116,7 @@ fn marked(source: &TableFactor) -> Result<(String, TableFactor)> {
     let mut marked = aliased("(SELECT 1)", &name);
     if let TableFactor::Derived { subquery, .. } = &mut marked {
         *subquery = query(&format!("SELECT *, true AS {PRESENT}"), |select| {
-            select.from = vec![alone(source.clone())]
+            select.from = vec![alone(source.clone())];
         });
     }
     Ok((name, marked))
