@@ -161,10 +161,7 @@ fn first_state(
         SessionConfig::new().with_extension(progress).with_create_default_catalog_and_schema(false);
     let execution = &mut config.options_mut().execution;
     execution.target_partitions = options.threads.unwrap_or(execution.target_partitions);
-    // Each part of each sort needs room for a few batches, and room to merge them.
-    execution.target_partitions = execution.target_partitions.min((limit / (32 << 20)).max(1));
-    execution.sort_spill_reservation_bytes = execution.sort_spill_reservation_bytes.min(limit / 32);
-    execution.batch_size = execution.batch_size.min((limit >> 15).max(256));
+    crate::memory::fit(execution, limit);
     Ok(SessionStateBuilder::new()
         .with_config(config)
         .with_runtime_env(runtime.build_arc()?)

@@ -30,6 +30,7 @@ mod error;
 mod lineage;
 mod machine;
 mod maintain;
+mod memory;
 mod options;
 mod output;
 mod query;

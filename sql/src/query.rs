@@ -10,6 +10,7 @@ use propnet_lake::Location;
 use crate::Output;
 use crate::bind::{Binder, Purpose};
 use crate::error::{Error, Result};
+use crate::memory::within_memory;
 use crate::session::Session;
 use crate::source::Source;
 
@@ -70,23 +71,4 @@ pub(crate) async fn execute(
 ) -> Result<SendableRecordBatchStream> {
     let physical = state.query_planner().create_physical_plan(plan, state).await?;
     Ok(execute_stream(physical, state.task_ctx())?)
-}
-
-/// Does some work, and if memory runs out, again with joins that sort: a hash join cannot spill.
-pub(crate) async fn within_memory<T, F: Future<Output = Result<T>>>(
-    state: &SessionState,
-    work: impl Fn(SessionState) -> F,
-) -> Result<T> {
-    match work(state.clone()).await {
-        Err(Error::Memory(_)) => {
-            let mut state = state.clone();
-            let options = state.config_mut().options_mut();
-            options.optimizer.prefer_hash_join = false;
-            // With one partition, DataFusion joins by hash whatever it is told.
-            options.execution.target_partitions = 2;
-            options.execution.batch_size = options.execution.batch_size.div_ceil(4);
-            work(state).await
-        }
-        outcome => outcome,
-    }
 }

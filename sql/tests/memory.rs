@@ -24,6 +24,15 @@ fn sorts_groups_and_joins_spill_and_finish_with_lineage() {
 }
 
 #[test]
+fn groups_whose_rows_spill_between_two_partitions_finish() {
+    let home = Home::with(Options::default().memory_limit(LIMIT));
+    let query = format!(
+        "SELECT count(*) FROM (SELECT word, sum(id) AS id FROM {ROWS} GROUP BY word) WHERE id >= 0"
+    );
+    assert_eq!(home.run("SET datafusion.execution.target_partitions = 2").one(&query), "300000");
+}
+
+#[test]
 fn what_cannot_spill_says_so() {
     let home = Home::with(Options::default().memory_limit(LIMIT));
     home.fails(

@@ -17,7 +17,8 @@ use super::fragment::{Fragment, check_count};
 use super::{Job, assign, network};
 use crate::bind::Binder;
 use crate::error::{Error, Result};
-use crate::query::{execute, within_memory};
+use crate::memory::within_memory;
+use crate::query::execute;
 use crate::source::space_of;
 use crate::trace::{Pen, carry};
 
