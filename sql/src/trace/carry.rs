@@ -7,15 +7,12 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DFSchema, JoinType, ScalarValue};
 use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
-use datafusion::functions_aggregate::expr_fn::{first_value, min};
-use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
     Aggregate, Expr, Join, Limit, LogicalPlan, LogicalPlanBuilder, Projection, SkipType,
-    SubqueryAlias, TableScan, Union, Unnest, Window, ident, lit,
+    SubqueryAlias, TableScan, Union, Unnest, ident, lit,
 };
 
 use super::Pen;
-use super::frames::frame_of;
 use crate::source::Input;
 use crate::stack::deep;
 
@@ -25,20 +22,20 @@ pub(crate) fn carry(plan: &LogicalPlan, pen: &Pen) -> Result<LogicalPlan> {
     project(carried.plan, columns_of(plan).chain(carried.stamps))
 }
 
-struct Carrier<'a> {
-    pen: &'a Pen,
+pub(super) struct Carrier<'a> {
+    pub pen: &'a Pen,
     /// How many columns of stamps have been named.
     count: usize,
 }
 
 /// A plan that has all the columns that it had, in any order, and these.
-struct Carried {
-    plan: LogicalPlan,
-    stamps: Vec<Expr>,
+pub(super) struct Carried {
+    pub plan: LogicalPlan,
+    pub stamps: Vec<Expr>,
 }
 
 impl Carrier<'_> {
-    fn carry(&mut self, plan: &LogicalPlan) -> Result<Carried> {
+    pub fn carry(&mut self, plan: &LogicalPlan) -> Result<Carried> {
         let mut carried = deep(|| self.carry_node(plan))?;
         // These are the subqueries that the optimizer has not made into joins.
         plan.apply_subqueries(|subquery| {
@@ -187,69 +184,6 @@ impl Carrier<'_> {
         Ok(())
     }
 
-    fn aggregate(&mut self, aggregate: &Aggregate) -> Result<Carried> {
-        let mut input = self.carry(&aggregate.input)?;
-        let extremes: Option<Vec<_>> = aggregate.aggr_expr.iter().map(extreme).collect();
-        let added = match extremes {
-            _ if input.stamps.is_empty() => Vec::new(),
-            None => vec![self.pen.gather().call(input.stamps.clone())],
-            Some(extremes) => {
-                let stamp = match &input.stamps[..] {
-                    [only] => only.clone(),
-                    _ => {
-                        let link = self.pen.link(input.stamps.clone());
-                        self.add(&mut input, link)?
-                    }
-                };
-                // A group with nothing to compute is there because of any one of its rows.
-                let winners = extremes.into_iter().map(|(value, least)| {
-                    first_value(stamp.clone(), vec![value.sort(least, false)])
-                });
-                if aggregate.aggr_expr.is_empty() {
-                    vec![min(stamp.clone())]
-                } else {
-                    winners.collect()
-                }
-            }
-        };
-        let (added, stamps) = self.named(added);
-        let functions = aggregate.aggr_expr.iter().cloned().chain(added).collect();
-        let plan = LogicalPlan::Aggregate(Aggregate::try_new(
-            input.plan.into(),
-            aggregate.group_expr.clone(),
-            functions,
-        )?);
-        let mut carried = Carried { plan, stamps };
-        // The minimum of no rows has no winner, and is still no original record.
-        if aggregate.group_expr.is_empty() && !carried.stamps.is_empty() {
-            let link = self.pen.link(carried.stamps.clone());
-            carried.stamps = vec![self.add(&mut carried, link)?];
-        }
-        Ok(carried)
-    }
-
-    fn window(&mut self, window: &Window) -> Result<Carried> {
-        let input = self.carry(&window.input)?;
-        let mut added = Vec::new();
-        for function in window.window_expr.iter().filter(|_| !input.stamps.is_empty()) {
-            if let Expr::WindowFunction(function) = function.clone().unalias_nested().data {
-                let mut gather =
-                    WindowFunction::new(Arc::new(self.pen.gather()), input.stamps.clone());
-                gather.params.window_frame = frame_of(&function);
-                (gather.params.partition_by, gather.params.order_by) =
-                    (function.params.partition_by, function.params.order_by);
-                let gather = Expr::from(gather);
-                added.extend((!added.contains(&gather)).then_some(gather));
-            }
-        }
-        let (added, stamps) = self.named(added);
-        let functions = window.window_expr.iter().cloned().chain(added).collect();
-        Ok(Carried {
-            plan: LogicalPlan::Window(Window::try_new(functions, input.plan.into())?),
-            stamps,
-        })
-    }
-
     fn union(&mut self, union: &Union) -> Result<Carried> {
         let carried =
             union.inputs.iter().map(|input| self.carry(input)).collect::<Result<Vec<_>>>()?;
@@ -331,7 +265,7 @@ impl Carrier<'_> {
     }
 
     /// Adds a column, and gives what refers to it.
-    fn add(&mut self, carried: &mut Carried, column: Expr) -> Result<Expr> {
+    pub fn add(&mut self, carried: &mut Carried, column: Expr) -> Result<Expr> {
         let (name, plan) = (self.name(), std::mem::take(&mut carried.plan));
         let columns = Vec::from_iter(columns_of(&plan).chain([column.alias(&name)]));
         carried.plan = project(plan, columns)?;
@@ -339,7 +273,7 @@ impl Carrier<'_> {
     }
 
     /// The expressions with new names, and what refers to each.
-    fn named(&mut self, expressions: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
+    pub fn named(&mut self, expressions: Vec<Expr>) -> (Vec<Expr>, Vec<Expr>) {
         let names = Vec::from_iter(expressions.iter().map(|_| self.name()));
         expressions
             .into_iter()
@@ -352,23 +286,6 @@ impl Carrier<'_> {
         self.count += 1;
         format!("_propnet_stamp_{}", self.count)
     }
-}
-
-/// The argument of a `min` or a `max`, and whether it is the first.
-fn extreme(function: &Expr) -> Option<(Expr, bool)> {
-    let Expr::AggregateFunction(function) = function.clone().unalias_nested().data else {
-        return None;
-    };
-    let least = [("min", true), ("max", false)]
-        .into_iter()
-        .find(|(name, _)| *name == function.func.name())?
-        .1;
-    let value = function
-        .params
-        .args
-        .first()
-        .filter(|value| function.params.filter.is_none() && !value.column_refs().is_empty())?;
-    Some((value.clone(), least))
 }
 
 fn columns_of(plan: &LogicalPlan) -> impl Iterator<Item = Expr> + use<> {

@@ -7,6 +7,7 @@ mod carry;
 mod columns;
 mod frames;
 mod gather;
+mod group;
 mod link;
 mod manner;
 
