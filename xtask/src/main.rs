@@ -56,6 +56,13 @@ fn cargo(words: &str, rest: &[OsString]) -> bool {
         .arg("--locked")
         .args(words.split(' '))
         .args(rest);
+    // What cargo has set for this program would look to build scripts like a change, and DataFusion
+    // would be built again at each switch between `cargo xtask` and plain `cargo`.
+    let is_ours =
+        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_ours) {
+        command.env_remove(name);
+    }
     succeeds(&mut command)
 }
 
