@@ -5,7 +5,9 @@
 //! to which its maker may add whatever else must commit with it.
 //!
 //! ```
-//! use arrow::array::record_batch;
+//! use std::sync::Arc;
+//!
+//! use arrow::array::{Int32Array, RecordBatch};
 //! use propnet_catalog::Catalog;
 //! use propnet_lake::{Definition, Lake, Location, Storage};
 //!
@@ -13,7 +15,7 @@
 //! # let home = tempfile::tempdir()?;
 //! let catalog = Catalog::sqlite(home.path().join("catalog.db")).await?;
 //! let lake = Lake::new(catalog.clone(), Storage::local(), Location::of_path(home.path())?);
-//! let rows = record_batch!(("id", Int32, [7, 8, 9]))?;
+//! let rows = RecordBatch::try_from_iter([("id", Arc::new(Int32Array::from(vec![7, 8, 9])) as _)])?;
 //!
 //! let table = lake.create("ids", &Definition::new(rows.schema())).await?;
 //! let mut writer = table.writer()?;
