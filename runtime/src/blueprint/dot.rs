@@ -37,7 +37,9 @@ impl Drawing<'_> {
             let look = match cell.contents {
                 Contents::Lattice { .. } => "",
                 Contents::View { .. } => ", style=dashed",
-                Contents::Companion { .. } => ", color=gray45, fontcolor=gray45",
+                Contents::Companion { .. } | Contents::Fed { .. } => {
+                    ", color=gray45, fontcolor=gray45"
+                }
             };
             let outlines = if shared.contains(&CellId::new(id, &cell.name)) { 2 } else { 1 };
             let (name, signature) = (Escaped(&cell.name), cell.signature());

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use crate::cell::{Layout, Member, Store, Stored};
 use crate::error::BuildError;
 use crate::handle::{Cell, Family, Table};
-use crate::hooks::{Rewrite, Service, Stamper};
+use crate::hooks::{Feed, Rewrite, Service, Stamper};
 use crate::id::CellId;
 use crate::lattice::{Key, Lattice, shape, signature};
 use crate::network::{Network, Options};
@@ -58,9 +58,11 @@ pub(crate) struct CellSpec {
     pub companion: Option<CellId>,
     /// The cells that are mirrored wherever this one is.
     pub followers: Vec<CellId>,
+    /// Whether the network's store keeps it.
+    pub saved: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) enum Contents {
     Lattice {
         signature: fn() -> String,
@@ -73,6 +75,11 @@ pub(crate) enum Contents {
     Companion {
         signature: &'static str,
         junction: &'static str,
+    },
+    /// Kept by another crate, and only mirrored here.
+    Fed {
+        signature: &'static str,
+        feed: Arc<dyn Feed>,
     },
 }
 
@@ -183,6 +190,7 @@ impl Blueprint {
             reserved: false,
             companion: None,
             followers,
+            saved: true,
         });
         id
     }
@@ -265,6 +273,13 @@ impl CellSpec {
         }
     }
 
+    pub fn feed(&self) -> Option<&dyn Feed> {
+        match &self.contents {
+            Contents::Fed { feed, .. } => Some(&**feed),
+            _ => None,
+        }
+    }
+
     /// What the cell itself holds.
     pub fn signature(&self) -> String {
         match (&self.contents, self.members) {
@@ -273,7 +288,9 @@ impl CellSpec {
             }
             (Contents::Lattice { signature, .. }, _) => signature(),
             (Contents::View { .. }, _) => "view".to_owned(),
-            (Contents::Companion { signature, .. }, _) => (*signature).to_owned(),
+            (Contents::Companion { signature, .. } | Contents::Fed { signature, .. }, _) => {
+                (*signature).to_owned()
+            }
         }
     }
 }

@@ -26,6 +26,7 @@ const BACKLOG_STEP: usize = 1 << 14;
 impl Durable {
     /// Calls `seal` once the shelf has all changes, and the whole of every pause.
     pub(super) fn gather<T>(&self, core: &Core, seal: impl FnOnce() -> T) -> Stored<T> {
+        let _sealing = self.sealing.write();
         let (mut sweeps, mut before, mut patience) = (0, usize::MAX, PATIENCE);
         loop {
             let mut gate = core.gate.read();

@@ -23,7 +23,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 pub use self::compaction::Copying;
 use self::disk::{Disk, Stored};
@@ -60,6 +60,8 @@ pub(crate) struct Durable {
     cells: Mutex<HashMap<String, (u32, String)>>,
     journals: boxcar::Vec<Mutex<Box<dyn Journal>>>,
     scribe: Mutex<Scribe>,
+    /// Shared by those whose writes must not be split between two commits. It is taken before the gate.
+    pub sealing: RwLock<()>,
     requests: Mutex<Vec<Request>>,
     progress: Arc<Progress>,
     commits: AtomicU64,
@@ -83,6 +85,7 @@ impl Durable {
             archivist: stamper.map(|stamper| stamper.archivist(shelf.for_stamper())).transpose()?,
             journals: boxcar::Vec::new(),
             scribe: Mutex::new(Scribe::new(wear.unwrap_or_default())),
+            sealing: RwLock::default(),
             requests: Mutex::default(),
             progress: Arc::default(),
             commits: AtomicU64::default(),
@@ -106,8 +109,9 @@ impl Durable {
     /// Fills a new cell from the store, and saves its changes from then on. A view has none.
     pub fn attach(&self, id: CellId, firing: &mut Firing) -> Stored<()> {
         let core = firing.core;
-        let Some(store) = core.any_lattice(id) else { return Ok(()) };
-        let name = &core.cell(id).spec.name;
+        let spec = &core.cell(id).spec;
+        let Some(store) = core.any_lattice(id).filter(|_| spec.saved) else { return Ok(()) };
+        let name = &spec.name;
         let records = Records::of_cell(&self.shelf, self.number(name, core.signature(id)));
         let journal = Arc::clone(store).journal(records, self.archivist.as_deref(), firing);
         self.journals.push(Mutex::new(journal.map_err(|error| match error {

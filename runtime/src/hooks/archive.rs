@@ -100,6 +100,13 @@ pub fn poll_saved(network: &Network, mark: Mark, waker: &Waker) -> Poll<Result<(
     network.core.poll_saved(mark, waker)
 }
 
+/// Runs `tell`, and has the store save all that it tells in one commit. Commits wait meanwhile, so it
+/// must not wait for one.
+pub fn together<T>(network: &Network, tell: impl FnOnce() -> T) -> T {
+    let _open = network.core.durable.get().map(|durable| durable.sealing.read());
+    tell()
+}
+
 /// Keeps some bytes under a name in the network's store. `note` is called only if there is one.
 pub fn jot(network: &Network, name: &str, note: impl FnOnce() -> Vec<u8>) {
     if let Some(durable) = network.core.durable.get() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Paused, Service, Stamper};
+use super::{Feed, Paused, Service, Stamper};
 use crate::blueprint::{Blueprint, CellSpec, Contents};
 use crate::id::CellId;
 use crate::propagator::{Declared, Firing, Kind, Setup, Wiring};
@@ -69,6 +69,18 @@ impl<'a> Editor<'a> {
         self.reserve(companion);
     }
 
+    /// Adds a mirrored cell that `feed` keeps. It crosses only links on which it may flow both ways.
+    pub fn add_feed(&mut self, name: &str, signature: &'static str, feed: Arc<dyn Feed>) {
+        let cell = self.0.add_cell(name, None, true, Contents::Fed { signature, feed });
+        self.reserve(cell);
+        self.share(cell);
+    }
+
+    /// Keeps a cell out of the network's store, since something else fills it at each start.
+    pub fn leave_unsaved(&mut self, cell: CellId) {
+        self.spec(cell).saved = false;
+    }
+
     /// Sets the network's stamper, which a blueprint with companions must have. Its upkeep runs as a
     /// propagator called `name`.
     pub fn stamp_with(&mut self, stamper: Arc<dyn Stamper>, name: &str) {
@@ -77,6 +89,7 @@ impl<'a> Editor<'a> {
             let stamper = Arc::clone(&stamper);
             move |firing: &mut Firing| {
                 firing.core.visit_alone(|firing| stamper.upkeep(&mut Paused { firing }));
+                stamper.after_upkeep();
             }
         };
         self.0.add_propagator(

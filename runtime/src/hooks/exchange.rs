@@ -10,7 +10,7 @@ use std::task::{Wake, Waker};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Courier, Deposit, Flow, Opening, Parcel, ParcelError, Teller, inspect};
+use super::{Courier, Deposit, Flow, Opening, Parcel, ParcelError, Tap, Teller, inspect};
 use crate::cell::Port;
 use crate::error::SourceError;
 use crate::fault::panic_message;
@@ -49,17 +49,23 @@ pub struct Exchange {
 }
 
 struct OpenPort {
-    port: Box<dyn Port>,
+    end: End,
     stamped: bool,
     outward: Flow,
     inward: Flow,
     waker: Waker,
 }
 
+enum End {
+    Port(Box<dyn Port>),
+    Tap(Box<dyn Tap>),
+}
+
 impl OpenPort {
     /// An input comes with its source's name, which is for those who may see stamps.
     fn lets_inputs_pass(&self, flow: Flow) -> bool {
-        flow == Flow::WithStamps || flow == Flow::Values && !self.stamped
+        let is_told = matches!(self.end, End::Port(_));
+        is_told && (flow == Flow::WithStamps || flow == Flow::Values && !self.stamped)
     }
 }
 
@@ -108,22 +114,24 @@ impl Exchange {
         let spec = &core.cell(id).spec;
         let signature = core.signature(id);
         let companion = spec.companion.map(|with| Arc::clone(&core.cell(with).spec.name));
-        let is_empty = core.any_lattice(id)?.is_empty();
+        let is_empty = core.any_lattice(id).is_none_or(|store| store.is_empty());
         Some(SharedCell { id, name: Arc::clone(&spec.name), signature, companion, is_empty })
     }
 
     /// Starts to mirror a shared cell.
     pub fn open(&mut self, cell: CellId, outward: Flow, inward: Flow, opening: Opening) {
         let core = &self.network.core;
-        let Some(store) = core.any_lattice(cell) else { return };
+        let spec = &core.cell(cell).spec;
+        let end = match (core.any_lattice(cell), spec.feed()) {
+            (Some(store), _) => End::Port(Arc::clone(store).port(outward, inward, opening)),
+            (_, Some(feed)) if ![outward, inward].contains(&Flow::Nothing) => End::Tap(feed.tap()),
+            _ => return,
+        };
         let bell = Bell { cell, ready: Arc::clone(&self.ready), link: Arc::clone(&self.waker) };
         let waker = Waker::from(Arc::new(bell));
-        let (port, stamped) = (
-            Arc::clone(store).port(outward, inward, opening),
-            core.cell(cell).spec.companion.is_some(),
-        );
+        let stamped = spec.companion.is_some();
         waker.wake_by_ref();
-        self.ports.insert(cell, OpenPort { port, stamped, outward, inward, waker });
+        self.ports.insert(cell, OpenPort { end, stamped, outward, inward, waker });
     }
 
     /// Stops mirroring a cell. Parcels that still come for it are ignored.
@@ -141,7 +149,7 @@ impl Exchange {
             }
             loop {
                 let cell = self.ready.lock().pop_front()?;
-                let Some(OpenPort { port, stamped, waker, .. }) = self.ports.get_mut(&cell) else {
+                let Some(OpenPort { end, stamped, waker, .. }) = self.ports.get_mut(&cell) else {
                     continue;
                 };
                 if *stamped && !in_step {
@@ -149,7 +157,14 @@ impl Exchange {
                     continue;
                 }
                 let courier = self.courier.as_deref_mut().filter(|_| *stamped);
-                if let Some(parcel) = guarded(|| port.take(waker, courier, inspector)).transpose() {
+                let taken = guarded(|| match end {
+                    End::Port(port) => port.take(waker, courier, inspector),
+                    End::Tap(tap) => {
+                        let piece = tap.take(waker).map_err(ParcelError::Value)?;
+                        Ok(piece.map(|elements| Parcel { elements, ..Parcel::default() }))
+                    }
+                });
+                if let Some(parcel) = taken.transpose() {
                     self.ready.lock().push_back(cell);
                     return Some((cell, parcel));
                 }
@@ -163,10 +178,15 @@ impl Exchange {
     ///
     /// If it is malformed, or its values do not fit the cell.
     pub fn put(&mut self, cell: CellId, parcel: &Parcel) -> Result<(), ParcelError> {
-        let Some(OpenPort { port, stamped, .. }) = self.ports.get_mut(&cell) else { return Ok(()) };
+        let Some(OpenPort { end, stamped, .. }) = self.ports.get_mut(&cell) else { return Ok(()) };
         let courier = self.courier.as_deref_mut().filter(|_| *stamped);
         self.network.core.period.fetch_add(1, Ordering::Relaxed);
-        self.network.core.visit(|firing| guarded(|| port.put(parcel, courier, firing)))
+        match end {
+            End::Port(port) => {
+                self.network.core.visit(|firing| guarded(|| port.put(parcel, courier, firing)))
+            }
+            End::Tap(tap) => guarded(|| tap.put(&parcel.elements).map_err(ParcelError::Value)),
+        }
     }
 
     /// Whether the peer may be sent a deposit for a cell.
@@ -195,7 +215,11 @@ impl Exchange {
 
     /// How many elements wait to be taken.
     pub fn waiting(&self) -> usize {
-        self.ports.values().map(|open| open.port.waiting()).sum()
+        let waiting = |open: &OpenPort| match &open.end {
+            End::Port(port) => port.waiting(),
+            End::Tap(tap) => tap.waiting(),
+        };
+        self.ports.values().map(waiting).sum()
     }
 
     /// Whether there is nothing to list or to take, now or once the epochs are equal.

@@ -7,6 +7,7 @@
 //! | look at cells without their types | [`inspect`], [`Inspector`] |
 //! | take writes back | [`pause`], [`Paused`] |
 //! | mirror cells to a peer | [`Exchange`], [`Parcel`], [`Courier`] |
+//! | mirror a cell that is kept elsewhere | [`Feed`], [`Tap`] |
 //! | keep stamps in the store | [`Archivist`], [`Shelf`] |
 //! | make `settle` cover other hosts | [`Surroundings`] |
 //! | limit a host, and answer callers | [`Permit`], [`Service`], [`watch`] |
@@ -15,6 +16,7 @@
 mod archive;
 mod editor;
 mod exchange;
+mod feed;
 mod inspector;
 mod listing;
 mod parcel;
@@ -27,10 +29,12 @@ mod world;
 
 pub use self::archive::{
     Archivist, Sieve, StoreStatus, Tag, jot, jotted, mark, poll_saved, step_store, store_status,
+    together,
 };
 pub use self::editor::{Editor, Rewrite};
 pub(crate) use self::exchange::guarded;
 pub use self::exchange::{Exchange, SharedCell};
+pub use self::feed::{Feed, Tap};
 pub use self::inspector::{Inspector, ViewReads, inspect};
 pub use self::listing::{Listed, watch};
 pub use self::parcel::{Deposit, Flow, Opening, Parcel, ParcelError};

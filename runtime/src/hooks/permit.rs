@@ -45,6 +45,13 @@ pub trait Permit: Send + Sync + 'static {
 #[error("{0}")]
 pub struct Denied(String);
 
+impl Denied {
+    /// A refusal in these words.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
 /// Limits the sources that this host may tell and retract, from now on.
 pub fn restrict(network: &Network, permit: Arc<dyn Permit>) {
     *network.core.permit.write() = Some(permit);

@@ -64,6 +64,9 @@ pub trait Stamper: Send + Sync + 'static {
 
     /// Runs ahead of all other propagators once it is wanted.
     fn upkeep(&self, network: &mut Paused);
+
+    /// Runs in the same firing, once the pause is over. It may write to the network.
+    fn after_upkeep(&self);
 }
 
 /// A stamper, ready to stamp.

@@ -99,6 +99,11 @@ impl<K: Key, V: Shown> KeyedChanges<K, V> {
         self.inbox.pop().map(|entry| self.change(entry))
     }
 
+    /// How many keys have a change waiting.
+    pub fn waiting(&self) -> usize {
+        self.inbox.len()
+    }
+
     fn poll(&self, context: &Context<'_>) -> Poll<(K, Change<V>)> {
         self.inbox.poll_pop(context).map(|entry| self.change(entry))
     }

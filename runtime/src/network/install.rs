@@ -92,7 +92,7 @@ impl Core {
         let store = match spec.contents {
             Contents::Lattice { store, .. } => Some(store(layout(spec.companion.is_some()))),
             Contents::View { store } => Some(store(layout(false))),
-            Contents::Companion { .. } => None,
+            Contents::Companion { .. } | Contents::Fed { .. } => None,
         };
         self.cell_names.insert(Arc::clone(&spec.name));
         self.cells.push(LiveCell {
@@ -132,7 +132,8 @@ impl Core {
 
     fn share(&self, id: CellId) {
         let cell = self.cell(id);
-        if self.any_lattice(id).is_some() && !cell.shared.swap(true, Ordering::Relaxed) {
+        let is_merged = self.any_lattice(id).is_some() || cell.spec.feed().is_some();
+        if is_merged && !cell.shared.swap(true, Ordering::Relaxed) {
             self.shared.push(id);
             cell.spec.followers.iter().for_each(|&follower| self.share(follower));
         }
