@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, RwLock};
+use propnet_runtime::hooks::Service;
 use propnet_runtime::{Network, Outstanding, hooks};
 use quinn::{ClientConfig, Connection, Endpoint};
 use tokio::sync::watch;
@@ -36,6 +37,8 @@ pub(crate) struct Driver {
     credentials: Mutex<Credentials>,
     /// The node's, for callers.
     grants: RwLock<Grants>,
+    /// What callers may hold sessions with, by name.
+    pub services: RwLock<BTreeMap<String, Arc<dyn Service>>>,
     node: Mutex<Node>,
     node_made: Instant,
     /// The peer and the connection of each of the node's links.
@@ -70,6 +73,7 @@ impl Driver {
             node: Mutex::new(Node::new(network, identity.name(), grants.clone())),
             node_made: Instant::now(),
             grants: RwLock::new(grants),
+            services: RwLock::default(),
             connections: Mutex::default(),
             links_made: Mutex::default(),
             board: watch::Sender::default(),

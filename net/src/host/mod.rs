@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use propnet_runtime::StoreError;
+use propnet_runtime::hooks::Service;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
@@ -86,6 +87,11 @@ impl Host {
     /// Makes `settle` wait for a host that has yet to dial this one.
     pub fn expect(&self, peer: &str) {
         self.driver.with_node(|node| node.expect(peer));
+    }
+
+    /// Lets callers hold a [session](crate::inspect::Client::session) with a service, under their grants.
+    pub fn offer(&self, name: &str, service: Arc<dyn Service>) {
+        self.driver.services.write().insert(name.to_owned(), service);
     }
 
     /// The hosts that it has a link to now.

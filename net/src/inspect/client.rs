@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use propnet_runtime::hooks::Refusal;
 use quinn::{ClientConfig, Connection, Endpoint};
+use serde_bytes::Bytes;
 use tokio::time::timeout;
 
 use super::{Admission, CellInfo, Channel, HostInfo, Reply, Request};
@@ -66,12 +67,13 @@ impl Client {
 
     /// Puts a request to the network's [service](propnet_runtime::hooks::Service).
     pub async fn call(&self, request: Vec<u8>) -> Result<Vec<u8>, CallError> {
-        let mut call = self.ask(&Request::Call(request.into())).await?;
-        let mut answer = Vec::new();
-        while let Some(Reply::Answer(piece)) = call.next().await? {
-            answer.extend(piece);
-        }
-        Ok(answer)
+        self.ask(&Request::Call(request.into())).await?.answer().await
+    }
+
+    /// Opens a connection for many calls to a service that the host [offers](crate::Host::offer).
+    pub async fn session(&self, service: &str) -> Result<Session, CallError> {
+        let mut call = self.ask(&Request::Session(service.to_owned())).await?;
+        call.answer().await.map(|_| Session(call))
     }
 
     /// The host that is asked, and then the others that it knows of, by name.
@@ -135,6 +137,14 @@ impl Call {
         }
     }
 
+    async fn answer(&mut self) -> Result<Vec<u8>, CallError> {
+        let mut answer = Vec::new();
+        while let Some(Reply::Answer(piece)) = self.next().await? {
+            answer.extend(piece);
+        }
+        Ok(answer)
+    }
+
     async fn admission(mut self) -> Result<Admission, CallError> {
         match self.next().await? {
             Some(Reply::Admission(admission)) => Ok(admission),
@@ -145,6 +155,29 @@ impl Call {
     fn lost(&self, reason: String) -> CallError {
         let reason = self.connection.close_reason().map_or(reason, |error| explain(&error));
         CallError::Link { address: self.connection.remote_address(), reason }
+    }
+}
+
+/// See [`Client::session`]. It is of no more use after an error, or a call that was cancelled.
+pub struct Session(Call);
+
+impl Session {
+    /// Puts one request of up to 16 MiB.
+    pub async fn call(&mut self, request: &[u8]) -> Result<Vec<u8>, CallError> {
+        // As in `ask`, the reply says what went wrong.
+        let _ = self.0.channel.send(&Bytes::new(request)).await;
+        self.0.answer().await
+    }
+
+    /// False once its connection is known to be lost.
+    pub fn is_open(&self) -> bool {
+        self.0.connection.close_reason().is_none()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Session").field(&self.0.connection.remote_address()).finish()
     }
 }
 

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-pub use self::client::{CallError, Client, Elements};
+pub use self::client::{CallError, Client, Elements, Session};
 use crate::protocol::{Standing, frame};
 
 /// One cell, family, table or view of a running network.
@@ -59,11 +59,16 @@ pub struct Admission {
 #[derive(Debug, Serialize, Deserialize)]
 enum Request {
     Cells,
-    Watch { cell: String, follow: bool },
+    Watch {
+        cell: String,
+        follow: bool,
+    },
     Call(ByteBuf),
     Hosts,
     ShutOut(String),
     Admit(String),
+    /// Any number of calls follow, to the service of this name, each with its own replies.
+    Session(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,11 +1,13 @@
 //! A host's answers to a client.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use propnet_runtime::Network;
 use propnet_runtime::hooks::{self, Permit, Refusal, Right};
 use quinn::{RecvStream, SendStream};
+use serde_bytes::ByteBuf;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
@@ -16,6 +18,7 @@ use crate::host::{AdmitError, Verdict};
 use crate::protocol::Standing;
 
 const MAX_REQUEST: usize = 64 << 10;
+const MAX_SESSION_REQUEST: usize = 16 << 20;
 
 /// Answers one request. If that fails, the client has gone or sent nonsense, and is left to it.
 pub(crate) async fn serve(driver: &Driver, caller: &str, streams: (SendStream, RecvStream)) {
@@ -59,6 +62,7 @@ impl Call<'_> {
             Request::Cells => blocking(move || Ok(cells(&network, &caller))).await?,
             Request::Call(request) => blocking(move || call(&network, &caller, &request)).await?,
             Request::Watch { cell, follow } => return self.watch(&cell, follow).await,
+            Request::Session(service) => return self.session(&service).await,
             Request::Hosts => self.hosts().into_iter().map(Reply::Host).collect(),
             Request::ShutOut(name) => vec![self.decide(&caller, &name, Verdict::ShutOut).await?],
             Request::Admit(name) => vec![self.decide(&caller, &name, Verdict::Admit).await?],
@@ -74,6 +78,25 @@ impl Call<'_> {
         match self.driver.is_shut_out(self.caller) {
             true => Err(Unanswered::ShutOut),
             false => Ok(self.driver.grants().of(self.caller)),
+        }
+    }
+
+    /// Answers calls until the caller goes, or one is refused.
+    async fn session(&mut self, name: &str) -> Result<(), Unanswered> {
+        let service = self.driver.services.read().get(name).cloned();
+        let service = service.ok_or_else(|| failed(format!("it does not serve {name}")))?;
+        self.channel.limit = MAX_SESSION_REQUEST;
+        let mut replies = Vec::new();
+        loop {
+            for reply in replies.into_iter().chain([Reply::Done]) {
+                self.channel.send(&reply).await.map_err(failed)?;
+            }
+            self.channel.received = 0;
+            let request: ByteBuf = self.channel.receive().await.map_err(failed)?;
+            let (network, caller) = (self.driver.network.clone(), self.grants()?);
+            let service = Arc::clone(&service);
+            let answer = move || service.call(&network, &caller, &request).map(|all| pieces(&all));
+            replies = blocking(answer).await?;
         }
     }
 
@@ -131,8 +154,11 @@ impl Call<'_> {
 fn call(network: &Network, caller: &HostGrants, request: &[u8]) -> Result<Vec<Reply>, Refusal> {
     let service = hooks::service(network)
         .ok_or_else(|| failed("the network was started without the rewrite"))?;
-    let answer = service.call(network, caller, request)?;
-    Ok(answer.chunks(1 << 20).map(|piece| Reply::Answer(piece.to_vec().into())).collect())
+    service.call(network, caller, request).map(|answer| pieces(&answer))
+}
+
+fn pieces(answer: &[u8]) -> Vec<Reply> {
+    answer.chunks(1 << 20).map(|piece| Reply::Answer(piece.to_vec().into())).collect()
 }
 
 /// The cells for which the caller has any grant to read. The network's own are left out.
