@@ -5,6 +5,7 @@ use propnet::laws::proptest::collection::{btree_set, vec};
 use propnet::laws::proptest::option;
 use propnet::laws::proptest::prelude::*;
 use propnet::laws::{Law, check, check_monotone};
+use propnet::provenance::trail::{Entry, Version, Write};
 use serde::{Deserialize, Serialize};
 
 fn sets() -> impl Strategy<Value = Set<u8>> {
@@ -220,4 +221,13 @@ fn a_false_claim_to_a_total_order_is_caught() {
 fn a_propagator_that_is_not_monotone_is_caught() {
     let violation = check_monotone(sets(), |set| set.is_empty().then_some(Flag(true))).unwrap_err();
     assert_eq!(violation.law(), Law::MonotonePropagator);
+}
+
+#[test]
+fn the_entries_of_a_trail_obey_the_laws() {
+    let entries = (0..3_u64, 0..2_u64, any::<bool>()).prop_map(|(time, writer, has_value)| {
+        let version: Version = format!("{time:016}-{writer:016x}").parse().unwrap();
+        Entry::new(Write::new(version, 1), has_value.then(|| version.to_string().into()))
+    });
+    check(entries).unwrap();
 }

@@ -54,7 +54,10 @@ impl Ledger {
                 }
             }
         };
-        network.compact(&|input| Some(self.writer_of(input)), &mut hold);
+        // A trail has the inputs of its cell on disk, and offers them again when they are needed.
+        let is_at_rest =
+            |input| self.get(input).place.is_some_and(|at| self.tracing.has_trail(at.cell()));
+        network.compact(&|input| (!is_at_rest(input)).then(|| self.writer_of(input)), &mut hold);
         if self.archive.is_some() {
             self.history.iter().copied().for_each(hold);
         }

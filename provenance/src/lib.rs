@@ -33,6 +33,7 @@ mod courier;
 mod derivations;
 mod explanation;
 mod export;
+mod filter;
 mod fold;
 mod history;
 mod identity;
@@ -53,6 +54,7 @@ mod stand_in;
 mod switch;
 mod tracer;
 mod tracing;
+pub mod trail;
 mod tree;
 mod why;
 

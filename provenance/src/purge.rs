@@ -3,9 +3,10 @@
 use propnet_runtime::hooks::{Paused, Stamp};
 
 use crate::TracedNetwork;
+use crate::derivations::Basis;
 use crate::ledger::{Ledger, StampSet};
 use crate::retract::Retract;
-use crate::ruling::Decision;
+use crate::ruling::{Decision, Motion};
 use crate::sources::SourceRef;
 
 impl TracedNetwork {
@@ -15,7 +16,7 @@ impl TracedNetwork {
     /// It is final: no restore brings the source back, and what it tells later is dropped. The
     /// rulings stay, with the source's name.
     pub fn purge(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract::new(self, source.into(), Decision::Purge)
+        Retract::new(self, Motion::new(source.into(), Decision::Purge))
     }
 }
 
@@ -28,7 +29,9 @@ impl Ledger {
     /// Drops the inputs of some sources. The writes that rest on them are forgotten already.
     pub fn erase(&self, prefixes: &[&str], network: &Paused) {
         let told = prefixes.iter().flat_map(|prefix| self.sources.stamps_under(prefix));
-        let purged = StampSet::from_iter(told);
+        let purged = StampSet::from_iter(told.filter(
+            |&stamp| matches!(self.get(stamp).basis, Basis::Told(source) if self.is_purged(source)),
+        ));
         let writer_of = |stamp: Stamp| (!purged.contains(&stamp)).then(|| self.writer_of(stamp));
         network.compact(&writer_of, &mut |_| {});
         self.entries().iter().for_each(|entries| entries.erase());

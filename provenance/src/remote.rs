@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::rewrite::Trace;
+use crate::ruling::{Decision, Motion};
 use crate::{Retract, Ruling, TracedNetwork};
 
 /// The version of requests and answers.
@@ -217,7 +218,10 @@ impl Call<'_> {
 
     fn purge(&self, id: &str) -> Result<Answer, Refusal> {
         let found = self.retraction(id)?;
-        let answer = self.rule(found.source(), self.network.purge(found.source()))?;
+        let answer = self.rule(
+            found.source(),
+            Retract::new(&self.network, Motion::after(&found, Decision::Purge)),
+        )?;
         Ok(Answer { id: Some(found.id()), ..answer })
     }
 

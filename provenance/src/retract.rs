@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::pin::Pin;
 
-use propnet_runtime::hooks::{self, Paused, Right, Stamp};
+use propnet_runtime::hooks::{self, Paused, Right, Stamp, Stamper};
 use propnet_runtime::lattice::Once;
 use propnet_runtime::{Denied, Outstanding, SourceError};
 
@@ -11,7 +11,7 @@ use crate::TracedNetwork;
 use crate::derivations::Basis;
 use crate::ledger::Ledger;
 use crate::reach::Shelved;
-use crate::ruling::{Decision, Ruling, RulingId};
+use crate::ruling::{Decision, Motion, Ruling};
 
 impl TracedNetwork {
     /// Takes back a source, or all the sources under a prefix, on every host. Write `.await` or
@@ -20,24 +20,28 @@ impl TracedNetwork {
     /// Whatever rests on the source is dropped, and what the other sources give is worked
     /// out again. What the source tells later is kept but not believed.
     pub fn retract(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract::new(self, source.into(), Decision::Retract)
+        Retract::new(self, Motion::new(source.into(), Decision::Retract))
     }
 
     /// Believes a source, or all the sources under a prefix, again. It is used as
     /// [`retract`](Self::retract) is.
     pub fn restore(&self, source: impl Into<String>) -> Retract<'_> {
-        Retract::new(self, source.into(), Decision::Restore)
+        Retract::new(self, Motion::new(source.into(), Decision::Restore))
     }
 
     /// Cancels one retraction, as though it had not been made. Unlike a [`restore`](Self::restore) of
     /// its source, this leaves every other retraction in force.
     pub fn undo(&self, retraction: &Ruling) -> Retract<'_> {
-        Retract { undoes: Some(retraction.key()), ..self.restore(retraction.source()) }
+        Retract::new(self, Motion::after(retraction, Decision::Restore))
     }
 
     /// The retractions, restores and purges that this host has applied, oldest first.
     pub fn rulings(&self) -> Vec<Ruling> {
         self.trace.tracer.ledger().rulings.sorted()
+    }
+
+    pub(crate) fn apply(&self, rulings: &[Ruling]) {
+        hooks::pause(self, |paused| self.trace.tracer.ledger().apply(rulings, paused));
     }
 
     /// Lets the other hosts hear of some rulings.
@@ -56,10 +60,7 @@ impl TracedNetwork {
 #[must_use = "nothing happens without `.await`, `.wait()` or `.detach()`"]
 pub struct Retract<'a> {
     network: &'a TracedNetwork,
-    source: String,
-    decision: Decision,
-    reason: Option<String>,
-    undoes: Option<RulingId>,
+    motion: Motion,
     /// Who it is made for, if not this host. That one's grant has been checked.
     caller: Option<&'a str>,
 }
@@ -83,8 +84,8 @@ pub enum RetractError {
 }
 
 impl<'a> Retract<'a> {
-    pub(crate) fn new(network: &'a TracedNetwork, source: String, decision: Decision) -> Self {
-        Self { network, source, decision, reason: None, undoes: None, caller: None }
+    pub(crate) fn new(network: &'a TracedNetwork, motion: Motion) -> Self {
+        Self { network, motion, caller: None }
     }
 
     pub(crate) fn for_caller(self, caller: &'a str) -> Self {
@@ -92,8 +93,9 @@ impl<'a> Retract<'a> {
     }
 
     /// Gives a reason, which is kept in the [`Ruling`].
-    pub fn because(self, reason: impl Into<String>) -> Self {
-        Self { reason: Some(reason.into()), ..self }
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
+        self.motion.reason = Some(reason.into());
+        self
     }
 
     /// Applies it on this host, and leaves the rest to go on. It blocks the thread until the
@@ -105,36 +107,30 @@ impl<'a> Retract<'a> {
     pub fn detach(self) -> Result<Ruling, RetractError> {
         let network = self.network;
         self.make(|ruling| {
-            hooks::pause(network, |paused| network.trace.tracer.ledger().apply(&[ruling], paused));
+            network.apply(&[ruling]);
+            network.trace.tracer.after_upkeep();
         })
     }
 
     /// The grant that it takes.
     pub(crate) fn right(&self) -> Right {
-        self.decision.right()
+        self.motion.decision.right()
     }
 
     /// Makes the ruling, hands it to `apply`, and publishes it.
     fn make(self, apply: impl FnOnce(Ruling)) -> Result<Ruling, RetractError> {
-        let Self { network, source, decision, reason, undoes, caller } = self;
-        SourceError::check(&source)?;
+        let Self { network, motion, caller } = self;
+        SourceError::check(&motion.source)?;
         let host = match caller {
             Some(caller) => Some(caller.to_owned()),
             None => {
-                hooks::check_right(network, decision.right(), &source)?;
+                hooks::check_right(network, motion.decision.right(), &motion.source)?;
                 hooks::inspect(network, |network| network.host().map(|host| host.to_string()))
             }
         };
         let mut ledger = network.trace.tracer.ledger();
-        match (decision, ledger.rulings.have_purged(&source)) {
-            (Decision::Restore, true) => return Err(RetractError::Purged(source)),
-            (Decision::Purge, _) if let Some(believed) = ledger.rulings.believed_under(&source) => {
-                return Err(RetractError::NotRetracted(believed.to_owned()));
-            }
-            _ => {}
-        }
-        let ruling =
-            ledger.rulings.draft(source, decision, host, reason, undoes, &**hooks::world(network));
+        ledger.rulings.check(&motion)?;
+        let ruling = ledger.rulings.draft(motion, host, &**hooks::world(network));
         drop(ledger);
         apply(ruling.clone());
         network.publish([ruling.clone()]);

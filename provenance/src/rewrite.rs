@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use propnet_runtime::hooks::{Editor, Rewrite};
+use foldhash::HashSet;
+use propnet_runtime::hooks::{CellId, Editor, Rewrite};
 use propnet_runtime::lattice::Once;
 use propnet_runtime::{Blueprint, BuildError, Network, Options, Table};
 
@@ -31,7 +32,10 @@ pub fn rewrite(plan: Blueprint) -> TracedBlueprint {
 impl Tracing {
     /// As [`rewrite`], with these choices.
     pub fn rewrite(self, mut plan: Blueprint) -> TracedBlueprint {
-        Editor::new(&mut plan).install(Triple);
+        Editor::new(&mut plan).install(Triple { left_out: self.left_out.clone() });
+        if let Some((table, trail)) = &self.trail {
+            trail.install(*table, &mut Editor::new(&mut plan));
+        }
 
         // These come after the rewrite, since a retraction cannot itself be retracted.
         let tracer = Tracer::new(self);
@@ -52,11 +56,14 @@ impl Tracing {
 }
 
 /// Makes each cell three: identity, data and provenance.
-struct Triple;
+struct Triple {
+    left_out: HashSet<CellId>,
+}
 
 impl Rewrite for Triple {
     fn apply(&self, plan: &mut Blueprint) {
-        for (data, name) in Editor::new(plan).cells() {
+        let cells = Editor::new(plan).cells().into_iter();
+        for (data, name) in cells.filter(|(cell, _)| !self.left_out.contains(cell)) {
             let provenance = provenance_of(&name);
             let identity = plan.cell(format!("{name}#identity"));
             let known = CellIdentity::new(&name, &provenance);

@@ -1,6 +1,6 @@
 //! Retractions, restores and purges, as facts that every host applies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use foldhash::{HashMap, HashSet};
@@ -8,6 +8,9 @@ use indexmap::IndexMap;
 use propnet_runtime::hooks::Right;
 use propnet_runtime::hooks::World;
 use serde::{Deserialize, Serialize};
+
+use crate::RetractError;
+use crate::filter::Filter;
 
 pub(crate) type RulingId = u64;
 
@@ -45,6 +48,31 @@ pub struct Ruling {
     reason: Option<String>,
     /// The retraction that it cancels, if it does only that.
     undoes: Option<RulingId>,
+    /// Which of the sources under `source` it is about, if not all.
+    filter: Option<Filter>,
+}
+
+/// What a ruling is to say.
+#[derive(Debug)]
+pub(crate) struct Motion {
+    pub source: String,
+    pub decision: Decision,
+    pub reason: Option<String>,
+    pub undoes: Option<RulingId>,
+    pub filter: Option<Filter>,
+}
+
+impl Motion {
+    pub fn new(source: String, decision: Decision) -> Self {
+        Self { source, decision, reason: None, undoes: None, filter: None }
+    }
+
+    /// To undo or to purge just what a retraction took back.
+    pub fn after(retraction: &Ruling, decision: Decision) -> Self {
+        let undoes = (decision == Decision::Restore).then_some(retraction.id);
+        let filter = retraction.filter.clone();
+        Self { undoes, filter, ..Self::new(retraction.source.clone(), decision) }
+    }
 }
 
 impl Ruling {
@@ -92,6 +120,19 @@ impl Ruling {
         self.id
     }
 
+    pub(crate) fn clock(&self) -> u64 {
+        self.clock
+    }
+
+    pub(crate) fn filter(&self) -> Option<&Filter> {
+        self.filter.as_ref()
+    }
+
+    /// Whether it is about a source that is under its own.
+    pub(crate) fn chooses(&self, source: &str) -> bool {
+        self.filter.as_ref().is_none_or(|filter| filter.chooses(source))
+    }
+
     fn precedence(&self) -> Precedence {
         (self.clock, self.decision)
     }
@@ -104,7 +145,8 @@ pub(crate) struct Rulings {
     /// The precedence of the rulings on each path, but for those that have been undone.
     by_path: HashMap<String, BTreeSet<(Precedence, RulingId)>>,
     undone: HashSet<RulingId>,
-    purged: BTreeSet<String>,
+    /// The purges on each path.
+    purged: BTreeMap<String, Vec<RulingId>>,
     clock: u64,
     /// The sum of their random ids, which is equal on hosts that have applied the same.
     epoch: u64,
@@ -112,19 +154,12 @@ pub(crate) struct Rulings {
 
 impl Rulings {
     /// A ruling that is later than all of these.
-    pub fn draft(
-        &mut self,
-        source: String,
-        decision: Decision,
-        host: Option<String>,
-        reason: Option<String>,
-        undoes: Option<RulingId>,
-        world: &dyn World,
-    ) -> Ruling {
+    pub fn draft(&mut self, motion: Motion, host: Option<String>, world: &dyn World) -> Ruling {
+        let Motion { source, decision, reason, undoes, filter } = motion;
         let (id, micros) = (world.random(), world.micros());
         // Following the wall clock lets a host that has not caught up yet overrule the past.
         self.clock = self.clock.saturating_add(1).max(micros);
-        Ruling { id, clock: self.clock, decision, source, host, micros, reason, undoes }
+        Ruling { id, clock: self.clock, decision, source, host, micros, reason, undoes, filter }
     }
 
     pub fn has(&self, ruling: &Ruling) -> bool {
@@ -137,7 +172,7 @@ impl Rulings {
         }
         let on_path = self.by_path.entry(ruling.source.clone()).or_default();
         if ruling.is_purge() {
-            self.purged.insert(ruling.source.clone());
+            self.purged.entry(ruling.source.clone()).or_default().push(ruling.id);
         } else if let Some(undone) = ruling.undoes {
             self.undone.insert(undone);
             on_path.retain(|&(_, id)| id != undone);
@@ -158,28 +193,64 @@ impl Rulings {
 
     /// Whether a source is believed.
     pub fn let_stand(&self, source: &str) -> bool {
-        let latest = prefixes(source).filter_map(|prefix| self.by_path.get(prefix)?.last()).max();
+        let latest_on = |prefix| {
+            self.by_path.get(prefix)?.iter().rfind(|(_, id)| self.applied[id].chooses(source))
+        };
+        let latest = prefixes(source).filter_map(latest_on).max();
         latest.is_none_or(|&((_, decision), _)| decision == Decision::Restore)
             && !self.have_purged(source)
     }
 
     /// A source at or under `prefix` that is believed, if any is.
-    pub fn believed_under<'a>(&'a self, prefix: &'a str) -> Option<&'a str> {
+    fn believed_under<'a>(&'a self, prefix: &'a str) -> Option<&'a str> {
         let ruled = self.applied.values().map(Ruling::source);
         let below = ruled.filter(|source| prefixes(source).any(|own| own == prefix));
         std::iter::once(prefix).chain(below).find(|source| self.let_stand(source))
     }
 
     pub fn purged(&self) -> impl Iterator<Item = &str> {
-        self.purged.iter().map(String::as_str)
+        self.purged.keys().map(String::as_str)
     }
 
     pub fn have_purged(&self, source: &str) -> bool {
-        !self.purged.is_empty() && prefixes(source).any(|prefix| self.purged.contains(prefix))
+        let mut purges = prefixes(source).filter_map(|prefix| self.purged.get(prefix)).flatten();
+        !self.purged.is_empty() && purges.any(|id| self.applied[id].chooses(source))
+    }
+
+    /// Fails if a motion would restore what is purged, or purge what is believed.
+    pub fn check(&self, motion: &Motion) -> Result<(), RetractError> {
+        let Motion { source, decision, filter, .. } = motion;
+        let alike = || {
+            let all = self.applied.values();
+            all.filter(|ruling| ruling.source == *source && ruling.filter == *filter)
+        };
+        let is_in_force = |ruling: &Ruling| ruling.is_retraction() && !self.is_undone(ruling);
+        let believed = || match filter {
+            Some(_) => (!alike().any(is_in_force)).then_some(source.as_str()),
+            None => self.believed_under(source),
+        };
+        match decision {
+            Decision::Restore if self.have_purged(source) || alike().any(Ruling::is_purge) => {
+                Err(RetractError::Purged(source.clone()))
+            }
+            Decision::Purge if let Some(believed) = believed() => {
+                Err(RetractError::NotRetracted(believed.to_owned()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn with_id(&self, id: &str) -> Option<&Ruling> {
+        self.applied.get(&RulingId::from_str_radix(id, 16).ok()?).filter(|found| found.id() == id)
+    }
+
+    pub fn is_undone(&self, ruling: &Ruling) -> bool {
+        self.undone.contains(&ruling.id)
     }
 
     pub fn overrule(&self, ruling: &Ruling) -> bool {
-        self.has(ruling) && self.let_stand(&ruling.source) == ruling.is_retraction()
+        let is_opposed = || self.let_stand(&ruling.source) == ruling.is_retraction();
+        self.has(ruling) && ruling.filter.is_none() && is_opposed()
     }
 
     /// All of them, in an order that every host agrees on.

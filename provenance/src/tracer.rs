@@ -121,4 +121,9 @@ impl Stamper for Tracer {
             ledger.collect(network);
         }
     }
+
+    fn after_upkeep(&self) {
+        let trail = self.ledger().tracing.trail.clone();
+        trail.iter().for_each(|(_, trail)| trail.after_pause());
+    }
 }

@@ -1,9 +1,12 @@
 //! How much provenance to keep.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use propnet_runtime::hooks::CellId;
+
+use crate::trail::Trail;
 
 /// How much provenance a network keeps. The default is the current derivations of every cell, and
 /// every input by its source. Finish with [`rewrite`](Self::rewrite).
@@ -11,6 +14,8 @@ use propnet_runtime::hooks::CellId;
 #[must_use]
 pub struct Tracing {
     chosen: Option<HashSet<CellId>>,
+    pub(crate) left_out: HashSet<CellId>,
+    pub(crate) trail: Option<(CellId, Arc<Trail>)>,
     pub(crate) history: bool,
     pub(crate) ages: HashMap<CellId, Duration>,
 }
@@ -26,6 +31,19 @@ impl Tracing {
         self
     }
 
+    /// Leaves a cell as it is, so that it pays nothing. Nothing that is told to it can be explained or
+    /// retracted, and no propagator should read or write it.
+    pub fn leave_out(mut self, cell: impl Into<CellId>) -> Self {
+        self.left_out.insert(cell.into());
+        self
+    }
+
+    /// Has what is told to a table kept in a [trail](crate::trail), and neither in memory nor in the
+    /// network's store. Hosts mirror the trail, and each fills its table from that.
+    pub fn with_trail(self, table: impl Into<CellId>, trail: Arc<Trail>) -> Self {
+        Self { trail: Some((table.into(), trail)), ..self }
+    }
+
     /// Keeps the derivations of writes that have been replaced or retracted, for
     /// [`history`](crate::TracedNetwork::history). With a
     /// [store](propnet_runtime::Options::store) they are kept there; with none, memory grows with every write.
@@ -39,6 +57,10 @@ impl Tracing {
     pub fn fold_after(mut self, cell: impl Into<CellId>, age: Duration) -> Self {
         self.ages.insert(cell.into(), age);
         self
+    }
+
+    pub(crate) fn has_trail(&self, cell: CellId) -> bool {
+        self.trail.as_ref().is_some_and(|(table, _)| *table == cell)
     }
 
     pub(crate) fn traces(&self, cell: CellId) -> bool {

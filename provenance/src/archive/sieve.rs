@@ -29,7 +29,8 @@ impl LedgerSieve {
         let (old, new) = shelves(copying);
         let mut told = Vec::new();
         for entry in self.rulings.purged().flat_map(|source| old.told_under(source)) {
-            told.push(entry?.1);
+            let (source, name) = entry?;
+            told.extend(self.rulings.have_purged(&source).then_some(name));
         }
         let mut purged = old.descendants(told.clone(), |_| Ok(true))?;
         purged.extend(told);
