@@ -44,11 +44,14 @@
 //! | run on several hosts | [`net`], [`net::Config`] |
 //! | test under crashes and lost packets | [`net::simulation`] |
 //! | read CSV and JSON | [`files`] |
+//! | keep audited keys and values | `kv`, behind the feature of that name |
 //! | query files and lake tables, with lineage | `sql`, behind the feature of that name |
 
 #[cfg(feature = "catalog")]
 pub use propnet_catalog as catalog;
 pub use propnet_files as files;
+#[cfg(feature = "kv")]
+pub use propnet_kv as kv;
 #[cfg(feature = "lake")]
 pub use propnet_lake as lake;
 pub use propnet_net as net;

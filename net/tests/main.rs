@@ -16,7 +16,6 @@ mod malformed;
 mod members;
 mod metrics;
 mod mirroring;
-mod process;
 mod replication;
 mod retracting;
 mod simulated;

@@ -1,5 +1,6 @@
 //! The project's own commands. Run them as `cargo xtask COMMAND`.
 
+mod cassandra;
 mod python;
 mod servers;
 mod system;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
             python::prepare();
             servers::prepare();
             system::prepare();
+            cassandra::prepare();
             cargo("test --workspace --no-fail-fast --", &rest)
         }
         Some("lint") => {
@@ -39,6 +41,8 @@ fn main() -> ExitCode {
         }
         Some("bench") => {
             python::prepare();
+            system::prepare();
+            cassandra::prepare();
             cargo("run --release --package propnet-benches --", &rest)
         }
         _ => {

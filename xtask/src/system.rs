@@ -1,4 +1,4 @@
-//! The system's programs that the test in network namespaces runs.
+//! The system's programs that tests run.
 
 use std::env;
 use std::process::Command;
@@ -6,8 +6,16 @@ use std::process::Command;
 use crate::succeeds;
 
 /// Each program, and the Debian package that has it.
-const NEEDED: [(&str, &str); 4] =
-    [("ip", "iproute2"), ("nft", "nftables"), ("curl", "curl"), ("unshare", "util-linux")];
+const NEEDED: [(&str, &str); 8] = [
+    ("ip", "iproute2"),
+    ("nft", "nftables"),
+    ("curl", "curl"),
+    ("unshare", "util-linux"),
+    ("mariadbd", "mariadb-server-core"),
+    ("mariadb", "mariadb-client-core"),
+    ("java", "default-jre-headless"),
+    ("mvn", "maven"),
+];
 
 /// Installs those that are missing, where there is `apt-get` and this is root. It never asks for
 /// more rights than it has.
@@ -23,7 +31,7 @@ pub fn prepare() {
         && succeeds(&mut apt_get("update"))
         && succeeds(apt_get("install").arg("--no-install-recommends").args(&packages));
     if !installed {
-        eprintln!("warning: the test in network namespaces needs {}", packages.join(", "));
+        eprintln!("warning: some tests need {}", packages.join(", "));
     }
 }
 

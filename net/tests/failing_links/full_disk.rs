@@ -12,8 +12,8 @@ use propnet_runtime::lattice::Set;
 use propnet_runtime::{Blueprint, BuildError, SettleError, StoreError};
 
 use crate::hosts::Peer;
-use crate::process::{Parent, Process};
 use crate::site::{LISTEN, Site, dialling, until};
+use propnet_fixtures::{Parent, Process};
 
 const UNSHARE: &str = "unshare --map-root-user --mount";
 const ON_DISK: &str = "data = 'disk/store'\n";

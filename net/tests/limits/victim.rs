@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::forged::Forger;
 use crate::hosts::{ANY_PORT, Peer};
-use crate::process::{Parent, Process};
+use propnet_fixtures::{Parent, Process};
 
 const CAP_MIB: usize = 512;
 

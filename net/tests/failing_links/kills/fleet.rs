@@ -13,8 +13,8 @@ use propnet_runtime::lattice::Max;
 use propnet_runtime::{Options, Wait};
 
 use super::keeper::{Keeper, Order, records, source};
-use crate::process::Process;
 use crate::site::Site;
+use propnet_fixtures::Process;
 
 pub const HOSTS: usize = 3;
 

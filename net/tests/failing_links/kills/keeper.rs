@@ -8,7 +8,7 @@ use propnet_runtime::lattice::Max;
 use propnet_runtime::{Blueprint, Options, Table};
 use serde::{Deserialize, Serialize};
 
-use crate::process::Parent;
+use propnet_fixtures::Parent;
 
 /// How many records a tell has.
 const RECORDS: u64 = 3;

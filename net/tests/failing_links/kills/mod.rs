@@ -13,8 +13,8 @@ use propnet_runtime::lattice::Max;
 
 use self::fleet::{Fleet, HOSTS};
 use self::keeper::Keeper;
-use crate::process::{Parent, Process};
 use crate::site::{LISTEN, Site};
+use propnet_fixtures::{Parent, Process};
 
 #[tokio::test]
 async fn two_hundred_kills_at_random_moments_lose_nothing_that_was_acknowledged() {
