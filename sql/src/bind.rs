@@ -208,6 +208,17 @@ impl Binder {
             (Some(server), Some(schema)) if is_server(server) => {
                 Source::at(&self.session, &format!("postgresql://{server}/{schema}.{name}"))?
             }
+            (Some(part), Some(schema))
+                if let Some(source) =
+                    Source::attached(&self.session, [part, schema, &name]).await? =>
+            {
+                if as_of.is_some() {
+                    return Err(Error::refused(format!(
+                        "{part}.{schema}.{name} is no lake table, and has no versions"
+                    )));
+                }
+                source
+            }
             _ => {
                 return Err(Error::refused(format!(
                     "there is no table {reference}; if that is a file, write '{reference}'"

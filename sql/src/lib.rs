@@ -21,6 +21,7 @@
 //! # Ok(()) }
 //! ```
 
+pub mod attach;
 mod bind;
 mod connection;
 mod define;

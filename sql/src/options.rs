@@ -1,7 +1,10 @@
 //! How an engine is set up.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+
+use crate::attach::Attachment;
 
 /// How an [`Engine`](crate::Engine) is set up.
 #[derive(Clone, Default)]
@@ -13,6 +16,7 @@ pub struct Options {
     pub(crate) threads: Option<usize>,
     pub(crate) user: Option<String>,
     pub(crate) on_warning: Option<Arc<Listener>>,
+    pub(crate) attachments: BTreeMap<String, Arc<dyn Attachment>>,
 }
 
 type Listener = dyn Fn(&str) + Send + Sync;
@@ -42,6 +46,12 @@ impl Options {
     /// Who retractions are recorded as made by. The default is the name that the user has logged in with.
     pub fn user(self, name: impl Into<String>) -> Self {
         Self { user: Some(name.into()), ..self }
+    }
+
+    /// Lets statements read another part's tables as `NAME.SCHEMA.TABLE`. Lineage goes by the name, so keep it.
+    pub fn attach(mut self, name: impl Into<String>, tables: impl Attachment) -> Self {
+        self.attachments.insert(name.into(), Arc::new(tables));
+        self
     }
 
     /// Has warnings passed to a function, such as what was assumed about a file. Otherwise they are logged.

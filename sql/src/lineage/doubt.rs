@@ -24,7 +24,9 @@ impl Session {
             return Ok(Some(edition.records()));
         }
         let matching = async {
-            let input = Opened::again(self, source, std::slice::from_ref(edition)).await?;
+            let input =
+                Opened::again(self, source, std::slice::from_ref(edition), &Records::default())
+                    .await?;
             self.matching(&input, predicate).await
         };
         match matching.await {

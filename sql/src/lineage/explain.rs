@@ -9,6 +9,7 @@ use roaring::RoaringTreemap;
 use super::Steps;
 use super::select::Named;
 use crate::Engine;
+use crate::attach::Origin;
 use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::source::{Opened, shown, space_of};
@@ -19,6 +20,7 @@ use crate::write::lineage_setting;
 pub struct Explanation {
     rows: u64,
     sources: BTreeMap<String, RoaringTreemap>,
+    named: BTreeSet<Origin>,
     searched: BTreeSet<String>,
 }
 
@@ -34,6 +36,11 @@ impl Explanation {
         self.sources.iter().flat_map(|(source, records)| {
             records.iter().map(move |record| (source.as_str(), record))
         })
+    }
+
+    /// The original records that are in [attached](crate::attach) tables, which name them and their sources.
+    pub fn named_records(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.named.iter().map(|[source, record]| (source.as_str(), record.as_str()))
     }
 
     /// The files and tables in which a row may also rest on finding nothing: no match, or no better row.
@@ -126,8 +133,11 @@ impl Session {
             self.warn(format!("no row of {name} matches"));
         }
         for space in origins.spaces() {
-            *explanation.sources.entry(self.engine.name_of(space).await?).or_default() |=
-                origins.rows(space);
+            let (name, rows) = (self.engine.name_of(space).await?, origins.rows(space));
+            match name.split_once("://").and_then(|(part, _)| self.engine.attachment(part)) {
+                Some(_) => explanation.named.extend(self.engine.origins_of(space, &rows).await?),
+                None => *explanation.sources.entry(name).or_default() |= rows,
+            }
         }
         Ok(explanation)
     }

@@ -9,6 +9,7 @@ mod digest;
 mod doubt;
 mod explain;
 mod export;
+mod follow;
 mod matching;
 mod past;
 mod purge;

@@ -157,7 +157,7 @@ impl Worker {
                     })?);
                     differences.get(&(space, 0)).inspect(|difference| withheld |= &difference.lost);
                 }
-                Ok(Some(Opened::again(session, source, &editions).await?.without(&withheld)))
+                Opened::again(session, source, &editions, &withheld).await.map(Some)
             }
         }
     }

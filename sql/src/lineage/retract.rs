@@ -141,19 +141,13 @@ impl Session {
             Named::Table(table) => (table.name().to_owned(), Subject::Table(space_of(table.id())?)),
             Named::Source(source) => (shown(&source.url).to_owned(), Subject::Source(source)),
         };
+        let id = format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1 ^ fastrand::u64(..));
         let ruling = Ruling {
-            id: format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1 ^ fastrand::u64(..)),
-            source,
-            subject,
             predicate: request.predicate.clone(),
             standing: request.standing,
             reason: request.reason.clone(),
-            records: outcome.records,
-            state: State::Retracted,
-            made: Act::now(&self.engine),
-            ended: None,
-            changed: Vec::new(),
             unseen: found.unseen.clone(),
+            ..Ruling::new(&self.engine, id, &source, subject, outcome.records)
         };
         let mut transaction = Transaction::new();
         let mut rulings = Rulings::caught_up(self, &mut transaction).await?;

@@ -42,6 +42,8 @@ impl Record for Ruling {
 pub(super) enum Subject {
     Table(Space),
     Source(Source),
+    /// Records that an attachment has taken back, and so keeps out of later reads by itself.
+    Attachment,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,6 +88,32 @@ impl Record for Digests {
 pub(crate) struct Rulings {
     pub(super) rulings: Vec<Ruling>,
     pub(super) ruled: Vec<Ruled>,
+}
+
+impl Ruling {
+    /// One that is made now, with no condition or reason.
+    pub(super) fn new(
+        engine: &Engine,
+        id: String,
+        source: &str,
+        subject: Subject,
+        records: u64,
+    ) -> Self {
+        Self {
+            id,
+            source: source.to_owned(),
+            subject,
+            predicate: None,
+            standing: false,
+            reason: None,
+            records,
+            state: State::Retracted,
+            made: Act::now(engine),
+            ended: None,
+            changed: Vec::new(),
+            unseen: Records::default(),
+        }
+    }
 }
 
 impl Act {

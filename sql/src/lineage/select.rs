@@ -62,6 +62,11 @@ impl Session {
                 None => {}
             }
         }
+        if let TableReference::Full { catalog, schema, table } = TableReference::parse_str(name)
+            && let Some(source) = Source::attached(self, [&catalog, &schema, &table]).await?
+        {
+            return Ok(Named::Source(source));
+        }
         let source = Source::at(self, name.trim_matches('\''))?;
         let is_path = name.contains(['/', '.']) || std::path::Path::new(name).exists();
         match is_path || !self.engine.editions_of(&source).await?.is_empty() {

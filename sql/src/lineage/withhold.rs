@@ -110,7 +110,13 @@ impl Ruling {
         let input = async {
             match edition.content {
                 Content::Bytes { .. } => {
-                    Opened::again(session, source, std::slice::from_ref(edition)).await
+                    Opened::again(
+                        session,
+                        source,
+                        std::slice::from_ref(edition),
+                        &Records::default(),
+                    )
+                    .await
                 }
                 _ => Ok(open.clone()),
             }

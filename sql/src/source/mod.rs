@@ -1,5 +1,6 @@
-//! Rows from outside the lake: files, other engines' Iceberg tables, and PostgreSQL.
+//! Rows from outside the lake: files, other engines' Iceberg tables, PostgreSQL, and attachments.
 
+mod attached;
 mod avro;
 mod bytes;
 mod edition;
@@ -8,7 +9,9 @@ mod files;
 mod input;
 mod listing;
 mod open;
+mod origins;
 mod postgres;
+mod spool;
 mod survey;
 mod values;
 
@@ -28,7 +31,7 @@ use crate::session::Session;
 /// Where rows are, and how to read them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Source {
-    /// A [`Location`], which may have wildcards, or `postgresql://CONNECTION/SCHEMA.TABLE`.
+    /// A [`Location`], which may have wildcards, `postgresql://CONNECTION/SCHEMA.TABLE`, or an attached table's.
     pub url: String,
     pub format: Option<Format>,
     pub options: BTreeMap<String, String>,
@@ -45,6 +48,7 @@ pub(crate) enum Format {
     Parquet,
     Iceberg,
     Postgres,
+    Attached,
 }
 
 impl Format {
@@ -78,7 +82,11 @@ impl Source {
                 None,
             ),
         };
-        Ok(Self { url, format, options: BTreeMap::new(), columns: Vec::new() })
+        Ok(Self::new(url, format))
+    }
+
+    fn new(url: String, format: Option<Format>) -> Self {
+        Self { url, format, options: BTreeMap::new(), columns: Vec::new() }
     }
 
     /// Whether a file or a table is this, or one of its files, or might become one.

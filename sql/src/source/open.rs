@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use propnet_lake::{Entry, External, ParquetFile, Scan};
+use propnet_provenance::bulk::Records;
 
+use super::attached::Attached;
 use super::edition::Content;
 use super::files::{Files, Member};
 use super::listing::{constants, list};
@@ -27,6 +29,7 @@ enum Kind {
     Files(Format, Vec<Entry>),
     Iceberg(External),
     Postgres(Box<Remote>),
+    Attached(Box<Attached>),
 }
 
 impl Opened {
@@ -34,6 +37,9 @@ impl Opened {
         let (format, kind) = match source.format {
             Some(Format::Postgres) => {
                 (Format::Postgres, Kind::Postgres(Remote::open(session, &source.url).await?.into()))
+            }
+            Some(Format::Attached) => {
+                (Format::Attached, Kind::Attached(Attached::open(session, &source.url)?.into()))
             }
             _ => match list(session, source).await? {
                 (Format::Iceberg, files) => (
@@ -75,6 +81,7 @@ impl Opened {
                 Arc::new(Input::of_scan(&self.source.url, table.scan(table.state(), 1).await?))
             }
             Kind::Postgres(table) => Arc::new(*table),
+            Kind::Attached(table) => Arc::new(*table),
         })
     }
 
@@ -104,6 +111,7 @@ impl Opened {
                     editions,
                 ))
             }
+            Kind::Attached(table) => table.stamped().await,
             Kind::Postgres(table) => {
                 let spool = table.spool(None).await?;
                 let editions = engine
@@ -114,8 +122,23 @@ impl Opened {
         }
     }
 
-    /// The rows of earlier editions. It fails if they have changed or gone.
-    pub async fn again(session: &Session, source: &Source, editions: &[Edition]) -> Result<Input> {
+    /// The rows of earlier editions, but for some. It fails if they have changed or gone.
+    pub async fn again(
+        session: &Session,
+        source: &Source,
+        editions: &[Edition],
+        withheld: &Records,
+    ) -> Result<Input> {
+        let input = match (editions, source.format) {
+            ([edition], Some(Format::Attached)) => {
+                Attached::open(session, &source.url)?.again(edition, withheld).await
+            }
+            _ => Self::all_again(session, source, editions).await,
+        };
+        Ok(input?.without(withheld))
+    }
+
+    async fn all_again(session: &Session, source: &Source, editions: &[Edition]) -> Result<Input> {
         match (editions, source.format) {
             ([edition @ Edition { content: Content::Snapshot { id, schema }, .. }], _) => {
                 let Kind::Iceberg(table) = Self::new(session, source).await?.kind else {

@@ -17,16 +17,12 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
-use parquet::arrow::ArrowWriter;
 use propnet_catalog::postgres::Address;
-use propnet_lake::{Location, ParquetFile, Scan, assign};
-use tempfile::{NamedTempFile, TempPath};
+use propnet_lake::assign;
 use tokio_postgres::Row;
-use xxhash_rust::xxh3::Xxh3;
 
-use super::edition::Content;
 use super::exec::SourceExec;
-use super::{Edition, Input};
+use super::spool::{Spool, Spooler};
 use crate::connection::Kind;
 use crate::error::{Error, Result};
 use crate::session::Session;
@@ -61,13 +57,6 @@ pub(super) struct Remote {
     order: String,
     schema: SchemaRef,
     rows: Option<u64>,
-}
-
-/// A table's rows in a temporary file, so that they stay as they were read.
-pub(super) struct Spool {
-    pub content: Content,
-    pub rows: u64,
-    file: TempPath,
 }
 
 impl Remote {
@@ -134,30 +123,16 @@ impl Remote {
             self.order,
             limit.map_or("ALL".to_owned(), |limit| limit.to_string())
         );
-        let (file, path) =
-            NamedTempFile::new_in(self.session.engine.0.scratch.path())?.into_parts();
-        let mut writer =
-            ArrowWriter::try_new(file, Arc::clone(&self.schema), None).map_err(Error::refused)?;
-        let (mut chunks, mut hasher, mut count) =
-            (self.fetch(&self.schema, &tail, 8192), Xxh3::new(), 0);
-        self.schema.fields().iter().for_each(|field| hasher.update(field.name().as_bytes()));
+        let mut spooler = Spooler::new(&self.session, Arc::clone(&self.schema))?;
+        let mut chunks = self.fetch(&self.schema, &tail, 8192);
         while let Some(rows) = chunks.try_next().await? {
             for (row, at) in rows.iter().flat_map(|row| (0..row.len()).map(move |at| (row, at))) {
-                let bytes = row
-                    .try_get::<_, Option<&str>>(at)
-                    .map_or_else(|_| row.get(at), |text| text.map(str::as_bytes));
-                hasher.update(&bytes.map_or(u64::MAX, |bytes| bytes.len() as u64).to_le_bytes());
-                hasher.update(bytes.unwrap_or_default());
+                let text = row.try_get::<_, Option<&str>>(at);
+                spooler.identify(text.map_or_else(|_| row.get(at), |text| text.map(str::as_bytes)));
             }
-            count += rows.len() as u64;
-            writer.write(&self.batch(&self.schema, &rows)?).map_err(Error::refused)?;
+            spooler.write(&self.batch(&self.schema, &rows)?)?;
         }
-        writer.close().map_err(Error::refused)?;
-        Ok(Spool {
-            content: Content::Rows { hash: format!("{:032x}", hasher.digest128()) },
-            rows: count,
-            file: path,
-        })
+        spooler.finish()
     }
 
     fn fetch(
@@ -214,23 +189,6 @@ impl Remote {
             columns.collect::<Result<_>>()?,
             &options,
         )?)
-    }
-}
-
-impl Spool {
-    pub async fn input(self, session: &Session, edition: &Edition) -> Result<Input> {
-        let storage = session.engine.storage();
-        let files = storage.list(&Location::of_path(&self.file)?).await?.into_iter();
-        let files = files
-            .map(|entry| ParquetFile {
-                entry,
-                first: edition.space.stamp(1),
-                constants: Vec::new(),
-            })
-            .collect();
-        let mut input = Input::of_scan(&edition.url, Scan::parquet(storage, files).await?);
-        input.spool = Some(self.file.into());
-        Ok(input)
     }
 }
 
