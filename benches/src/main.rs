@@ -10,6 +10,7 @@ mod contest;
 mod executor;
 mod grid;
 mod hosts;
+mod kv;
 mod latency;
 mod outcome;
 mod paths;
@@ -36,7 +37,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Arguments {
-    /// What to run [default: all but store and scale]
+    /// What to run [default: all but store, scale and history]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
     /// Print a line of JSON per row, in seconds and bytes

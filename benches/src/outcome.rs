@@ -17,6 +17,7 @@ pub enum Figure {
     Update,
     Insert,
     Delete,
+    Read,
     RoundTrip,
     /// From a closed store to all of it in memory.
     Reopen,

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use crate::grid::Grid;
 use crate::outcome::Checksums;
-use crate::{Result, bulk, closure, grid, latency, paths, store, tpch};
+use crate::{Result, bulk, closure, grid, kv, latency, paths, store, tpch};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Job {
@@ -20,6 +20,11 @@ pub enum Job {
     Tpch,
     Lineage,
     Why,
+    Ycsb,
+    Remote,
+    Fronted,
+    History,
+    ShortHistory,
 }
 
 impl Job {
@@ -37,6 +42,11 @@ impl Job {
             Self::Store => Ok(store::answers(&bulk::entries(scale))),
             Self::Tpch | Self::Lineage => Ok(tpch::answers()),
             Self::Why => Ok(tpch::why::answers()),
+            Self::Ycsb => Ok(kv::ycsb::answers()),
+            Self::Remote => Ok(kv::remote::answers()),
+            Self::Fronted => Ok(kv::fronted::answers()),
+            Self::History => Ok(kv::history::answers(kv::history::USUAL * u64::from(scale))),
+            Self::ShortHistory => Ok(kv::history::answers(kv::history::SHORT)),
         }
     }
 }
@@ -59,6 +69,9 @@ pub enum Contender {
     Quinn,
     QuinnCurrent,
     Redb,
+    RedbGrouped,
+    Cassandra,
+    TracedMysql,
     Datafusion,
     Duckdb,
 }
@@ -66,7 +79,7 @@ pub enum Contender {
 impl Contender {
     pub fn system(self) -> &'static str {
         match self {
-            Self::Plain | Self::PlainCurrent | Self::Traced => "propnet",
+            Self::Plain | Self::PlainCurrent | Self::Traced | Self::TracedMysql => "propnet",
             Self::Salsa | Self::SalsaOrdered => "salsa",
             Self::Datafrog | Self::DatafrogLeap => "datafrog",
             Self::Ascent | Self::AscentPar => "ascent",
@@ -74,7 +87,8 @@ impl Contender {
             Self::Yrs => "yrs",
             Self::Loro => "loro",
             Self::Quinn | Self::QuinnCurrent => "quinn",
-            Self::Redb => "redb",
+            Self::Redb | Self::RedbGrouped => "redb",
+            Self::Cassandra => "cassandra",
             Self::Datafusion => "datafusion",
             Self::Duckdb => "duckdb",
         }

@@ -2,7 +2,9 @@
 
 use clap::ValueEnum;
 
-use crate::outcome::Figure::{self, Delete, Initial, Insert, Memory, Reopen, RoundTrip, Update};
+use crate::outcome::Figure::{
+    self, Delete, Initial, Insert, Memory, Read, Reopen, RoundTrip, Update,
+};
 use crate::roster::Contender::{self, *};
 use crate::roster::Job::{self, *};
 use crate::trial::{Entry, Trial};
@@ -15,9 +17,11 @@ pub enum Workload {
     Mirror,
     Provenance,
     Cores,
+    Kv,
     Sql,
     Store,
     Scale,
+    History,
 }
 
 pub struct Row {
@@ -45,10 +49,10 @@ impl Row {
 }
 
 /// The rows of these workloads or, if none is named, of all but `store`, which has no targets, and
-/// `scale`, which takes long.
+/// `scale` and `history`, which take long.
 pub fn of(named: &[Workload]) -> Vec<Row> {
     let wanted = |workload: &&Workload| match named {
-        [] => !matches!(workload, Workload::Store | Workload::Scale),
+        [] => !matches!(workload, Workload::Store | Workload::Scale | Workload::History),
         _ => named.contains(workload),
     };
     Workload::value_variants().iter().filter(wanted).flat_map(|workload| workload.rows()).collect()
@@ -90,6 +94,18 @@ impl Workload {
             Self::Cores => vec![
                 versus("cores/heavy", Update, plain(Heavy), one_thread(Heavy, Plain), 0.6),
                 versus("cores/closure", Initial, plain(Closure), one_thread(Closure, Plain), 0.75),
+            ],
+            Self::Kv => vec![
+                versus("kv/plain", Update, plain(Ycsb), trials(Ycsb, &[Redb, RedbGrouped]), 1.25),
+                versus("kv/put", Insert, traced(Remote), plain(Remote), 1.3),
+                versus("kv/get", Read, traced(Remote), plain(Remote), 1.5),
+                versus("kv/cassandra", Insert, traced(Fronted), trials(Fronted, &[Cassandra]), None),
+                versus("kv/mysql", Insert, trials(Fronted, &[TracedMysql]), trials(Fronted, &[Cassandra]), None),
+            ],
+            Self::History => vec![
+                tenfold("history/memory", Memory, traced(History), 1.25),
+                tenfold("history/put", Insert, traced(History), 3.0),
+                versus("history/last", Read, tenfold_of(traced(History)), traced(ShortHistory), 2.0),
             ],
             Self::Sql => vec![
                 versus("sql/tpch", Initial, plain(Tpch), trials(Tpch, &[Datafusion]), 1.15),
@@ -136,8 +152,11 @@ fn versus(
 }
 
 fn tenfold(name: &'static str, figure: Figure, usual: Vec<Trial>, must: f64) -> Row {
-    let large = usual.iter().map(|&trial| Trial { scale: 10, ..trial }).collect();
-    versus(name, figure, large, usual, must)
+    versus(name, figure, tenfold_of(usual.clone()), usual, must)
+}
+
+fn tenfold_of(usual: Vec<Trial>) -> Vec<Trial> {
+    usual.into_iter().map(|trial| Trial { scale: 10, ..trial }).collect()
 }
 
 fn within(name: &'static str, figure: Figure, ours: Vec<Trial>, limit: f64) -> Row {

@@ -12,7 +12,7 @@ use crate::outcome::Outcome;
 use crate::paths::Graph;
 use crate::roster::{Contender, Job};
 use crate::subject::Subject;
-use crate::{Result, bulk, closure, grid, latency, paths, store, tpch};
+use crate::{Result, bulk, closure, grid, kv, latency, paths, store, tpch};
 
 /// Written `JOB/CONTENDER`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +59,15 @@ impl Entry {
             (Lineage, Plain | Traced) => |t| t.executor().run(tpch::ours::tables(t.subject())),
             (Why, Traced) => |t| t.executor().run(tpch::why::ask()),
             (Why, Plain) => |t| t.executor().run(tpch::why::run_again()),
+            (Ycsb, Plain) => |_| kv::ycsb::run(kv::ours::Ours::open),
+            (Ycsb, Redb) => |_| kv::ycsb::run(kv::redb::Single::open),
+            (Ycsb, RedbGrouped) => |_| kv::ycsb::run(kv::redb::Grouped::open),
+            (Remote, Plain | Traced) => |t| kv::remote::run(t.subject().traced),
+            (Fronted, Cassandra) => |t| t.executor().run(kv::fronted::cassandra_alone()),
+            (Fronted, Traced) => |_| kv::fronted::history_in_cassandra(),
+            (Fronted, TracedMysql) => |_| kv::fronted::history_in_mysql(),
+            (History, Traced) => |t| kv::history::run(kv::history::USUAL * u64::from(t.scale)),
+            (ShortHistory, Traced) => |_| kv::history::run(kv::history::SHORT),
             _ => return None,
         })
     }

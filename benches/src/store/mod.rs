@@ -22,7 +22,7 @@ fn split(entries: &[Entry]) -> (&[Entry], &[Entry]) {
 }
 
 /// A folder on the disk that has the build, since that for temporary files may be in memory.
-fn folder() -> Result<tempfile::TempDir> {
+pub fn folder() -> Result<tempfile::TempDir> {
     let program = std::env::current_exe()?;
     Ok(tempfile::tempdir_in(program.parent().ok_or("the program is in no folder")?)?)
 }
