@@ -105,7 +105,7 @@ fn the_thermometer_converts_and_forgets() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    for name in ["barometer", "routes", "sudoku", "thermometer", "weather"] {
+    for name in ["barometer", "patients", "routes", "sudoku", "thermometer", "weather"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = example(name).stdout(writer).output().unwrap();

@@ -1,14 +1,16 @@
 //! The command line.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use propnet::net::Address;
 
+use crate::kv;
 use crate::output::Format;
 
-/// SQL over files and lake tables, in which every row can be traced and corrected; and a look inside
-/// any running network.
+/// SQL over files and lake tables, in which every row can be traced and corrected; an audited
+/// key-value store; and a look inside any running network.
 #[derive(Parser)]
 #[command(
     name = "propnet",
@@ -27,7 +29,7 @@ pub struct Arguments {
 
 const COMMON: &str = "Options of every command";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = COMMON)]
 pub struct Home {
     /// Where propnet keeps its files
@@ -55,6 +57,24 @@ pub struct Home {
     /// Spill to disk past this, as in 512M or 4G [default: half the machine's memory]
     #[arg(long, global = true, value_name = "SIZE", env = "PROPNET_MEMORY_LIMIT", value_parser = bytes)]
     pub memory_limit: Option<usize>,
+    /// Work on the key-value data at this cassandra:// URL [default: the home's store]
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "PROPNET_KV_DATA",
+        hide_env_values = true
+    )]
+    pub kv_data: Option<String>,
+    /// Keep its history at this mysql:// or cassandra:// URL [default: with the data]
+    #[arg(
+        long,
+        global = true,
+        value_name = "URL",
+        env = "PROPNET_KV_HISTORY",
+        hide_env_values = true
+    )]
+    pub kv_history: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -135,6 +155,17 @@ pub enum Command {
         /// Only the writes to this table, and to those that it was made from
         table: Option<String>,
     },
+    /// Read and write the key-value store, and ask who has
+    Kv(kv::Arguments),
+    /// Host the key-value store for remote clients and peers, until SIGTERM or Ctrl-C
+    Serve {
+        /// Where to answer HTTP, on loopback
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081", value_parser = loopback)]
+        listen: SocketAddr,
+        /// The host's file, with its address, peers and grants [default: HOME/host.toml, if that is there]
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
     /// Make an identity for each name, and first a certificate authority if there is none
     Cert {
         /// The names of hosts or people
@@ -206,14 +237,14 @@ pub struct Retract {
     pub dry_run: bool,
 }
 
-/// The home's tables, unless it names a host.
+/// The home, unless it names a host.
 #[derive(Args)]
 pub struct Place {
-    /// Work on the cells of the network that has a host at NAME:PORT or IP:PORT
-    #[arg(long, value_name = "ADDRESS", requires = "identity")]
+    /// Work on the network that has a host at NAME:PORT or IP:PORT
+    #[arg(long, global = true, value_name = "ADDRESS", requires = "identity")]
     connect: Option<Address>,
     /// For --connect, the folder with your certificate, as `cert` makes it
-    #[arg(long, value_name = "DIR", env = "PROPNET_IDENTITY")]
+    #[arg(long, global = true, value_name = "DIR", env = "PROPNET_IDENTITY")]
     identity: Option<PathBuf>,
 }
 
@@ -248,6 +279,17 @@ fn statements(argument: &str) -> Result<String, &'static str> {
     match argument.starts_with('-') && !argument.contains('\n') {
         true => Err("there is no such option"),
         false => Ok(argument.to_owned()),
+    }
+}
+
+/// Nothing that it answers over HTTP is guarded by a grant.
+fn loopback(argument: &str) -> Result<SocketAddr, &'static str> {
+    match argument.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
+        Ok(address) if address.ip().is_loopback() => Ok(address),
+        Ok(_) => {
+            Err("HTTP is served on loopback only; clients and peers come by `listen` in --config")
+        }
+        Err(_) => Err("write it as IP:PORT, such as 127.0.0.1:8081"),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The commands that ask a running network about its cells.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 
 use propnet::SourceError;
 use propnet::net::Identity;
@@ -133,12 +134,17 @@ async fn rule(host: &Host, request: &Request, format: Format) -> Outcome {
 async fn ask(host: &Host, request: &Request) -> Result<Answer, Failure> {
     let answer = client(host).await?.call(remote::encode(request)).await?;
     let answer: Answer = remote::decode(&answer).map_err(CallError::from)?;
-    answer.warnings.iter().for_each(|warning| eprintln!("warning: {}", printable(warning)));
+    answer.warnings.iter().for_each(|warning| output::warn(warning));
     Ok(answer)
 }
 
-pub async fn client(Host { connect, identity }: &Host) -> Result<Client, Failure> {
+pub async fn client(host: &Host) -> Result<Client, Failure> {
+    let (identity, address) = locate(host).await?;
+    Ok(Client::new(&identity, address)?)
+}
+
+pub async fn locate(Host { connect, identity }: &Host) -> Result<(Identity, SocketAddr), Failure> {
     let address = connect.resolve().await.ok().and_then(|found| found.first().copied());
     let address = address.ok_or_else(|| Failure::Address(connect.to_string()))?;
-    Ok(Client::new(&Identity::load(identity)?, address)?)
+    Ok((Identity::load(identity)?, address))
 }

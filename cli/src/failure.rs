@@ -1,13 +1,15 @@
 //! What ends a command, and with which exit status.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use propnet::SourceError;
 use propnet::hooks::Refusal;
-use propnet::net::IdentityError;
+use propnet::kv;
 use propnet::net::inspect::CallError;
+use propnet::net::{BindError, ConfigError, IdentityError};
 use propnet_sql::Uncorrected;
 
 use crate::output::printable;
@@ -26,6 +28,20 @@ pub enum Failure {
     Sql(#[from] propnet_sql::Error),
     #[error(transparent)]
     Script(#[from] propnet::files::Error),
+    #[error(transparent)]
+    Store(#[from] kv::Error),
+    #[error("{0} has no value")]
+    NoValue(kv::Resource),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Bind(#[from] BindError),
+    #[error(transparent)]
+    Save(#[from] propnet::StoreError),
+    #[error("cannot listen on {address}: {error}; give another address with --listen")]
+    Listen { address: SocketAddr, error: io::Error },
+    #[error("{0}")]
+    Usage(String),
     #[error("{place}: {failure}")]
     At { place: String, failure: Box<Self> },
     #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("\n"))]
@@ -38,6 +54,12 @@ pub enum Failure {
     Output(#[from] io::Error),
     #[error("cannot start: {0}")]
     Start(io::Error),
+}
+
+impl From<kv::SyntaxError> for Failure {
+    fn from(error: kv::SyntaxError) -> Self {
+        Self::Store(error.into())
+    }
 }
 
 impl Failure {
@@ -55,10 +77,12 @@ impl Failure {
             Vec::from_iter(self.to_string().lines().map(printable)).join("\n  ")
         );
         match self {
-            Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_)) => {
-                ExitCode::from(3)
-            }
-            Self::Identity(IdentityError::Name(_)) | Self::Source(_) => ExitCode::from(2),
+            Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_))
+            | Self::Store(kv::Error::Denied(_)) => ExitCode::from(3),
+            Self::Identity(IdentityError::Name(_))
+            | Self::Source(_)
+            | Self::Store(kv::Error::Syntax(_) | kv::Error::Invalid(_))
+            | Self::Usage(_) => ExitCode::from(2),
             _ => ExitCode::FAILURE,
         }
     }

@@ -6,7 +6,9 @@ mod cert;
 mod connect;
 mod failure;
 mod hosts;
+mod kv;
 mod output;
+mod serve;
 mod shell;
 mod sql;
 mod tables;
@@ -20,6 +22,7 @@ use tokio::runtime;
 
 use self::arguments::{Arguments, Command};
 use self::failure::Failure;
+use self::kv::Verdict;
 use self::workbench::Workbench;
 
 /// Enough for a statement that is nested as deeply as its limits allow.
@@ -65,14 +68,22 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failu
             None => open().await?.statement("SELECT * FROM system.retractions").await,
         },
         Command::Restore { id, place } => match place.host() {
+            host if kv::conclude(&home, host.as_ref(), Verdict::Restore, &id, format).await? => {
+                Ok(())
+            }
             Some(host) => connect::restore(&host, id, format).await,
             None => tables::restore(&open().await?, &id).await,
         },
         Command::Purge { id, place } => match place.host() {
+            host if kv::conclude(&home, host.as_ref(), Verdict::Purge, &id, format).await? => {
+                Ok(())
+            }
             Some(host) => connect::purge(&host, id, format).await,
             None => tables::purge(&open().await?, &id).await,
         },
         Command::Lineage { table } => tables::lineage(&open().await?, table.as_deref()).await,
+        Command::Kv(arguments) => kv::run(&home, arguments, format).await,
+        Command::Serve { listen, config } => serve::run(&home, listen, config).await,
         Command::Cert { names, dir, renew } => {
             let command = if renew { cert::renew } else { cert::issue };
             command(&dir.unwrap_or_else(|| home.folder.join("certs")), &names, format)

@@ -170,3 +170,7 @@ pub fn printable(text: &str) -> String {
     };
     text.chars().map(escaped).collect()
 }
+
+pub fn warn(warning: &str) {
+    eprintln!("warning: {}", printable(warning));
+}

@@ -3,18 +3,19 @@
 use std::io::{self, BufWriter, Write};
 
 use propnet_sql::{Outcome, Retraction};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::arguments::Retract;
 use crate::failure::Failure;
-use crate::output::{self, printable};
+use crate::output::{self, Format, printable};
 use crate::shell;
 use crate::workbench::{Workbench, tell};
 
 pub async fn why(bench: &Workbench, table: &str, predicate: Option<&str>) -> Result<(), Failure> {
     let explanation = bench.watching(bench.engine.why(table, predicate)).await?;
     let rows = explanation.records().map(|(source, record)| [json!(source), json!(record)]);
-    output::print(bench.format, ["source", "record"], rows)?;
+    let named = explanation.named_records().map(|(source, record)| [json!(source), json!(record)]);
+    output::print(bench.format, ["source", "record"], rows.chain(named))?;
     for searched in explanation.searched() {
         eprintln!("note: a row may also rest on what was not found in {}", printable(searched));
     }
@@ -66,13 +67,24 @@ pub async fn lineage(bench: &Workbench, table: Option<&str>) -> Result<(), Failu
 
 /// Prints a row for each table that has changed, or one for the id alone.
 fn report(bench: &Workbench, done: &str, outcome: Outcome) -> Result<(), Failure> {
-    let Outcome { id, records, changed, uncorrected, .. } = outcome;
-    tell(&format!("{done} {records} {}", if records == 1 { "record" } else { "records" }));
+    let Outcome { id, records, changed, .. } = &outcome;
+    tell(&format!("{done} {records} {}", if *records == 1 { "record" } else { "records" }));
     let alone =
         (changed.is_empty() && id.is_some()).then(|| [json!(id), json!(null), json!(0), json!(0)]);
+    print_changes(alone, outcome, bench.format)
+}
+
+/// Prints a row for each table that has changed, after another.
+pub fn print_changes(
+    first: Option<[Value; 4]>,
+    outcome: Outcome,
+    format: Format,
+) -> Result<(), Failure> {
+    let Outcome { id, changed, uncorrected, .. } = outcome;
     let rows = changed
         .iter()
         .map(|table| [json!(id), json!(table.table), json!(table.removed), json!(table.added)]);
-    let printed = output::print(bench.format, ["id", "table", "rows", "added"], rows.chain(alone));
+    let printed =
+        output::print(format, ["id", "table", "rows", "added"], first.into_iter().chain(rows));
     if uncorrected.is_empty() { Ok(printed?) } else { Err(Failure::Uncorrected(uncorrected)) }
 }

@@ -12,7 +12,8 @@ use propnet_sql::{Engine, Options, Tally};
 use crate::arguments::Home;
 use crate::batches;
 use crate::failure::Failure;
-use crate::output::{Format, Rows, printable};
+use crate::kv::Lease;
+use crate::output::{Format, Rows, printable, warn};
 
 /// Work that takes less than this gets no bar.
 const QUIET: Duration = Duration::from_millis(500);
@@ -23,6 +24,7 @@ pub struct Workbench {
     pub format: Format,
     /// The file of the shell's history.
     pub history: PathBuf,
+    store: Lease,
     bar: ProgressBar,
 }
 
@@ -40,18 +42,19 @@ impl Workbench {
         let bar = ProgressBar::hidden().with_style(style);
         let shown = bar.clone();
         let mut options = Options::default().on_warning(move |warning| {
-            shown.suspend(|| eprintln!("warning: {}", printable(warning)));
+            shown.suspend(|| warn(warning));
         });
         options = home.catalog.iter().fold(options, Options::catalog);
         options = home.warehouse.iter().fold(options, Options::warehouse);
         options = home.memory_limit.into_iter().fold(options, Options::memory_limit);
-        let engine = Engine::open_with(&home.folder, options).await?;
-        Ok(Self { engine, format, history: home.folder.join("history"), bar })
+        let store = Lease::new(home);
+        let engine = Engine::open_with(&home.folder, store.attach(options)).await?;
+        Ok(Self { engine, format, history: home.folder.join("history"), store, bar })
     }
 
     /// Runs one statement, and prints its rows.
     pub async fn statement(&self, text: &str) -> Result<(), Failure> {
-        let mut watch = Some(self.watch());
+        let (_held, mut watch) = (self.store.hold(), Some(self.watch()));
         let mut output = during(&watch, self.engine.sql(text)).await?;
         if let Some(summary) = output.summary() {
             drop(watch);
@@ -72,6 +75,7 @@ impl Workbench {
 
     /// Shows a bar for as long as some work takes.
     pub async fn watching<T>(&self, work: impl Future<Output = T>) -> T {
+        let _held = self.store.hold();
         during(&Some(self.watch()), work).await
     }
 

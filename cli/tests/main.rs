@@ -1,7 +1,9 @@
 //! The program, against hosts in this process.
 
 mod kills;
+mod kv;
 mod purge;
+mod serve;
 mod sql;
 
 use std::io::{BufRead, BufReader};

@@ -26,11 +26,14 @@ pub fn printed(command: Command) -> String {
 /// What differs from run to run is replaced by what the manual shows for it.
 fn steady(text: &str, folder: &Path) -> Vec<String> {
     let text = text.replace(folder.canonicalize().unwrap().to_str().unwrap(), "/data");
-    let word =
-        |word: &str| match word.len() == 16 && word.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            true => "ID".to_owned(),
-            false => word.to_owned(),
-        };
+    let user = String::from_utf8(Command::new("whoami").output().unwrap().stdout).unwrap();
+    let is_id = |word: &str| word.len() == 16 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let word = |word: &str| match word {
+        _ if word.split('-').all(is_id) => "ID".to_owned(),
+        _ if word.parse::<jiff::Timestamp>().is_ok() && word.len() == 27 => "TIME".to_owned(),
+        _ if word == user.trim() => "auditor".to_owned(),
+        _ => word.to_owned(),
+    };
     text.lines().map(|line| Vec::from_iter(line.split_whitespace().map(word)).join(" ")).collect()
 }
 
@@ -39,7 +42,14 @@ fn steady(text: &str, folder: &Path) -> Vec<String> {
 #[test]
 fn the_commands_in_the_manual_print_what_it_shows() {
     let programs = Path::new(env!("CARGO_BIN_EXE_propnet")).parent().unwrap().display();
-    for page in ["README.md", "docs/sql.md", "docs/files.md", "docs/tables.md", "docs/lineage.md"] {
+    for page in [
+        "README.md",
+        "docs/sql.md",
+        "docs/files.md",
+        "docs/tables.md",
+        "docs/lineage.md",
+        "docs/kv.md",
+    ] {
         let (folder, text) =
             (tempfile::tempdir().unwrap(), fs::read_to_string(root().join(page)).unwrap());
         for file in fs::read_dir(root().join("examples/shop")).unwrap().map(Result::unwrap) {
@@ -67,7 +77,7 @@ fn the_commands_in_the_manual_print_what_it_shows() {
                 steady(shown.trim(), folder.path()),
                 "{page}: {line}"
             );
-            if line.contains("propnet retract") && !line.contains("--dry-run") {
+            if line.contains(" retract ") && !line.contains("--dry-run") {
                 printed.lines().nth(1).unwrap()[..16].clone_into(&mut id);
             }
         }

@@ -55,10 +55,20 @@ pub use self::expression::{Policy, Query, Resource, SyntaxError};
 pub use self::pages::Pages;
 pub use self::record::{Action, Enabled, Record, State};
 pub use self::replica::Replica;
-pub use self::retraction::{Retraction, Ruled};
+pub use self::retraction::{Reach, Retraction, Ruled};
 pub use self::store::Store;
 
 type Result<T> = std::result::Result<T, Error>;
 
 /// The first segment of the store's sources and grants, and the name of its service.
 const NAME: &str = "kv";
+
+/// The code in the manual runs as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../docs/kv.md")]
+    struct Store;
+
+    #[doc = include_str!("../../docs/kv-hosts.md")]
+    struct Hosts;
+}

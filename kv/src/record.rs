@@ -71,7 +71,7 @@ pub struct Action {
     pub operation: Operation,
     /// The policy, the writes or the query, in words.
     pub target: String,
-    /// The id of the retraction that it makes or undoes. A purge has one of its own.
+    /// The id of the retraction that it makes, undoes or purges.
     pub id: Option<String>,
     /// The reason that was given.
     pub reason: Option<String>,

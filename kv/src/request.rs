@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::expression::Bindings;
 use crate::pages::Page;
 use crate::{
-    Action, Batch, Column, Enabled, Error, Head, Past, Policy, Query, Record, Resource, Result,
-    Retraction, Ruled, Scan, Verified, Version, Written,
+    Action, Batch, Column, Enabled, Error, Head, Past, Policy, Query, Reach, Record, Resource,
+    Result, Retraction, Ruled, Scan, Verified, Version, Written,
 };
 
 const VERSION: u8 = 1;
@@ -45,6 +45,7 @@ pub(crate) enum Request {
     Retract(Retraction),
     Restore(String),
     Purge(String),
+    Reach(String, Vec<(Resource, Version)>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,6 +65,7 @@ pub(crate) enum Response {
     Verified(Verified),
     /// There is none for an id that the store does not have.
     Ruled(Option<Ruled>),
+    Reached(Vec<Option<Reach>>),
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> Vec<u8> {

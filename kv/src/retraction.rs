@@ -42,6 +42,16 @@ impl Retraction {
     }
 }
 
+/// How a retraction bears on a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Reach {
+    /// It takes the write back.
+    Write,
+    /// It takes back the one that the write replaced, whose value is in the write's record.
+    Replaced,
+}
+
 /// What a retraction, a restore or a purge has done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

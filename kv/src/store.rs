@@ -16,8 +16,8 @@ use crate::remote::Remote;
 use crate::request::{Context, Request, Response};
 use crate::running::Running;
 use crate::{
-    Action, Batch, Column, Enabled, Error, Head, NAME, Pages, Past, Policy, Query, Record,
-    Resource, Result, Retraction, Ruled, Scan, Verified, Version, Written,
+    Action, Batch, Column, Enabled, Error, Head, NAME, Pages, Past, Policy, Query, Reach, Record,
+    Resource, Result, Retraction, Ruled, Scan, Verified, Version, Written, limits,
 };
 
 /// It is asked of the system, and not of the environment, which anyone can set.
@@ -222,6 +222,15 @@ impl Store {
     /// stay, and the history still verifies.
     pub fn purge(&self, id: &str) -> Result<Option<Ruled>> {
         ask!(self, Request::Purge(id.to_owned()), Ruled)
+    }
+
+    /// How the retraction with this id bears on each of some writes, for whoever has made copies of their values.
+    /// One that has been undone bears on none.
+    pub fn reach(&self, id: &str, writes: &[(Resource, Version)]) -> Result<Vec<Option<Reach>>> {
+        let pages = writes.chunks(limits::PAGE_ITEMS);
+        let pages =
+            pages.map(|page| ask!(self, Request::Reach(id.to_owned(), page.to_vec()), Reached));
+        Ok(pages.collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn with(&self, change: impl FnOnce(&mut Context)) -> Self {

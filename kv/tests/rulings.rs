@@ -1,6 +1,6 @@
 //! Retracting, restoring and purging.
 
-use propnet_kv::{Operation, Resource, Retraction, State, Store};
+use propnet_kv::{Operation, Reach, Resource, Retraction, State, Store};
 
 use crate::setups::{Site, in_every_setup};
 use crate::words::{JOHN, MARY, Words, at};
@@ -59,6 +59,18 @@ fn retracting_a_marker_leaves_other_and_later_writes(site: &Site) {
     second.set(JOHN, "later");
     assert_eq!(both(&store), ["later", "water"]);
     assert_eq!(store.story(&format!("LAST {JOHN}")), ["put aspirin > later"]);
+}
+
+fn a_retraction_says_which_writes_it_reaches(site: &Site) {
+    let store = site.open();
+    store.watch("enable_dataprov_access /PI/Patient");
+    let (lee, kim) = (store.acting_as("lee"), store.acting_as("kim"));
+    let written = [lee.set(JOHN, "1"), kim.set(JOHN, "2"), kim.set(JOHN, "3"), lee.set(MARY, "4")];
+    let writes = written.map(|write| (write.resource, write.version));
+    let (id, _) = retract(&store, Retraction::of(at(JOHN)).by("lee"));
+    assert_eq!(store.reach(&id, &writes).unwrap(), [Some(Reach::Write), Some(Reach::Replaced), None, None]);
+    store.restore(&id).unwrap();
+    assert_eq!(store.reach(&id, &writes).unwrap(), [None; 4]);
 }
 
 fn a_resource_is_retracted_where_no_policy_covers_it(site: &Site) {

@@ -116,6 +116,12 @@ impl Ruling {
         self.undoes.map(|id| format!("{id:016x}"))
     }
 
+    /// Whether it is the purge of just what a retraction took back.
+    pub fn purges(&self, retraction: &Self) -> bool {
+        let is_alike = self.source == retraction.source && self.filter == retraction.filter;
+        self.is_purge() && retraction.decision == Decision::Retract && is_alike
+    }
+
     pub(crate) fn key(&self) -> RulingId {
         self.id
     }
@@ -242,6 +248,10 @@ impl Rulings {
 
     pub fn with_id(&self, id: &str) -> Option<&Ruling> {
         self.applied.get(&RulingId::from_str_radix(id, 16).ok()?).filter(|found| found.id() == id)
+    }
+
+    pub fn purged_by(&self, purge: &Ruling) -> Option<&Ruling> {
+        self.applied.values().find(|retraction| purge.purges(retraction))
     }
 
     pub fn is_undone(&self, ruling: &Ruling) -> bool {

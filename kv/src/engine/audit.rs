@@ -89,7 +89,7 @@ impl Call<'_> {
             accessor: write.accessor.as_deref().map(String::from),
             operation: *operation,
             target: scope.map(described).or_else(|| note.clone()).unwrap_or_default(),
-            id: ruling.as_ref().map(|ruling| ruling.undoes().unwrap_or_else(|| ruling.id())),
+            id: ruling.as_ref().map(|ruling| self.engine.trail.id_of(ruling)),
             reason: ruling.as_ref().and_then(|ruling| ruling.reason()).map(String::from),
         })
     }

@@ -84,6 +84,7 @@ impl Engine {
             Request::Retract(retraction) => Response::Ruled(Some(call.retract(retraction)?)),
             Request::Restore(id) => Response::Ruled(call.restore(id)?),
             Request::Purge(id) => Response::Ruled(call.purge(id)?),
+            Request::Reach(id, writes) => Response::Reached(call.reach(&id, &writes)?),
         })
     }
 

@@ -1,13 +1,13 @@
 //! Retracting, restoring and purging. The trail decides what is believed; this counts, and erases.
 
 use foldhash::HashSet;
-use propnet_provenance::trail::{Scope, Subject, TrailError, Write};
+use propnet_provenance::trail::{Scope, Sealed, Span, Subject, TrailError, Write};
 use propnet_provenance::{RetractError, Ruling};
 use propnet_runtime::hooks::Right;
 
 use super::Engine;
-use super::call::Call;
-use crate::{Error, NAME, Result, Retraction, Ruled, limits};
+use super::call::{Call, Part};
+use crate::{Error, NAME, Reach, Resource, Result, Retraction, Ruled, Version, limits};
 
 impl Call<'_> {
     pub fn retract(&self, retraction: Retraction) -> Result<Ruled> {
@@ -60,6 +60,32 @@ impl Call<'_> {
         let columns = engine
             .count(&scope, |column, write| engine.trail.is_about(&retraction, column, write))?;
         Ok(Some(engine.ruled(&retraction, columns)))
+    }
+
+    pub fn reach(&self, id: &str, writes: &[(Resource, Version)]) -> Result<Vec<Option<Reach>>> {
+        let trail = &self.engine.trail;
+        let found = trail.retraction(id).filter(|(_, is_undone)| !is_undone);
+        let Some((scope, retraction)) =
+            found.and_then(|(own, _)| Some((trail.scope_of(&own)?, own)))
+        else {
+            return Ok(vec![None; writes.len()]);
+        };
+        let reach = |(resource, version): &(Resource, Version)| {
+            let subject = self.resolve(resource)?;
+            self.check(Right::Read, Part::History, &subject)?;
+            let is_about = |write: &Write| {
+                scope.covers(&subject, write) && trail.is_about(&retraction, &subject, write)
+            };
+            let record =
+                trail.records(&subject, Span::new(*version, *version)).next().transpose()?;
+            Ok(match record.as_ref().map(Sealed::event) {
+                None => is_about(&Write::new(*version, 0)).then_some(Reach::Write),
+                Some(event) if !event.operation.is_write() => None,
+                Some(event) if is_about(&event.write) => Some(Reach::Write),
+                Some(event) => event.seen.as_ref().is_some_and(is_about).then_some(Reach::Replaced),
+            })
+        };
+        writes.iter().map(reach).collect()
     }
 
     fn retraction(&self, id: &str, right: Right) -> Result<Option<(Ruling, Scope, bool)>> {

@@ -98,6 +98,7 @@ impl Replica {
     }
 
     /// Waits until every linked host has all the writes and records that this one has, and the other way round.
+    /// The records of another host's latest reads are not waited for; they follow within 200 ms.
     ///
     /// # Errors
     ///

@@ -80,6 +80,16 @@ impl Config {
         self.identity.name()
     }
 
+    /// Its data folder, if it has one.
+    pub fn data(&self) -> Option<&Path> {
+        self.data.as_deref()
+    }
+
+    /// What each host and caller may do.
+    pub fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
     /// The options to start the host's network with: the defaults, and the data folder.
     pub fn options(&self) -> Options {
         self.data.iter().fold(Options::default(), |options, data| options.store(data))

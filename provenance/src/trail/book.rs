@@ -86,6 +86,12 @@ impl Trail {
         Some((found.clone(), rulings.is_undone(found)))
     }
 
+    /// The id of the retraction that a ruling makes, undoes or purges.
+    pub fn id_of(&self, ruling: &Ruling) -> String {
+        let purged = || self.book.read().rulings.purged_by(ruling).map(Ruling::id);
+        ruling.undoes().or_else(purged).unwrap_or_else(|| ruling.id())
+    }
+
     /// Takes back those writes in a scope whose versions are before any that it gives from now on.
     pub fn retract(&self, scope: &Scope, by: &str, reason: Option<String>) -> Result<Ruling> {
         let (source, filter) =
