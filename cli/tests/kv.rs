@@ -100,6 +100,9 @@ fn each_kind_of_failure_has_its_status() {
             "{command}: {found} {errors}"
         );
     }
+    let (_, _, warning) =
+        outcome(shell.command("propnet kv policy 'enable_dataprov_access /PI/patient'"));
+    assert_eq!(warning, "warning: it does not cover /PI/Patient, since case matters\n");
     assert_eq!(
         shell.run("propnet kv get '/PI/Patient(id=$who)/medication' --bind who=John"),
         "ibuprofen\n"
@@ -159,8 +162,16 @@ fn tables_follow_a_retraction_a_restore_and_a_purge_of_the_writes_that_they_were
     let writes = shell.rows("propnet kv query 'ALL /PI'", "resource version");
     assert_eq!(shell.rows("propnet why drugs", "source record"), writes[1..3]);
 
-    let id = shell.retract("--marker m2");
+    let preview = shell.rows("propnet kv retract $JOHN --dry-run", "id table rows");
+    assert_eq!(preview, ["null kv 1", "null drugs 1"]);
+    let (status, _, refusal) = outcome(shell.command("propnet retract kv.PI.Patient"));
+    assert!(status == 1 && refusal.contains("propnet kv retract"), "{refusal}");
+
+    let id = shell.retract("--marker m2 --reason typo");
     assert_eq!(drugs(), ["1 insulin"]);
+    assert_eq!(shell.rows("propnet rulings", "source reason"), ["/ marked \"m2\" typo"]);
+    let impact = "propnet impact kv.PI.Patient --where \"id = 'Mary'\"";
+    assert_eq!(shell.rows(impact, "table rows"), ["drugs 1"]);
     assert_eq!(
         shell.rows(&format!("propnet restore {id}"), "table rows added"),
         ["kv 0 1", "drugs 1 1"]

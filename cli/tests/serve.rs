@@ -113,6 +113,23 @@ fn two_hosts_serve_one_store_under_the_grants_in_the_manual() {
 }
 
 #[test]
+fn a_purge_erases_the_tables_of_a_host_that_restored_meanwhile() {
+    let (folder, servers) = clinics();
+    let [north, south] = ["north", "south"].map(|home| Shell(&folder, format!("--home {home}")));
+    north.run("propnet kv put $JOHN aspirin; propnet sql 'CREATE TABLE copy AS SELECT * FROM kv.PI.Patient'");
+    let id = north.retract("$JOHN");
+    drop(servers);
+    north.run(&format!("propnet restore {id}"));
+    south.run(&format!("propnet purge {id}"));
+    let copied = || north.rows("propnet sql 'SELECT * FROM copy'", "value");
+    assert_eq!(copied(), ["aspirin"]);
+
+    let south = Server::start(&folder, "south", None);
+    let _north = Server::start(&folder, "north", Some(&south));
+    eventually(|| copied().is_empty());
+}
+
+#[test]
 fn it_answers_when_it_is_ready_and_commands_go_on_when_it_stops() {
     let (folder, [mut north, _south]) = clinics();
     let (mut stream, mut answer) = (TcpStream::connect(&north.http).unwrap(), String::new());

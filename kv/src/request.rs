@@ -46,6 +46,7 @@ pub(crate) enum Request {
     Restore(String),
     Purge(String),
     Reach(String, Vec<(Resource, Version)>),
+    WouldReach(Retraction, Vec<(Resource, Version)>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

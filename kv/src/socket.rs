@@ -29,8 +29,8 @@ mod unix {
     const FILE: &str = "socket";
     const MAX_REQUEST: u64 = 64 << 20;
 
-    /// How long a caller may keep the owner waiting.
-    const PATIENCE: Duration = Duration::from_secs(30);
+    /// How long a caller may keep the owner waiting, and the owner its greeting.
+    const PATIENCE: Duration = Duration::from_secs(20);
 
     /// Dropping it waits for the requests that are being answered.
     pub(crate) struct Listener {
@@ -93,7 +93,15 @@ mod unix {
         request: &Request,
     ) -> Option<Result<Response>> {
         let mut stream = at(folder, UnixStream::connect).ok()?;
-        stream.read_exact(&mut [0]).ok()?;
+        stream.set_read_timeout(Some(PATIENCE)).ok()?;
+        match stream.read_exact(&mut [0]) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                let cause =
+                    "the process that has the store open does not answer; it may be suspended";
+                return Some(Err(Error::Unavailable(format!("{}: {cause}", folder.display()))));
+            }
+            greeted => greeted.and_then(|()| stream.set_read_timeout(None)).ok()?,
+        }
         let mut bytes = Vec::new();
         let asked = stream
             .write_all(&request::encode(&(context, request)))

@@ -225,11 +225,28 @@ impl Store {
     }
 
     /// How the retraction with this id bears on each of some writes, for whoever has made copies of their values.
-    /// One that has been undone bears on none.
+    /// One that has been undone, and not purged elsewhere meanwhile, bears on none.
     pub fn reach(&self, id: &str, writes: &[(Resource, Version)]) -> Result<Vec<Option<Reach>>> {
-        let pages = writes.chunks(limits::PAGE_ITEMS);
-        let pages =
-            pages.map(|page| ask!(self, Request::Reach(id.to_owned(), page.to_vec()), Reached));
+        self.reach_by(writes, |page| Request::Reach(id.to_owned(), page))
+    }
+
+    /// As [`reach`](Self::reach), for a retraction that has not been made.
+    pub fn would_reach(
+        &self,
+        retraction: &Retraction,
+        writes: &[(Resource, Version)],
+    ) -> Result<Vec<Option<Reach>>> {
+        self.reach_by(writes, |page| Request::WouldReach(retraction.clone(), page))
+    }
+
+    fn reach_by(
+        &self,
+        writes: &[(Resource, Version)],
+        request: impl Fn(Vec<(Resource, Version)>) -> Request,
+    ) -> Result<Vec<Option<Reach>>> {
+        let pages = writes
+            .chunks(limits::PAGE_ITEMS)
+            .map(|page| ask!(self, request(page.to_vec()), Reached));
         Ok(pages.collect::<Result<Vec<_>>>()?.concat())
     }
 

@@ -31,13 +31,17 @@ fn a_commit_that_a_crash_cut_short_is_dropped_whole() {
     copy(&before, &after);
     let store = Store::open(&before).unwrap();
     let start = fs::read(&path).unwrap().len();
-    store.apply(Batch::new().put(&at(JOHN), "ibuprofen").put(&at(MARY), "insulin")).unwrap();
+    store.apply(Batch::new().put(&at(JOHN), "ibuprofen").put(&at(MARY), [7; 1500])).unwrap();
     let bytes = fs::read(&path).unwrap();
 
-    for end in (start..bytes.len()).step_by(41).chain([bytes.len() - 1, bytes.len()]) {
-        let crashed = folder.path().join(end.to_string());
+    let cut = (start..bytes.len()).step_by(97).chain([bytes.len() - 1, bytes.len()]);
+    let sectors = (start..bytes.len()).filter(|end| end % 512 == 0);
+    for (end, length) in cut.map(|end| (end, end)).chain(sectors.map(|end| (end, bytes.len()))) {
+        let (crashed, mut left) =
+            (folder.path().join(format!("{end}-{length}")), bytes[..end].to_vec());
+        left.resize(length, 0);
         copy(&after, &crashed);
-        fs::write(crashed.join(path.strip_prefix(&before).unwrap()), &bytes[..end]).unwrap();
+        fs::write(crashed.join(path.strip_prefix(&before).unwrap()), left).unwrap();
         let (store, is_whole) = (Store::open(crashed).unwrap(), end == bytes.len());
         assert_eq!(store.value(JOHN).unwrap(), if is_whole { "ibuprofen" } else { "aspirin" });
         assert_eq!(store.value(MARY).is_some(), is_whole);
@@ -88,4 +92,17 @@ fn what_no_policy_covers_leaves_no_history() {
     store.apply(Batch::new().put(&at(JOHN), "aspirin").put(&at(MARY), "insulin")).unwrap();
     assert_eq!(store.value(JOHN).unwrap(), "aspirin");
     assert_eq!(store.head().unwrap().records(), 0);
+}
+
+#[test]
+fn a_history_in_format_1_opens_with_its_policies_values_and_rulings() {
+    const HEAD: &str =
+        "b51afef1f26ececd:8:6364f829b151929b4f67b1ae60ff5afee72d2adba0187a64ba7b6e966f1ef23b";
+    let folder = tempfile::tempdir().unwrap();
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1/history"), folder.path());
+    let store = Store::open(&folder).unwrap();
+    assert_eq!(store.verify(Some(&HEAD.parse().unwrap())).unwrap().erased, 1);
+    assert_eq!(store.story("ALL /PI"), ["put aspirin", "put aspirin > ibuprofen", "get", "put"]);
+    assert_eq!((store.value(JOHN).unwrap(), store.value(MARY)), ("aspirin".into(), None));
+    assert_eq!(store.policies().unwrap().len(), 1);
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use propnet_kv::{Batch, Replica, Resource, Retraction};
+use propnet_kv::{Batch, Reach, Replica, Resource, Retraction};
 use propnet_net::{Authority, Grants, Host};
 use propnet_provenance::remote::{self, Answer, Request};
 use propnet_runtime::Wait;
@@ -112,6 +112,34 @@ fn a_purge_is_pending_while_a_host_is_away_and_erases_its_files_when_it_is_back(
         eventually(|| !has_bytes(folder.path(), "SECRET"));
         store.verify(None).unwrap();
     }
+}
+
+#[test]
+fn a_purge_beats_a_restore_that_was_made_elsewhere_meanwhile() {
+    let [north, south] = linked_pair();
+    let written = north.store.set(JOHN, "aspirin");
+    let id = north.store.retract(&Retraction::of(at(JOHN))).unwrap().id.unwrap();
+    north.unlink(&south);
+    north.store.restore(&id).unwrap();
+    south.store.purge(&id).unwrap();
+    north.link(&south);
+    assert_eq!(north.store.value(JOHN), None);
+    assert_eq!(
+        north.store.reach(&id, &[(at(JOHN), written.version)]).unwrap(),
+        [Some(Reach::Write)]
+    );
+}
+
+#[test]
+fn a_write_that_a_retracted_prefix_would_swallow_is_refused() {
+    let clinic = Clinic::new("north", Grants::all());
+    let ruling = clinic.store.network().retract("kv/PI/Patient/John").wait().unwrap().ruling;
+    assert!(
+        clinic.store.put(&at(JOHN), "aspirin").unwrap_err().to_string().contains("takes no writes")
+    );
+    clinic.store.restore(&ruling.id()).unwrap();
+    assert_eq!(clinic.store.value(JOHN), None);
+    clinic.store.set(JOHN, "aspirin");
 }
 
 #[test]

@@ -13,6 +13,7 @@ use propnet_kv::{Batch, Operation, Record, Replica, Resource, Retraction, Scan, 
 use propnet_net::{Host, Identity, Pem};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
+use tokio::task::{JoinSet, LocalSet};
 
 use crate::hosts::{ANY_PORT, AUTHORITY};
 use crate::words::{Words, at, text};
@@ -215,25 +216,32 @@ async fn every_write_has_its_record_and_every_record_its_write() {
         play_host(parent).await;
     }
     let seeds = std::env::var("PROPNET_KV_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
-        println!("seed {seed}");
-        let (folder, random) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
-        let (hosts, batches, happened, retracted) = Default::default();
-        let mut run = Run { hosts, folder, random, batches, happened, retracted };
-        for host in 0..3 {
-            let started = run.start(host).await;
-            run.hosts.push(started);
-        }
-        for _ in 0..120 {
-            run.step().await;
-        }
-        for host in 0..3 {
-            run.link(host).await;
-        }
-        for host in 0..3 {
-            run.ask::<Answer>(host, Order::Settle).await;
-            let shown = run.ask(host, Order::Show).await;
-            run.check(&shown);
-        }
+    // A run mostly waits, for the links to a killed host to time out.
+    let (thread, mut runs) = (LocalSet::new(), JoinSet::new());
+    for seeds in Vec::from_iter(0..seeds).chunks(3) {
+        println!("seeds {seeds:?}");
+        seeds.iter().for_each(|&seed| _ = runs.spawn_local_on(run(seed), &thread));
+        thread.run_until(std::mem::take(&mut runs).join_all()).await;
+    }
+}
+
+async fn run(seed: u64) {
+    let (folder, random) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
+    let (hosts, batches, happened, retracted) = Default::default();
+    let mut run = Run { hosts, folder, random, batches, happened, retracted };
+    for host in 0..3 {
+        let started = run.start(host).await;
+        run.hosts.push(started);
+    }
+    for _ in 0..120 {
+        run.step().await;
+    }
+    for host in 0..3 {
+        run.link(host).await;
+    }
+    for host in 0..3 {
+        run.ask::<Answer>(host, Order::Settle).await;
+        let shown = run.ask(host, Order::Show).await;
+        run.check(&shown);
     }
 }

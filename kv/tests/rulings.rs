@@ -85,6 +85,16 @@ fn a_resource_is_retracted_where_no_policy_covers_it(site: &Site) {
     assert!(store.purge(&id).unwrap_err().to_string().contains("has been undone"));
 }
 
+fn what_is_written_after_a_purge_can_be_retracted_and_restored(site: &Site) {
+    let (store, column) = (site.open(), "/PI/Patient(id=1001)/ward");
+    let retract_row = || retract(&store, Retraction::of(at("/PI/Patient(id=1001)"))).0;
+    store.set(column, "4");
+    store.purge(&retract_row()).unwrap();
+    store.set(column, "5");
+    store.restore(&retract_row()).unwrap();
+    assert_eq!(store.value(column).unwrap(), "5");
+}
+
 fn a_purge_erases_a_patients_values_and_the_history_still_verifies(site: &Site) {
     let store = site.open();
     store.set(JOHN, "SECRET before the policy");

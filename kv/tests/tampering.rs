@@ -162,6 +162,7 @@ fn an_end_that_is_cut_off_without_a_trace_is_named_by_the_head(site: &Site) {
     match site {
         Site::Own(folder) => fs::remove_file(folder.path().join("history/index.redb")).unwrap(),
         Site::Cassandra(_) => {
+            chain.run("TRUNCATE listings_1");
             chain.run(&format!("UPDATE chains_1 SET length = 5 WHERE chain = '{}'", chain.name));
             chain.run(&format!("DELETE FROM notes_1 WHERE name = 'settled/{}'", chain.name));
         }
@@ -196,4 +197,16 @@ fn what_sql_shows_of_a_record_and_where_it_is_listed_are_checked_too() {
     chain.run(&format!("UPDATE records_1 SET accessor = 'doctor lee' {}", chain.key(5)));
     chain.run(&format!("DELETE FROM propnet_listings_1 {} LIMIT 1", chain.key(2)));
     assert_eq!(chain.damage(None), (2, "it is in its chain, but is hidden from queries".into()));
+}
+
+#[test]
+fn a_false_listing_is_named_and_misleads_no_query() {
+    for version in ["unhex(repeat('00', 16))", "unhex(concat('0023', repeat('00', 14)))"] {
+        let Some(site) = Site::mysql() else { return };
+        let (_, chain) = write_history(&site);
+        let copy = format!("SELECT topic, {version}, chain, position FROM propnet_listings_1");
+        chain.run(&format!("INSERT INTO propnet_listings_1 {copy} {}", chain.key(5)));
+        assert_eq!(chain.damage(None), (5, "it is listed where it does not belong".into()));
+        assert!(site.open().query(&"ALL /PI".parse().unwrap()).any(|record| record.is_err()));
+    }
 }

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 /// Chooses sources by their last segments.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Filter {
+    /// How many segments a source has, so that no prefix is taken for one.
+    pub depth: usize,
     /// The last segment must not sort after this, so that what comes later is left alone.
     pub up_to: String,
     /// What the segments before that must be, from the back, where it matters.
@@ -14,7 +16,8 @@ pub(crate) struct Filter {
 impl Filter {
     pub fn chooses(&self, source: &str) -> bool {
         let mut segments = source.rsplit('/');
-        segments.next().is_some_and(|last| *last <= *self.up_to)
+        segments.clone().count() == self.depth
+            && segments.next().is_some_and(|last| *last <= *self.up_to)
             && self.before.iter().all(|wanted| {
                 let segment = segments.next();
                 wanted.is_none() || wanted.as_deref() == segment

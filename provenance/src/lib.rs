@@ -54,6 +54,8 @@ mod stand_in;
 mod switch;
 mod tracer;
 mod tracing;
+// It is for `propnet-kv`, and only what that exports of it is kept from release to release.
+#[doc(hidden)]
 pub mod trail;
 mod tree;
 mod why;

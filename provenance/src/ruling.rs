@@ -49,6 +49,7 @@ pub struct Ruling {
     /// The retraction that it cancels, if it does only that.
     undoes: Option<RulingId>,
     /// Which of the sources under `source` it is about, if not all.
+    #[serde(default)]
     filter: Option<Filter>,
 }
 

@@ -40,6 +40,7 @@ impl Tracing {
 
     /// Has what is told to a table kept in a [trail](crate::trail), and neither in memory nor in the
     /// network's store. Hosts mirror the trail, and each fills its table from that.
+    #[doc(hidden)]
     pub fn with_trail(self, table: impl Into<CellId>, trail: Arc<Trail>) -> Self {
         Self { trail: Some((table.into(), trail)), ..self }
     }

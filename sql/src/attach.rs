@@ -29,9 +29,6 @@ pub trait Attachment: Send + Sync + 'static {
 
     /// Those rows of an earlier reading that can still be had, in any order.
     fn recall(&self, table: &TablePath, origins: &[Origin]) -> Result<RecordBatch, Error>;
-
-    /// Whether a retraction of its own takes back each of some records. See [`Engine::follow`](crate::Engine::follow).
-    fn takes_back(&self, id: &str, origins: &[Origin]) -> Result<Vec<bool>, Error>;
 }
 
 /// The names of a schema, and of a table in it.
@@ -48,4 +45,20 @@ pub struct Wanted {
     pub equal: BTreeMap<String, String>,
     /// No more than this many.
     pub limit: Option<usize>,
+}
+
+/// A retraction that was made in an attachment, for [`Engine::follow`](crate::Engine::follow).
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Followed {
+    /// The name of the attachment.
+    pub attachment: String,
+    /// The id that it is to have here. With none, the rows that rest on its records are only counted.
+    pub id: Option<String>,
+    /// What it is of, in words.
+    pub source: String,
+    /// Who made it, if not this engine's user.
+    pub who: Option<String>,
+    /// Why.
+    pub reason: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! The command line of `propnet kv`.
 
 use std::ffi::OsString;
+use std::fs;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
@@ -82,8 +83,8 @@ Operators:
     Head,
     /// Check the history for tampering
     Verify {
-        /// Also that it goes through what `head` printed earlier
-        #[arg(long)]
+        /// Also that it goes through what `head` printed earlier; @FILE reads that from a file
+        #[arg(long, value_parser = head)]
         head: Option<Head>,
     },
     /// Undo writes, and print an id for `propnet restore` or `propnet purge`
@@ -101,7 +102,7 @@ pub struct Put {
     /// Set another column in the same commit
     #[arg(long, num_args = 2, value_names = ["RESOURCE", "VALUE"], allow_hyphen_values = true)]
     pub and: Vec<String>,
-    /// Let it expire after this long, as in 90s, 12h or 30d
+    /// Let it expire after this long, as in 90s, 12h or 30d; a number alone is seconds
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub ttl: Option<Duration>,
     /// Mark the write, where a policy records it
@@ -154,7 +155,7 @@ pub struct Retract {
     /// Why, for the record
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
-    /// Only count the columns that have such a write
+    /// Only count the columns that have such a write, and the rows of tables that rest on those
     #[arg(long)]
     pub dry_run: bool,
 }
@@ -162,6 +163,12 @@ pub struct Retract {
 fn binding(argument: &str) -> Result<(String, String), &'static str> {
     let (name, value) = argument.split_once('=').ok_or("write it as in who=John")?;
     Ok((name.to_owned(), value.to_owned()))
+}
+
+fn head(argument: &str) -> Result<Head, String> {
+    let read = |path| fs::read_to_string(path).map_err(|error| format!("cannot read it: {error}"));
+    let text = argument.strip_prefix('@').map_or_else(|| Ok(argument.to_owned()), read)?;
+    text.trim_start_matches('\u{feff}').parse::<Head>().map_err(|error| error.to_string())
 }
 
 /// A number alone is of seconds.

@@ -6,8 +6,7 @@ use std::time::Duration;
 use propnet::kv::Replica;
 use propnet::provenance::Ruling;
 
-use super::open;
-use super::rulings::{Verdict, correct_tables};
+use super::{Verdict, copies, open};
 use crate::arguments::Home;
 use crate::output::warn;
 
@@ -24,7 +23,7 @@ pub async fn follow_rulings(home: &Home, store: &Replica) {
             if mark.exists() {
                 continue;
             }
-            match correct_tables(home, verdict, &id).await {
+            match copies::correct(home, store, verdict, &id).await {
                 Ok(outcome) => {
                     outcome.uncorrected.iter().for_each(|table| warn(&table.to_string()));
                     let _ = fs::create_dir_all(&folder).and_then(|()| fs::write(mark, ""));

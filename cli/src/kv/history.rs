@@ -2,15 +2,22 @@
 
 use std::io::{self, Write};
 
-use propnet::kv::{Enabled, Error, Head, Policy, Query, Store, Verified};
+use propnet::kv::{Enabled, Error, Head, Policy, Query, Resource, Store, Verified};
 
-use super::Outcome;
 use super::fields::{self, Cell, OF_ACTION, OF_RECORD};
+use super::{Outcome, spelling};
 use crate::output::{Format, warn};
 
 pub fn enable(store: &Store, policy: &Policy) -> Outcome {
     if !store.enable(policy)? {
         warn(&format!("{policy} is in force already"));
+    }
+    let resource = policy.resource();
+    if let Some((keyspace, family)) = resource.keyspace_name().zip(resource.family_name())
+        && let Ok(Some([own, alike])) = spelling::of_family(store, keyspace, family)
+        && (&*own, &*alike) != (keyspace, family)
+    {
+        warn(&format!("it does not cover {}, since case matters", Resource::family(&own, &alike)));
     }
     Ok(())
 }

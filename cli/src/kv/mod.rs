@@ -1,11 +1,13 @@
 //! The commands of the key-value store.
 
 mod arguments;
+mod copies;
 mod fields;
 mod follow;
 mod history;
 mod open;
 mod rulings;
+mod spelling;
 mod tables;
 mod values;
 
@@ -19,7 +21,7 @@ pub use self::rulings::{Verdict, conclude};
 use crate::arguments::Home;
 use crate::connect;
 use crate::failure::Failure;
-use crate::output::Format;
+use crate::output::{Format, warn};
 
 type Outcome = Result<(), Failure>;
 
@@ -34,7 +36,14 @@ pub async fn run(
             let (identity, address) = connect::locate(&host).await?;
             (Store::connect(&identity, address)?, None)
         }
-        None => (open::open(home)?, Some(home)),
+        None => {
+            if !open::exists(home)
+                && matches!(command, Command::Query { .. } | Command::Verify { .. } | Command::Log)
+            {
+                warn(&format!("there was no store in {}; see --home", home.folder.display()));
+            }
+            (open::open(home)?, Some(home))
+        }
     };
     let store = bind.iter().fold(store, |store, (name, value)| store.bind(name, value));
     match command {

@@ -1,16 +1,15 @@
-//! Retracting, restoring and purging writes, in the store and in the tables that were made from it.
+//! Retracting, restoring and purging writes.
 
 use propnet::kv::{Resource, Retraction, Ruled, Store};
 use serde_json::json;
 
 use super::arguments::Retract;
-use super::tables::{HISTORY, VALUES};
-use super::{Outcome, open};
+use super::tables::VALUES;
+use super::{Outcome, copies, open};
 use crate::arguments::{Home, Host};
 use crate::failure::Failure;
 use crate::output::{Format, warn};
-use crate::workbench::Workbench;
-use crate::{connect, shell, tables};
+use crate::{connect, tables};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
@@ -31,13 +30,19 @@ pub async fn retract(
     let retraction = accessor.into_iter().fold(Retraction::of(resource), Retraction::by);
     let retraction = marker.into_iter().fold(retraction, Retraction::marked);
     let retraction = reason.into_iter().fold(retraction, Retraction::because);
-    let ruled = store.retract(&if dry_run { retraction.dry_run() } else { retraction })?;
+    let retraction = if dry_run { retraction.dry_run() } else { retraction };
+    let ruled = store.retract(&retraction)?;
     if ruled.columns == 0 {
         warn(
             "this host has no such write; an accessor or a marker is known only where a policy has recorded it",
         );
     }
-    report(home, Verdict::Retract, ruled, format).await
+    let corrected = match (home, &ruled.id) {
+        (Some(home), Some(id)) => copies::correct(home, store, Verdict::Retract, id).await,
+        (Some(home), None) => copies::preview(home, store, retraction).await,
+        (None, _) => Ok(Default::default()),
+    };
+    report(Verdict::Retract, ruled, corrected, format)
 }
 
 /// Restores or purges a retraction, and says whether it is one of the store's.
@@ -57,61 +62,28 @@ pub async fn conclude(
         None => open::exists(home).then(|| open::open(home)).transpose()?,
     };
     let rule = if verdict == Verdict::Purge { Store::purge } else { Store::restore };
-    match store.as_ref().map(|store| rule(store, id.trim())).transpose()?.flatten() {
-        Some(ruled) => {
-            report(host.is_none().then_some(home), verdict, ruled, format).await.map(|()| true)
-        }
-        None => Ok(false),
-    }
+    let (Some(store), id) = (store, id.trim()) else { return Ok(false) };
+    let Some(ruled) = rule(&store, id)? else { return Ok(false) };
+    let corrected = match host {
+        Some(_) => Ok(Default::default()),
+        None => copies::correct(home, &store, verdict, id).await,
+    };
+    report(verdict, ruled, corrected, format).map(|()| true)
 }
 
 /// The id is printed even if the tables cannot be corrected.
-async fn report(home: Option<&Home>, verdict: Verdict, ruled: Ruled, format: Format) -> Outcome {
+fn report(
+    verdict: Verdict,
+    ruled: Ruled,
+    corrected: Result<propnet_sql::Outcome, Failure>,
+    format: Format,
+) -> Outcome {
     let Ruled { id, columns, pending, .. } = ruled;
     pending.iter().for_each(|pending| warn(pending));
-    let corrected = match home.zip(id.as_deref()) {
-        Some((home, id)) => correct_tables(home, verdict, id).await,
-        None => Ok(Default::default()),
-    };
-    let (outcome, failure) =
+    let (mut outcome, failure) =
         corrected.map_or_else(|failure| (Default::default(), Err(failure)), |own| (own, Ok(())));
     let (lost, gained) = if verdict == Verdict::Restore { (0, columns) } else { (columns, 0) };
     let own = [json!(id), json!(VALUES), json!(lost), json!(gained)];
+    outcome.id = id;
     failure.and(tables::print_changes(Some(own), outcome, format))
-}
-
-/// Does to the home's tables what has been done in the store. It can be done twice.
-pub async fn correct_tables(
-    home: &Home,
-    verdict: Verdict,
-    id: &str,
-) -> Result<propnet_sql::Outcome, Failure> {
-    if home.catalog.is_none() && !home.folder.join("catalog.db").exists() {
-        return Ok(Default::default());
-    }
-    let bench = Workbench::open(home, Format::Table).await?;
-    let engine = &bench.engine;
-    let correct = async |attachment, id: &str| {
-        let mut outcome = engine.follow(attachment, id).await?;
-        let concluded = match verdict {
-            Verdict::Restore if outcome.id.is_some() => engine.restore(id).await?,
-            Verdict::Purge if outcome.id.is_some() => engine.purge(id).await?,
-            _ => Default::default(),
-        };
-        extend(&mut outcome, concluded);
-        Ok::<_, Failure>(outcome)
-    };
-    let mut outcome = bench.watching(correct(VALUES, id)).await?;
-    if verdict == Verdict::Purge {
-        // A retracted write stays in the history, so copies of that are left alone until now.
-        extend(&mut outcome, bench.watching(correct(HISTORY, &format!("{id}-history"))).await?);
-        shell::forget(&bench.history)?;
-    }
-    outcome.id = Some(id.to_owned());
-    Ok(outcome)
-}
-
-fn extend(outcome: &mut propnet_sql::Outcome, more: propnet_sql::Outcome) {
-    outcome.changed.extend(more.changed);
-    outcome.uncorrected.extend(more.uncorrected);
 }

@@ -4,7 +4,7 @@ use std::iter;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use propnet::kv::{self, Column, Query, Reach, Record, Resource, Scan, Store, Version};
+use propnet::kv::{self, Column, Query, Record, Resource, Scan, Version};
 use propnet_sql::arrow::array::{
     ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
 };
@@ -12,8 +12,8 @@ use propnet_sql::arrow::datatypes::{Field, Schema, SchemaRef};
 use propnet_sql::attach::{Attachment, Batches, Origin, TablePath, Wanted};
 use propnet_sql::{Error, Options};
 
-use super::Lease;
 use super::fields::{self, Cell};
+use super::{Lease, spelling};
 
 pub const VALUES: &str = "kv";
 pub const HISTORY: &str = "kv_history";
@@ -36,7 +36,7 @@ impl Lease {
     }
 }
 
-fn refused(error: kv::Error) -> Error {
+pub fn refused(error: kv::Error) -> Error {
     Error::Refused(error.to_string())
 }
 
@@ -76,7 +76,7 @@ fn batch(names: &[&str], rows: &mut [Row]) -> Result<RecordBatch, Error> {
     Ok(RecordBatch::try_new(Schema::new(Vec::from_iter(fields)).into(), columns)?)
 }
 
-fn parsed([resource, version]: &Origin) -> Result<(Resource, Version), kv::Error> {
+pub fn parsed([resource, version]: &Origin) -> Result<(Resource, Version), kv::Error> {
     Ok((resource.parse()?, version.parse()?))
 }
 
@@ -88,35 +88,17 @@ impl Tables {
         }
     }
 
-    /// The name under a resource that is spelt so, or else the only one that is in another case.
-    fn spelling(store: &Store, under: Resource, name: &str) -> Result<Option<String>, kv::Error> {
-        let mut alike = Vec::new();
-        for found in store.list(&Scan::of(under)) {
-            let found = found?;
-            let own = found.family_name().or(found.keyspace_name()).unwrap_or_default();
-            if own == name {
-                return Ok(Some(own.to_owned()));
-            }
-            alike.extend((own.to_lowercase() == name.to_lowercase()).then(|| own.to_owned()));
-        }
-        Ok(alike.pop().filter(|_| alike.is_empty()))
-    }
-
     fn family(&self, [keyspace, family]: &TablePath) -> Result<TablePath, kv::Error> {
         let store = self.lease.store()?;
-        let found = Self::spelling(&store, Resource::root(), keyspace)?;
-        let own =
-            found.iter().map(|own| Self::spelling(&store, Resource::keyspace(own), family)).next();
-        let keyspace = found.unwrap_or_else(|| keyspace.clone());
-        if let Some(family) = own.transpose()?.flatten() {
-            return Ok([keyspace, family]);
+        if let Some(found) = spelling::of_family(&store, keyspace, family)? {
+            return Ok(found);
         }
         // A family that has been dropped still has its history.
-        let dropped = Resource::family(&keyspace, family);
+        let dropped = Resource::family(keyspace, family);
         match self.is_history
             && store.query(&Query::last(dropped.clone())).next().transpose()?.is_some()
         {
-            true => Ok([keyspace, family.clone()]),
+            true => Ok([keyspace, family].map(String::from)),
             false => Err(kv::Error::Refused(format!(
                 "there is no family {dropped}; see `propnet kv list`, and put names in double quotes to keep their case"
             ))),
@@ -181,17 +163,5 @@ impl Attachment for Tables {
     fn recall(&self, _: &TablePath, origins: &[Origin]) -> Result<RecordBatch, Error> {
         let rows = origins.iter().filter_map(|origin| self.row_again(origin).transpose());
         batch(&self.names(), &mut rows.collect::<Result<Vec<_>, _>>().map_err(refused)?)
-    }
-
-    fn takes_back(&self, id: &str, origins: &[Origin]) -> Result<Vec<bool>, Error> {
-        let writes = origins.iter().map(parsed).collect::<Result<Vec<_>, _>>().map_err(refused)?;
-        let reached = self
-            .lease
-            .store()
-            .and_then(|store| store.reach(id.trim_end_matches("-history"), &writes));
-        let is_taken = |reach: Option<Reach>| {
-            reach == Some(Reach::Write) || self.is_history && reach.is_some()
-        };
-        Ok(reached.map_err(refused)?.into_iter().map(is_taken).collect())
     }
 }

@@ -30,7 +30,8 @@ const RECORDS: &str = "SELECT r.chain, r.position, r.resource, r.accessor, r.ope
 const STATEMENT_ROWS: usize = 64;
 const STATEMENT_BYTES: usize = 4 << 20;
 
-type Row = (String, u64, Vec<u8>, Vec<u8>, Vec<u8>, Vec<u8>);
+/// Those of [`RECORDS`], and the version that it is listed by.
+type Row = (String, u64, Vec<u8>, Vec<u8>, Vec<u8>, Vec<u8>, Vec<u8>);
 
 /// A [`History`] in three tables of a MySQL or MariaDB database.
 #[derive(Clone)]
@@ -81,15 +82,6 @@ impl MySql {
         wait(async { self.0.get_conn().await?.exec(statement, values).await })
     }
 
-    fn records(&self, rest: &str, values: Vec<Value>) -> Result<Vec<Sealed>> {
-        let parse = |(chain, position, resource, accessor, operation, bytes): Row| {
-            let text = [resource, accessor, operation]
-                .map(|text| String::from_utf8_lossy(&text).into_owned());
-            checked(Sealed::parse(bytes, chain.parse()?, position)?, text)
-        };
-        self.select(&format!("{RECORDS} {rest}"), values)?.into_iter().map(parse).collect()
-    }
-
     /// Runs statements in one transaction.
     fn commit(&self, statements: Vec<(String, Vec<Value>)>) -> Result<()> {
         wait(async {
@@ -126,6 +118,14 @@ fn inserts<const N: usize>(
     groups.into_iter().map(|values| (statement(&values), values)).collect()
 }
 
+fn parse(
+    (chain, position, resource, accessor, operation, bytes, listed): Row,
+) -> Result<(Sealed, Vec<u8>)> {
+    let text =
+        [resource, accessor, operation].map(|text| String::from_utf8_lossy(&text).into_owned());
+    Ok((checked(Sealed::parse(bytes, chain.parse()?, position)?, text)?, listed))
+}
+
 fn place(record: &Sealed) -> [Value; 2] {
     [record.chain().to_string().into(), record.position().into()]
 }
@@ -158,19 +158,26 @@ impl History for MySql {
     }
 
     fn read(&self, chain: Chain, from: u64, limit: usize) -> Result<Vec<Sealed>> {
-        let rest =
-            "FROM propnet_records_1 r WHERE chain = ? AND position >= ? ORDER BY position LIMIT ?";
-        self.records(rest, vec![chain.to_string().into(), from.into(), limit.into()])
+        let statement = format!(
+            "{RECORDS}, '' FROM propnet_records_1 r WHERE chain = ? AND position >= ? ORDER BY position LIMIT ?"
+        );
+        let rows =
+            self.select(&statement, vec![chain.to_string().into(), from.into(), limit.into()])?;
+        rows.into_iter().map(|row| Ok(parse(row)?.0)).collect()
     }
 
     fn find(&self, topic: &Topic, span: Span) -> Result<Vec<Sealed>> {
-        let rest = format!(
-            "FROM propnet_listings_1 l STRAIGHT_JOIN propnet_records_1 r ON r.chain = l.chain AND r.position = l.position \
+        let statement = format!(
+            "{RECORDS}, l.version FROM propnet_listings_1 l STRAIGHT_JOIN propnet_records_1 r ON r.chain = l.chain AND r.position = l.position \
              WHERE l.topic = ? AND l.version BETWEEN ? AND ? ORDER BY l.version {} LIMIT ?",
             if span.newest_first { "DESC" } else { "ASC" }
         );
         let [first, last] = [span.first, span.last].map(|end| end.to_bytes().into());
-        self.records(&rest, vec![topic.digest().into(), first, last, span.limit.into()])
+        let rows =
+            self.select(&statement, vec![topic.digest().into(), first, last, span.limit.into()])?;
+        rows.into_iter()
+            .map(|row| parse(row).and_then(|(record, at)| Ok(record.listed(topic, &at)?)))
+            .collect()
     }
 
     fn erase(&self, records: &[Sealed]) -> Result<()> {

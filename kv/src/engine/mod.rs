@@ -85,6 +85,9 @@ impl Engine {
             Request::Restore(id) => Response::Ruled(call.restore(id)?),
             Request::Purge(id) => Response::Ruled(call.purge(id)?),
             Request::Reach(id, writes) => Response::Reached(call.reach(&id, &writes)?),
+            Request::WouldReach(retraction, writes) => {
+                Response::Reached(call.would_reach(retraction, &writes)?)
+            }
         })
     }
 

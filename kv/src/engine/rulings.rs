@@ -64,18 +64,36 @@ impl Call<'_> {
 
     pub fn reach(&self, id: &str, writes: &[(Resource, Version)]) -> Result<Vec<Option<Reach>>> {
         let trail = &self.engine.trail;
-        let found = trail.retraction(id).filter(|(_, is_undone)| !is_undone);
-        let Some((scope, retraction)) =
-            found.and_then(|(own, _)| Some((trail.scope_of(&own)?, own)))
-        else {
-            return Ok(vec![None; writes.len()]);
-        };
+        let found =
+            trail.retraction(id).filter(|(own, is_undone)| !is_undone || trail.has_purge_of(own));
+        let found = found.and_then(|(own, _)| Some((trail.scope_of(&own)?, own)));
+        self.reach_by(writes, |column, write| {
+            found.as_ref().is_some_and(|(scope, own)| {
+                scope.covers(column, write) && trail.is_about(own, column, write)
+            })
+        })
+    }
+
+    pub fn would_reach(
+        &self,
+        retraction: Retraction,
+        writes: &[(Resource, Version)],
+    ) -> Result<Vec<Option<Reach>>> {
+        let scope =
+            Scope::new(self.resolve(&retraction.resource)?, retraction.accessor, retraction.marker);
+        self.reach_by(writes, |column, write| scope.covers(column, write))
+    }
+
+    fn reach_by(
+        &self,
+        writes: &[(Resource, Version)],
+        is_about: impl Fn(&Subject, &Write) -> bool,
+    ) -> Result<Vec<Option<Reach>>> {
+        let trail = &self.engine.trail;
         let reach = |(resource, version): &(Resource, Version)| {
             let subject = self.resolve(resource)?;
             self.check(Right::Read, Part::History, &subject)?;
-            let is_about = |write: &Write| {
-                scope.covers(&subject, write) && trail.is_about(&retraction, &subject, write)
-            };
+            let is_about = |write: &Write| is_about(&subject, write);
             let record =
                 trail.records(&subject, Span::new(*version, *version)).next().transpose()?;
             Ok(match record.as_ref().map(Sealed::event) {

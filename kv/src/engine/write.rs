@@ -14,7 +14,7 @@ use super::policies::Policies;
 use super::watch::Watched;
 use crate::batch::Change;
 use crate::expression::Level;
-use crate::{Batch, Resource, Result, Written, limits};
+use crate::{Batch, Error, NAME, Resource, Result, Written, limits};
 
 /// Writes and records that are to happen together.
 #[derive(Default)]
@@ -89,6 +89,10 @@ impl Call<'_> {
                 self.plan(change, replaced, watched, &mut commit);
             }
         }
+        commit
+            .writes
+            .iter()
+            .try_for_each(|(column, entry)| engine.check_open(column, &entry.write))?;
         let written =
             Vec::from_iter(commit.writes.iter().map(|(column, Entry { write, .. })| Written {
                 resource: Resource::of(column),
@@ -144,6 +148,19 @@ impl Engine {
             entry.value = None;
         }
         Ok(entry)
+    }
+
+    /// A retraction that was made as on any network, of a source's prefix, is of the writes to come too.
+    fn check_open(&self, column: &Subject, write: &Write) -> Result<()> {
+        let mut later = write.clone();
+        later.version = Version::LAST;
+        if self.trail.stands(column, &later) {
+            return Ok(());
+        }
+        let (column, source) = (Resource::of(column), column.source(NAME));
+        Err(Error::Refused(format!(
+            "{column} takes no writes, since the source {source} is retracted as a whole; see `rulings`"
+        )))
     }
 
     pub(super) fn next_write(&self, replaced: Option<&Write>) -> Write {

@@ -86,6 +86,12 @@ impl Trail {
         Some((found.clone(), rulings.is_undone(found)))
     }
 
+    /// Whether a retraction has been purged. Another host may have undone it meanwhile.
+    pub fn has_purge_of(&self, retraction: &Ruling) -> bool {
+        let rules = &self.book.read().rules;
+        rules.iter().filter_map(|event| event.ruling.as_ref()).any(|own| own.purges(retraction))
+    }
+
     /// The id of the retraction that a ruling makes, undoes or purges.
     pub fn id_of(&self, ruling: &Ruling) -> String {
         let purged = || self.book.read().rulings.purged_by(ruling).map(Ruling::id);

@@ -32,7 +32,7 @@ pub trait History: Send + Sync + 'static {
     /// there is any.
     fn read(&self, chain: Chain, from: u64, limit: usize) -> Result<Vec<Sealed>>;
 
-    /// The records under a topic that are in a span.
+    /// The records under a topic that are in a span, each checked by [`Sealed::listed`].
     fn find(&self, topic: &Topic, span: Span) -> Result<Vec<Sealed>>;
 
     /// Puts these bytes in the place of those that it has for the same records, for good. They are as long.

@@ -31,7 +31,7 @@ impl Trail {
         marker: &str,
         span: Span,
     ) -> impl Iterator<Item = Result<Sealed>> + use<'a> {
-        let topic = match is_register(subject) {
+        let topic = match subject.depth() >= Subject::DEPTH - 1 {
             true => Topic::new(Kind::Marked, subject, marker),
             false => Topic::global(Kind::Marked, marker),
         };

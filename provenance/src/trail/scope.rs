@@ -55,6 +55,7 @@ impl Scope {
     pub(super) fn filter(&self, up_to: Version) -> Filter {
         let label = |label: &Option<String>| Some(encoded(label.as_ref()?).into_owned());
         Filter {
+            depth: 1 + Subject::DEPTH + 3,
             up_to: up_to.to_string(),
             before: vec![label(&self.marker), label(&self.accessor)],
         }

@@ -100,6 +100,23 @@ impl Sealed {
         }
     }
 
+    /// Checks that it belongs where a history has found it: under a topic, by the [bytes](Version::to_bytes) of
+    /// a version. A false listing could make a query pass over true ones.
+    ///
+    /// # Errors
+    ///
+    /// If it does not.
+    pub fn listed(self, topic: &Topic, version: &[u8]) -> Result<Self, Damage> {
+        match self.version().to_bytes() == version && self.topics().contains(topic) {
+            true => Ok(self),
+            false => Err(Damage::new(
+                self.chain(),
+                self.position(),
+                "it is listed where it does not belong",
+            )),
+        }
+    }
+
     fn decode(bytes: Bytes) -> Result<Self, &'static str> {
         const EDITED: &str = "it has been edited";
         let Some(&[FORMAT, length @ ..]) = bytes.first_chunk::<PREAMBLE>() else {

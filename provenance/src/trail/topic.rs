@@ -24,7 +24,7 @@ pub(super) enum Kind {
     Writes = b'w',
     /// The other records of a register.
     Others = b'o',
-    /// The writes with a marker: those of a register, or at the root all.
+    /// The writes with a marker: those of a register or its parent, or at the root all.
     Marked = b'm',
     /// The writes of an accessor.
     Accessor = b'a',
@@ -63,9 +63,11 @@ impl Topic {
         let mut topics = Vec::from_iter((1..=subject.depth()).map(at));
         if operation.is_write() {
             topics.extend(write.accessor.iter().map(|name| Self::global(Kind::Accessor, name)));
-            topics.extend(write.marker.iter().flat_map(|marker| {
-                [Self::global(Kind::Marked, marker), Self::new(Kind::Marked, subject, marker)]
-            }));
+            for marker in write.marker.iter() {
+                let under =
+                    |depth| Self::of_text(Kind::Marked, subject.prefix(depth).as_bytes(), marker);
+                topics.extend([0, Subject::DEPTH - 1, Subject::DEPTH].map(under));
+            }
         }
         topics
     }

@@ -1,12 +1,15 @@
 //! Checking that a history is as it was written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::head::Tip;
-use super::{Chain, Damage, Head, Result, Sealed, Trail};
+use super::{Chain, Damage, Head, Result, Sealed, Span, Trail, Version};
+
+/// Of how many lists it is remembered that their start has been checked.
+const REMEMBERED: usize = 1 << 18;
 
 /// A history that is whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +48,7 @@ impl Trail {
             lengths.entry(chain).and_modify(|most| *most = length.max(*most)).or_insert(length);
         }
         let mut verified = Verified { head: Head::default(), erased: 0 };
+        let mut begun = HashSet::new();
         for (chain, length) in lengths.into_iter().filter(|&(_, length)| length > 0) {
             // Another writer may be in the middle of listing what is not settled.
             let listed = if self.folder.is_some() {
@@ -63,7 +67,7 @@ impl Trail {
                     }
                     verified.erased += self.check_erasures(&record)?;
                     if tip.length <= listed {
-                        self.check_listings(&record)?;
+                        self.check_listings(&record, &mut begun)?;
                     }
                 }
             }
@@ -100,14 +104,22 @@ impl Trail {
         }
     }
 
-    fn check_listings(&self, record: &Sealed) -> Result<()> {
+    fn check_listings(&self, record: &Sealed, begun: &mut HashSet<[u8; 20]>) -> Result<()> {
         // Each host that notices an expiry or a ruling may record it, and one of those is listed.
         let is_it = |found: Sealed| {
             found.tip() == record.tip() || !record.has_values() && found.event() == record.event()
         };
         for topic in record.topics() {
-            if !self.exactly(&topic, record.version())?.is_some_and(is_it) {
+            // Finding a listing checks it. A false one is the first of its list, or follows another.
+            let two = Span { limit: 2, ..Span::new(record.version(), Version::LAST) };
+            if !self.history.find(&topic, two)?.into_iter().next().is_some_and(is_it) {
                 return Err(damage(record, "it is in its chain, but is hidden from queries").into());
+            }
+            if begun.len() == REMEMBERED {
+                begun.clear();
+            }
+            if begun.insert(topic.digest()) {
+                self.history.find(&topic, Span { limit: 1, ..Span::ALL })?;
             }
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::ruling::{Ruled, Subject};
 use super::{Rulings, State, Steps, Uncorrected};
 use crate::error::{Error, Result};
 use crate::session::Session;
-use crate::source::{Content, Edition, Opened, Source, shown};
+use crate::source::{Content, Edition, Format, Opened, Source, shown};
 
 impl Session {
     /// The records of an earlier edition that meet a condition, if it can still be read.
@@ -24,9 +24,12 @@ impl Session {
             return Ok(Some(edition.records()));
         }
         let matching = async {
-            let input =
-                Opened::again(self, source, std::slice::from_ref(edition), &Records::default())
-                    .await?;
+            // An attachment no longer gives what it has retracted, and no table has that any more.
+            let gone = match source.format {
+                Some(Format::Attached) => Rulings::load(&self.engine).await?.records(None),
+                _ => Records::default(),
+            };
+            let input = Opened::again(self, source, std::slice::from_ref(edition), &gone).await?;
             self.matching(&input, predicate).await
         };
         match matching.await {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::sql::sqlparser::ast::visit_relations;
 use propnet_catalog::{Sharing, Transaction};
-use propnet_provenance::bulk::Space;
+use propnet_provenance::bulk::{Records, Space};
 
 use super::ruling::{Act, Digests, Ruled, Subject};
 use super::select::{Found, Named};
@@ -16,7 +16,7 @@ use crate::Engine;
 use crate::dialect::parse_predicate;
 use crate::error::{Error, Result};
 use crate::session::Session;
-use crate::source::{Content, Edition, shown, space_of};
+use crate::source::{Content, Edition, Format, shown, space_of};
 use crate::stack::deep;
 
 /// Which records to take back, for [`Engine::retract`].
@@ -118,6 +118,15 @@ impl Session {
     async fn retract(&self, request: &Retraction) -> Result<Outcome> {
         let (mut named, steps) =
             (self.named(&request.source).await?, Arc::new(Steps::all(&self.engine).await?));
+        if let Named::Source(source) = &named
+            && source.format == Some(Format::Attached)
+        {
+            let part = source.url.split(':').next().unwrap_or_default();
+            return Err(Error::refused(format!(
+                "{} is kept by {part}, and would stay as it is there; retract it there, as by `propnet kv retract`",
+                request.source
+            )));
+        }
         let found = self.find(&mut named, request.predicate.as_deref(), &steps).await?;
         let doubts = self.doubts(&found.unseen, &steps).await?;
         self.warn_of_untraced(&named, &found.records, &steps);
@@ -128,12 +137,7 @@ impl Session {
             self.warn(format!("no record of {} matches, so nothing is retracted", request.source));
         }
         if is_idle || request.dry_run {
-            let reached =
-                self.by_table(&self.resting_on(&found.records, &steps).await?, &steps).await?;
-            outcome.changed = reached
-                .into_iter()
-                .map(|(table, rows)| Changed { table, removed: rows.len(), added: 0 })
-                .collect();
+            outcome.changed = self.would_lose(&found.records, &steps).await?;
             return Ok(outcome);
         }
 
@@ -179,6 +183,17 @@ impl Session {
             .await?;
         outcome.uncorrected.extend(corrected.uncorrected);
         Ok(Outcome { records: outcome.records, uncorrected: outcome.uncorrected, ..corrected })
+    }
+
+    /// The rows of each table that rest on some records.
+    pub(super) async fn would_lose(
+        &self,
+        records: &Records,
+        steps: &Arc<Steps>,
+    ) -> Result<Vec<Changed>> {
+        let reached =
+            self.by_table(&self.resting_on(records, steps).await?, steps).await?.into_iter();
+        Ok(reached.map(|(table, rows)| Changed { table, removed: rows.len(), added: 0 }).collect())
     }
 
     async fn restore(&self, id: &str) -> Result<Outcome> {

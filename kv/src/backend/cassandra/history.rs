@@ -119,18 +119,20 @@ impl History for Cassandra {
 
     fn find(&self, topic: &Topic, span: Span) -> Result<Vec<Sealed>> {
         let select = match span.newest_first {
-            false => "SELECT chain, position FROM {}.listings_1 WHERE topic = ? AND version >= ? AND version <= ? LIMIT ?",
+            false => "SELECT version, chain, position FROM {}.listings_1 WHERE topic = ? AND version >= ? AND version <= ? LIMIT ?",
             true => {
-                "SELECT chain, position FROM {}.listings_1 WHERE topic = ? AND version >= ? AND version <= ?
+                "SELECT version, chain, position FROM {}.listings_1 WHERE topic = ? AND version >= ? AND version <= ?
                     ORDER BY version DESC LIMIT ?"
             }
         };
         let values =
             (topic.digest(), span.first.to_bytes(), span.last.to_bytes(), limited(span.limit));
-        let record = async |(chain, position): (String, i64)| {
+        let record = async |(version, chain, position): (Vec<u8>, String, i64)| {
             let (chain, position) = (chain.parse()?, position.cast_unsigned());
             let found = self.records(chain, position, 1).await?.pop();
-            Ok(found.ok_or_else(|| crate::Damage::new(chain, position, "it has been removed"))?)
+            let found =
+                found.ok_or_else(|| crate::Damage::new(chain, position, "it has been removed"))?;
+            Ok(found.listed(topic, &version)?)
         };
         wait(async {
             all(self.select(select, values).await?.into_iter().map(|place| record(place))).await

@@ -36,6 +36,8 @@ type Numbers = [u64; 3];
 type Layer = BTreeMap<Vec<u8>, Numbers>;
 
 pub(super) struct Place {
+    /// The bytes of the version that it is listed by.
+    pub version: [u8; 16],
     pub chain: Chain,
     pub position: u64,
     pub offset: u64,
@@ -81,7 +83,12 @@ impl Index {
             [span.first, span.last].map(|end| listing(topic.as_bytes(), &end.to_bytes()));
         let found = self.range(&first, &last, span.newest_first, span.limit)?.into_iter();
         Ok(found
-            .map(|(_, [chain, position, offset])| Place { chain: Chain(chain), position, offset })
+            .map(|(key, [chain, position, offset])| Place {
+                version: key.last_chunk().copied().unwrap_or_default(),
+                chain: Chain(chain),
+                position,
+                offset,
+            })
             .collect())
     }
 

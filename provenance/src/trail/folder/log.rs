@@ -16,6 +16,7 @@ use crate::trail::{Chain, Damage, Result, Sealed, TrailError};
 
 const FIRST_LINE: &[u8] = b"propnet trail 1\n";
 const FRAME: usize = 8;
+const SECTOR: u64 = 512;
 
 /// A walk ends with the record that takes it past this.
 const WALK_BYTES: usize = 4 << 20;
@@ -218,7 +219,19 @@ impl<'a> Frames<'a, BufReader<File>> {
         let (mut mark, mut commit, mut tip) =
             (end, Vec::new(), (end.length == 0).then(Tip::default));
         while let Some(bytes) = self.next(mark.length + 1)? {
-            let record = Sealed::parse(bytes, self.chain, mark.length + 1)?;
+            let length = bytes.len() as u64;
+            let end_of_record = mark.offset + FRAME as u64 + length;
+            let zeros = bytes.iter().rev().take_while(|&&byte| byte == 0).count() as u64;
+            let record = match Sealed::parse(bytes, self.chain, mark.length + 1) {
+                // A loss of power has left the sectors from somewhere in it on unwritten.
+                Err(_)
+                    if zeros >= ((end_of_record - 1) % SECTOR + 1).min(length)
+                        && self.has_only_zeros()? =>
+                {
+                    break;
+                }
+                record => record?,
+            };
             tip = Some(tip.map_or(Ok(record.tip()), |tip| record.follow(tip))?);
             let (offset, goes_on) = (mark.offset, record.goes_on());
             mark.pass(&record);
@@ -239,7 +252,7 @@ impl<R: Read> Frames<'_, R> {
         let [length, complement] = [0, 1].map(|half| u32::from_be_bytes(frame.as_chunks().0[half]));
         if length == !complement {
             self.take(length as usize)
-        } else if frame == [0; FRAME] && self.has_only_zeros()? {
+        } else if frame[FRAME - 1] == 0 && self.has_only_zeros()? {
             // Some file systems grow a file before they fill it.
             Ok(None)
         } else {

@@ -174,11 +174,11 @@ impl History for Folder {
     }
 
     fn find(&self, topic: &Topic, span: Span) -> Result<Vec<Sealed>> {
-        let read = |Place { chain, position, offset }| {
+        let read = |Place { version, chain, position, offset }| {
             let log = self
                 .log(chain)
                 .ok_or_else(|| Damage::new(chain, 1, "its file has been removed"))?;
-            log.read(offset, position)
+            Ok(log.read(offset, position)?.listed(topic, &version)?)
         };
         self.index.find(topic, span)?.into_iter().map(read).collect()
     }
