@@ -1,7 +1,8 @@
 //! Random operations on three hosts, each a process, with partitions and kills.
 //!
 //! The model is the set of writes that happened. One that was confirmed did; one that a kill overtook did if
-//! its host has it afterwards. Each column has the latest of those that is not retracted.
+//! its host has it afterwards. Each column has the latest of those that is not retracted. An overtaken batch
+//! that nothing records may have reached a peer before its own disk, so it is left open.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
@@ -90,6 +91,7 @@ struct Run {
     /// The column, the marker and whether it is a put, of each write that happened.
     happened: BTreeMap<Version, (String, String, bool)>,
     retracted: BTreeSet<String>,
+    left_open: BTreeSet<String>,
 }
 
 impl Run {
@@ -111,21 +113,17 @@ impl Run {
         self.ask::<Answer>(host, Order::Link(NAMES[next].into(), self.hosts[next].1)).await;
     }
 
-    /// One that may be overtaken by a kill starts with a recorded put, by which to tell whether it happened.
+    /// One that a kill may overtake has rows of its own, by which to tell whether it happened.
     fn writes(&mut self, is_doubtful: bool) -> Writes {
         let mut columns = BTreeMap::new();
+        self.batches += 1;
         for _ in 0..self.random.usize(1..=3) {
             let name = self.random.choice(["audited", "plain"]).unwrap();
-            let is_put = self.random.u8(..5) > 0 || is_doubtful && name == "plain";
-            columns.insert(format!("/K/F(id={})/{name}", self.random.u8(..4)), is_put);
-        }
-        self.batches += 1;
-        if is_doubtful {
-            columns.retain(|column, _| column.ends_with("audited"));
-            columns.extend(
-                ["audited", "plain"]
-                    .map(|name| (format!("/K/F(id=b{})/{name}", self.batches), true)),
-            );
+            let row = match self.random.u8(..4) {
+                row if is_doubtful && name == "plain" => format!("{row}-{}", self.batches),
+                row => row.to_string(),
+            };
+            columns.insert(format!("/K/F(id={row})/{name}"), self.random.u8(..5) > 0);
         }
         (format!("b{}", self.batches), columns.into_iter().collect())
     }
@@ -153,11 +151,16 @@ impl Run {
             let own = records.iter().filter(|record| record.marker.as_ref() == Some(marker));
             let mut found =
                 Answer::from_iter(own.map(|own| (own.resource.to_string(), own.version)));
-            let plain = format!("/K/F(id={marker})/plain");
-            found.extend(values.get(&plain).map(|(version, _)| (plain, *version)));
+            let plain = values
+                .into_iter()
+                .filter(|(column, (_, value))| column.ends_with("plain") && value == marker);
+            found.extend(plain.map(|(column, (version, _))| (column, version)));
             let mut puts = columns.iter().filter(|(_, is_put)| *is_put);
             let is_whole = puts.all(|(put, _)| found.iter().any(|(column, _)| column == put));
             assert!(found.is_empty() || is_whole, "{marker} is torn: {found:?}");
+            let is_recorded =
+                columns.iter().any(|(column, is_put)| *is_put && column.ends_with("audited"));
+            self.left_open.extend((found.is_empty() && !is_recorded).then(|| marker.clone()));
             answers.push(found);
         }
         all.iter().zip(answers).for_each(|(writes, answer)| self.note(writes, answer));
@@ -186,7 +189,7 @@ impl Run {
         }
     }
 
-    fn check(&self, Shown { values, records }: &Shown) {
+    fn check(&self, Shown { mut values, records }: Shown) {
         let (mut expected, mut recorded) = (BTreeMap::new(), Vec::new());
         for (&version, (column, marker, is_put)) in &self.happened {
             let is_audited = column.ends_with("audited");
@@ -196,7 +199,8 @@ impl Run {
                 expected.extend(is_put.then(|| (column.clone(), (version, marker.clone()))));
             }
         }
-        assert_eq!(*values, expected);
+        values.retain(|_, (_, marker)| !self.left_open.contains(marker));
+        assert_eq!(values, expected);
         let described = records.iter().map(|record| {
             let (marker, is_put) =
                 (record.marker.clone().unwrap(), record.operation == Operation::Put);
@@ -227,8 +231,8 @@ async fn every_write_has_its_record_and_every_record_its_write() {
 
 async fn run(seed: u64) {
     let (folder, random) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed));
-    let (hosts, batches, happened, retracted) = Default::default();
-    let mut run = Run { hosts, folder, random, batches, happened, retracted };
+    let (hosts, batches, happened, retracted, left_open) = Default::default();
+    let mut run = Run { hosts, folder, random, batches, happened, retracted, left_open };
     for host in 0..3 {
         let started = run.start(host).await;
         run.hosts.push(started);
@@ -242,6 +246,6 @@ async fn run(seed: u64) {
     for host in 0..3 {
         run.ask::<Answer>(host, Order::Settle).await;
         let shown = run.ask(host, Order::Show).await;
-        run.check(&shown);
+        run.check(shown);
     }
 }
