@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::task::{Poll, Wake, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -11,6 +11,9 @@ use super::disk::Stored;
 
 /// How long after a failure the scribe tries again. Each try may repair the file, or copy it.
 const RETRY: Duration = Duration::from_secs(1);
+
+/// The longest that a pass waits for writers to join it.
+const GATHERING: Duration = Duration::from_micros(300);
 
 /// A moment in a network's life. See [`mark`](crate::hooks::mark).
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +40,8 @@ struct State {
     /// Why that one failed, if it did.
     failure: Option<StoreError>,
     waiters: Vec<Waker>,
+    /// How many were waiting when the last pass ended.
+    crowd: usize,
 }
 
 /// A cell has changed.
@@ -50,8 +55,9 @@ impl Progress {
     /// Asks for a pass.
     pub fn mark(&self) -> Mark {
         let mut state = self.state.lock();
-        state.due = true;
-        self.work.notify_one();
+        if !std::mem::replace(&mut state.due, true) {
+            self.work.notify_one();
+        }
         Mark { pass: state.started + 1 }
     }
 
@@ -63,6 +69,9 @@ impl Progress {
             _ => {
                 if !state.waiters.last().is_some_and(|last| last.will_wake(waker)) {
                     state.waiters.push(waker.clone());
+                    if state.waiters.len() == state.crowd {
+                        self.work.notify_one();
+                    }
                 }
                 Poll::Pending
             }
@@ -80,10 +89,19 @@ impl Progress {
 
     /// Blocks until a pass should start, and says whether that is the last.
     pub fn wait_for_work(&self) -> bool {
-        let mut state = self.state.lock();
+        let (mut state, until) = (self.state.lock(), Instant::now() + GATHERING);
         match state.failure {
             Some(_) => _ = self.work.wait_while_for(&mut state, |state| !state.stopping, RETRY),
             None => self.work.wait_while(&mut state, |state| !state.due && !state.stopping),
+        }
+        // Writers that have just been answered are likely to write again. Starting without them would
+        // split the crowd in two, which then take turns, each with half a commit's worth.
+        if state.crowd > 1 {
+            self.work.wait_while_until(
+                &mut state,
+                |state| state.waiters.len() < state.crowd,
+                until,
+            );
         }
         state.stopping
     }
@@ -103,6 +121,7 @@ impl Progress {
         }
         state.failure = outcome.err();
         let waiters = std::mem::take(&mut state.waiters);
+        state.crowd = waiters.len();
         drop(state);
         waiters.into_iter().for_each(Waker::wake);
     }
