@@ -35,10 +35,10 @@ pub async fn run(home: &Home, address: SocketAddr, config: Option<PathBuf>) -> R
     let answer = async {
         match &host {
             Some(host) => {
-                eprintln!("{} takes clients and peers on {}", host.name(), host.address())
+                eprintln!("{} takes clients and peers on {}", host.name(), host.address());
             }
             None => {
-                eprintln!("no clients or peers are taken, since there is no --config or host.toml")
+                eprintln!("no clients or peers are taken, since there is no --config or host.toml");
             }
         }
         eprintln!("ready on http://{address}");

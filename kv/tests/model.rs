@@ -173,7 +173,7 @@ impl Run {
         match self.random.u8(..50) {
             0..3 => self.kill_while_writing(host).await,
             3..7 => {
-                drop(self.ask::<Answer>(host, Order::Unlink(NAMES[(host + 1) % 3].into())).await)
+                drop(self.ask::<Answer>(host, Order::Unlink(NAMES[(host + 1) % 3].into())).await);
             }
             7..10 => self.link(host).await,
             10 => {

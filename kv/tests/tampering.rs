@@ -91,7 +91,7 @@ impl Chain<'_> {
             Site::Own(_) => unreachable!(),
             Site::Cassandra(name) => drop(cql(name, statement)),
             Site::MySql(name) => {
-                drop(sql(name, &statement.replacen(" records_1", " propnet_records_1", 1)))
+                drop(sql(name, &statement.replacen(" records_1", " propnet_records_1", 1)));
             }
         }
     }

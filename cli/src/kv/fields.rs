@@ -40,7 +40,7 @@ impl Cell {
 fn hex(bytes: &[u8]) -> String {
     static WARNING: Once = Once::new();
     WARNING.call_once(|| {
-        eprintln!(r"warning: a value that is not UTF-8 is shown as \x and its bytes in hex")
+        eprintln!(r"warning: a value that is not UTF-8 is shown as \x and its bytes in hex");
     });
     bytes.iter().fold(r"\x".to_owned(), |text, byte| text + &format!("{byte:02x}"))
 }

@@ -103,7 +103,7 @@ fn inserts<const N: usize>(
     for (row, size) in rows {
         match groups.last_mut() {
             Some(group) if group.len() < N * STATEMENT_ROWS && bytes < STATEMENT_BYTES => {
-                group.extend(row)
+                group.extend(row);
             }
             _ => {
                 groups.push(row.into());

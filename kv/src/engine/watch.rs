@@ -45,7 +45,7 @@ impl Engine {
             match &policy.watch {
                 Watch::Access => (watched.reads, watched.writes) = (true, true),
                 Watch::Schema => {
-                    watched.presence |= policy.resource.level() as usize + 1 == subject.depth()
+                    watched.presence |= policy.resource.level() as usize + 1 == subject.depth();
                 }
                 Watch::Write(marker) => {
                     watched.writes = true;

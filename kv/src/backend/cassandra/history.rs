@@ -134,9 +134,7 @@ impl History for Cassandra {
                 found.ok_or_else(|| crate::Damage::new(chain, position, "it has been removed"))?;
             Ok(found.listed(topic, &version)?)
         };
-        wait(async {
-            all(self.select(select, values).await?.into_iter().map(|place| record(place))).await
-        })
+        wait(async { all(self.select(select, values).await?.into_iter().map(&record)).await })
     }
 
     fn erase(&self, records: &[Sealed]) -> Result<()> {
