@@ -46,6 +46,7 @@
 //! | read CSV and JSON | [`files`] |
 //! | keep audited keys and values | `kv`, behind the feature of that name |
 //! | query files and lake tables, with lineage | `sql`, behind the feature of that name |
+//! | land Kafka topics and growing files in them | `stream`, behind the feature of that name |
 
 #[cfg(feature = "catalog")]
 pub use propnet_catalog as catalog;
@@ -59,6 +60,8 @@ pub use propnet_provenance as provenance;
 pub use propnet_runtime::*;
 #[cfg(feature = "sql")]
 pub use propnet_sql as sql;
+#[cfg(feature = "stream")]
+pub use propnet_stream as stream;
 
 /// The code in the manual runs as tests.
 #[cfg(doctest)]

@@ -11,6 +11,7 @@ mod executor;
 mod grid;
 mod hosts;
 mod kv;
+mod landing;
 mod latency;
 mod outcome;
 mod paths;

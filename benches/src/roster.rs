@@ -4,7 +4,7 @@ use clap::ValueEnum;
 
 use crate::grid::Grid;
 use crate::outcome::Checksums;
-use crate::{Result, bulk, closure, grid, kv, latency, paths, store, tpch};
+use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Job {
@@ -20,6 +20,7 @@ pub enum Job {
     Tpch,
     Lineage,
     Why,
+    Landing,
     Ycsb,
     Remote,
     Fronted,
@@ -42,6 +43,7 @@ impl Job {
             Self::Store => Ok(store::answers(&bulk::entries(scale))),
             Self::Tpch | Self::Lineage => Ok(tpch::answers()),
             Self::Why => Ok(tpch::why::answers()),
+            Self::Landing => Ok(landing::answers(scale)),
             Self::Ycsb => Ok(kv::ycsb::answers()),
             Self::Remote => Ok(kv::remote::answers()),
             Self::Fronted => Ok(kv::fronted::answers()),
@@ -74,6 +76,7 @@ pub enum Contender {
     TracedMysql,
     Datafusion,
     Duckdb,
+    Flink,
 }
 
 impl Contender {
@@ -91,6 +94,7 @@ impl Contender {
             Self::Cassandra => "cassandra",
             Self::Datafusion => "datafusion",
             Self::Duckdb => "duckdb",
+            Self::Flink => "flink",
         }
     }
 }

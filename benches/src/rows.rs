@@ -19,6 +19,7 @@ pub enum Workload {
     Cores,
     Kv,
     Sql,
+    Landing,
     Store,
     Scale,
     History,
@@ -113,6 +114,10 @@ impl Workload {
                 versus("sql/lineage", Initial, traced(Lineage), plain(Lineage), 1.5),
                 versus("sql/why", Initial, traced(Why), plain(Why), 0.1),
             ],
+            Self::Landing => vec![
+                versus("landing/avro", Initial, traced(Landing), trials(Landing, &[Flink]), 0.5),
+                versus("landing/memory", Memory, traced(Landing), trials(Landing, &[Flink]), 0.33),
+            ],
             Self::Store => vec![
                 versus("store/bulk", Initial, plain(Store), redb(), None),
                 versus("store/single", Insert, plain(Store), redb(), None),
@@ -135,6 +140,8 @@ impl Workload {
                 tenfold("scale/store-single", Insert, traced(Store), 3.0),
                 tenfold("scale/store-reopen", Reopen, traced(Store), 20.0),
                 tenfold("scale/store-memory", Memory, traced(Store), 11.0),
+                tenfold("scale/landing", Initial, traced(Landing), 12.0),
+                tenfold("scale/landing-memory", Memory, traced(Landing), 2.0),
                 within("scale/million", Memory, plain(Million), 300e6),
             ],
         }

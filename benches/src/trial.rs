@@ -12,7 +12,7 @@ use crate::outcome::Outcome;
 use crate::paths::Graph;
 use crate::roster::{Contender, Job};
 use crate::subject::Subject;
-use crate::{Result, bulk, closure, grid, kv, latency, paths, store, tpch};
+use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch};
 
 /// Written `JOB/CONTENDER`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +59,10 @@ impl Entry {
             (Lineage, Plain | Traced) => |t| t.executor().run(tpch::ours::tables(t.subject())),
             (Why, Traced) => |t| t.executor().run(tpch::why::ask()),
             (Why, Plain) => |t| t.executor().run(tpch::why::run_again()),
+            (Landing, Plain | Traced) => {
+                |t| t.executor().run(landing::ours::run(t.scale, t.subject().traced))
+            }
+            (Landing, Flink) => |t| t.executor().run(landing::flink::run(t.scale)),
             (Ycsb, Plain) => |_| kv::ycsb::run(kv::ours::Ours::open),
             (Ycsb, Redb) => |_| kv::ycsb::run(kv::redb::Single::open),
             (Ycsb, RedbGrouped) => |_| kv::ycsb::run(kv::redb::Grouped::open),

@@ -1,15 +1,14 @@
 //! The command line.
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use propnet::net::Address;
 
-use crate::kv;
 use crate::output::Format;
+use crate::{kv, serve};
 
-/// SQL over files and lake tables, in which every row can be traced and corrected; an audited
+/// SQL over files, streams and lake tables, in which every row can be traced and corrected; an audited
 /// key-value store; and a look inside any running network.
 #[derive(Parser)]
 #[command(
@@ -87,6 +86,9 @@ pub enum Command {
         /// Run the statements in this file first
         #[arg(short, long)]
         file: Option<PathBuf>,
+        /// End a stream query once it has caught up
+        #[arg(long)]
+        until_idle: bool,
     },
     /// List the original records that a table's rows, or a cell's value, were made from
     Why {
@@ -111,7 +113,7 @@ pub enum Command {
     },
     /// Count the rows that rest on a source, in each table or cell
     Impact {
-        /// A file, a folder or a table; with --connect, a source or a prefix
+        /// A file, a folder, a topic or a table; with --connect, a source or a prefix
         source: String,
         /// Only the records that meet this condition in SQL
         #[arg(
@@ -157,15 +159,8 @@ pub enum Command {
     },
     /// Read and write the key-value store, and ask who has
     Kv(kv::Arguments),
-    /// Host the key-value store for remote clients and peers, until SIGTERM or Ctrl-C
-    Serve {
-        /// Where to answer HTTP, on loopback
-        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081", value_parser = loopback)]
-        listen: SocketAddr,
-        /// The host's file, with its address, peers and grants [default: HOME/host.toml, if that is there]
-        #[arg(long, value_name = "FILE")]
-        config: Option<PathBuf>,
-    },
+    /// Run stream queries, the schema registry and the key-value store's host, until SIGTERM or Ctrl-C
+    Serve(serve::Arguments),
     /// Make an identity for each name, and first a certificate authority if there is none
     Cert {
         /// The names of hosts or people
@@ -216,7 +211,7 @@ pub enum Command {
 #[derive(Args)]
 #[group(skip)]
 pub struct Retract {
-    /// A file, a folder or a table; with --connect, a source or a prefix
+    /// A file, a folder, a topic or a table; with --connect, a source or a prefix
     pub source: String,
     /// Only the records that meet this condition in SQL
     #[arg(
@@ -279,17 +274,6 @@ fn statements(argument: &str) -> Result<String, &'static str> {
     match argument.starts_with('-') && !argument.contains('\n') {
         true => Err("there is no such option"),
         false => Ok(argument.to_owned()),
-    }
-}
-
-/// Nothing that it answers over HTTP is guarded by a grant.
-fn loopback(argument: &str) -> Result<SocketAddr, &'static str> {
-    match argument.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
-        Ok(address) if address.ip().is_loopback() => Ok(address),
-        Ok(_) => {
-            Err("HTTP is served on loopback only; clients and peers come by `listen` in --config")
-        }
-        Err(_) => Err("write it as IP:PORT, such as 127.0.0.1:8081"),
     }
 }
 

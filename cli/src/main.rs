@@ -10,6 +10,7 @@ mod kv;
 mod output;
 mod serve;
 mod shell;
+mod signal;
 mod sql;
 mod tables;
 mod workbench;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 use std::{panic, thread};
 
 use clap::Parser;
+use propnet_stream::Streams;
 use tokio::runtime;
 
 use self::arguments::{Arguments, Command};
@@ -48,9 +50,13 @@ fn main() -> ExitCode {
 }
 
 async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failure> {
-    let open = || Workbench::open(&home, format);
+    let open = || Workbench::open(&home, format, Streams::default());
     match command {
-        Command::Sql { statements, file } => sql::run(open, file, statements).await,
+        Command::Sql { statements, file, until_idle } => {
+            let streams =
+                if until_idle { Streams::default().until_idle() } else { Streams::default() };
+            sql::run(|| Workbench::open(&home, format, streams), file, statements).await
+        }
         Command::Why { table, predicate, key, export, place } => match place.host() {
             Some(host) => connect::why(&host, table, key, export, format).await,
             None => tables::why(&open().await?, &table, predicate.as_deref()).await,
@@ -83,7 +89,7 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failu
         },
         Command::Lineage { table } => tables::lineage(&open().await?, table.as_deref()).await,
         Command::Kv(arguments) => kv::run(&home, arguments, format).await,
-        Command::Serve { listen, config } => serve::run(&home, listen, config).await,
+        Command::Serve(arguments) => serve::run(&home, arguments).await,
         Command::Cert { names, dir, renew } => {
             let command = if renew { cert::renew } else { cert::issue };
             command(&dir.unwrap_or_else(|| home.folder.join("certs")), &names, format)

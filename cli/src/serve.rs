@@ -1,23 +1,76 @@
-//! `propnet serve`: the home's store, for remote clients and peers.
+//! `propnet serve`: stream queries, the schema registry, and the home's store for remote clients and peers.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::{future, io};
 
+use axum::Json;
 use axum::routing::get;
-use axum::{Json, Router};
+use clap::{Args, ValueEnum};
 use propnet::kv::Replica;
 use propnet::net::{Config, Grants, Host};
+use propnet_sql::Engine;
+use propnet_stream::{Incompatible, Registry, Streams};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::task::block_in_place;
 
 use crate::arguments::Home;
 use crate::failure::Failure;
-use crate::kv;
-use crate::output::{printable, warn};
+use crate::output::{Format, printable, warn};
+use crate::workbench::Workbench;
+use crate::{kv, signal};
 
-pub async fn run(home: &Home, address: SocketAddr, config: Option<PathBuf>) -> Result<(), Failure> {
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// Where to answer HTTP, on loopback
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8081", value_parser = loopback)]
+    listen: SocketAddr,
+    /// The host's file, with its address, peers and grants [default: HOME/host.toml, if that is there]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The Kafka connection of schemas that name none [default: the only one, or the one named default]
+    #[arg(long, value_name = "CONNECTION")]
+    kafka: Option<String>,
+    /// What the table of a new topic is named
+    #[arg(long, value_name = "PATTERN", default_value = "{topic}")]
+    table_name: String,
+    /// The category of a new topic
+    #[arg(long, value_parser = ["timeseries", "changelog"])]
+    category: Option<String>,
+    /// What a schema does that a query cannot read, unless the query or its stream says
+    #[arg(long, default_value = "stop")]
+    incompatible: Answer,
+    /// Tell this URL of each query that fails and has no webhook of its own
+    #[arg(long, value_name = "URL", env = "PROPNET_WEBHOOK", hide_env_values = true)]
+    webhook: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Answer {
+    /// It stops the query at its first record
+    Stop,
+    /// It is not registered
+    Refuse,
+}
+
+impl Arguments {
+    fn registry(&self, engine: &Engine) -> Registry {
+        let registry = Registry::new(engine).table_name(&self.table_name).incompatible(match self
+            .incompatible
+        {
+            Answer::Stop => Incompatible::Stop,
+            Answer::Refuse => Incompatible::Refuse,
+        });
+        self.category
+            .iter()
+            .fold(self.kafka.iter().fold(registry, Registry::connection), Registry::category)
+    }
+}
+
+pub async fn run(home: &Home, arguments: Arguments) -> Result<(), Failure> {
+    let (address, config) = (arguments.listen, arguments.config.clone());
     if home.kv_data.is_some() {
         return Err(Failure::Usage(
             "`serve` hosts the home's own store; leave out --kv-data".to_owned(),
@@ -27,6 +80,8 @@ pub async fn run(home: &Home, address: SocketAddr, config: Option<PathBuf>) -> R
         load(config.or_else(|| Some(home.folder.join("host.toml")).filter(|path| path.exists())))?;
     let unusable = |error| Failure::Listen { address, error };
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
+    let streams = arguments.webhook.iter().fold(Streams::default(), Streams::webhook);
+    let engine = Workbench::open(home, Format::Table, streams.clone()).await?.engine;
     let store = Replica::open(kv::folder(home))?;
     let host = config.map(|config| Host::start(store.network(), &config)).transpose()?;
     host.iter().for_each(|host| store.serve(host));
@@ -42,7 +97,10 @@ pub async fn run(home: &Home, address: SocketAddr, config: Option<PathBuf>) -> R
             }
         }
         eprintln!("ready on http://{address}");
-        let routes = Router::new().route("/health", get(async || Json(json!({ "status": "ok" }))));
+        let routes = arguments
+            .registry(&engine)
+            .router()
+            .route("/health", get(async || Json(json!({ "status": "ok" }))));
         axum::serve(listener, routes).await
     };
     let outcome = tokio::select! {
@@ -51,6 +109,7 @@ pub async fn run(home: &Home, address: SocketAddr, config: Option<PathBuf>) -> R
         signalled = until_signal(host.as_ref()) => signalled.map_err(Failure::Start),
         failure = answer => failure.map_err(unusable),
         () = print_notices(host.as_ref()) => Ok(()),
+        () = streams.serve(&engine) => Ok(()),
         () = kv::follow_rulings(home, &store) => Ok(()),
     };
     if let Some(host) = host {
@@ -75,21 +134,22 @@ fn load(path: Option<PathBuf>) -> Result<Option<Config>, Failure> {
     Ok(Some(config))
 }
 
-async fn until_signal(host: Option<&Host>) -> io::Result<()> {
-    if let Some(host) = host {
-        return host.until_signal().await;
-    }
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let mut terminate = signal(SignalKind::terminate())?;
-        tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => interrupted,
+/// Nothing that it answers over HTTP is guarded by a grant.
+fn loopback(argument: &str) -> Result<SocketAddr, &'static str> {
+    match argument.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
+        Ok(address) if address.ip().is_loopback() => Ok(address),
+        Ok(_) => {
+            Err("HTTP is served on loopback only; clients and peers come by `listen` in --config")
         }
+        Err(_) => Err("write it as IP:PORT, such as 127.0.0.1:8081"),
     }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
+}
+
+async fn until_signal(host: Option<&Host>) -> io::Result<()> {
+    match host {
+        Some(host) => host.until_signal().await,
+        None => signal::to_end().await,
+    }
 }
 
 async fn print_notices(host: Option<&Host>) {

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use propnet_sql::{Engine, Script};
+use propnet_sql::Script;
 
 use crate::failure::Failure;
-use crate::shell;
 use crate::workbench::Workbench;
+use crate::{shell, signal};
 
 /// A statement, and where it is unless that is plain.
 pub struct Located {
@@ -32,7 +32,21 @@ pub async fn run(
             all.extend(located(&io::read_to_string(io::stdin()).map_err(Failure::Input)?, None));
         }
     }
-    run_all(&open().await?, &all).await
+    let bench = open().await?;
+    // A stream query is meant to be ended so, and commits what it has read. A second signal does not wait for that.
+    let ended = async {
+        bench.streams.started().await;
+        signal::to_end().await?;
+        tokio::select! {
+            () = bench.streams.finish() => Ok(()),
+            again = signal::to_end() => again,
+        }
+    };
+    tokio::select! {
+        biased;
+        signalled = ended => signalled.map_err(Failure::Start),
+        outcome = run_all(&bench, &all) => outcome,
+    }
 }
 
 pub fn located(script: &str, file: Option<&PathBuf>) -> Vec<Located> {
@@ -51,7 +65,7 @@ pub fn located(script: &str, file: Option<&PathBuf>) -> Vec<Located> {
 /// Runs none if one is malformed, and stops at the first that fails.
 pub async fn run_all(bench: &Workbench, statements: &[Located]) -> Result<(), Failure> {
     for statement in statements {
-        Engine::check(&statement.text).map_err(|error| statement.failed(error.into()))?;
+        bench.engine.check(&statement.text).map_err(|error| statement.failed(error.into()))?;
     }
     for statement in statements {
         match bench.statement(&statement.text).await {

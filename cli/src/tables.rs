@@ -16,6 +16,9 @@ pub async fn why(bench: &Workbench, table: &str, predicate: Option<&str>) -> Res
     let rows = explanation.records().map(|(source, record)| [json!(source), json!(record)]);
     let named = explanation.named_records().map(|(source, record)| [json!(source), json!(record)]);
     output::print(bench.format, ["source", "record"], rows.chain(named))?;
+    for (table, version) in explanation.lookups() {
+        eprintln!("note: {} was looked up as of version {version}", printable(table));
+    }
     for searched in explanation.searched() {
         eprintln!("note: a row may also rest on what was not found in {}", printable(searched));
     }

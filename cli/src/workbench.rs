@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures::TryStreamExt;
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use propnet_sql::{Engine, Options, Tally};
+use propnet_stream::Streams;
 
 use crate::arguments::Home;
 use crate::batches;
@@ -21,6 +22,7 @@ const TICK: Duration = Duration::from_millis(100);
 
 pub struct Workbench {
     pub engine: Engine,
+    pub streams: Streams,
     pub format: Format,
     /// The file of the shell's history.
     pub history: PathBuf,
@@ -36,12 +38,12 @@ struct Watch<'a> {
 }
 
 impl Workbench {
-    pub async fn open(home: &Home, format: Format) -> Result<Self, Failure> {
+    pub async fn open(home: &Home, format: Format, streams: Streams) -> Result<Self, Failure> {
         let style = ProgressStyle::with_template("{elapsed:>4} {bar:30} {wide_msg}")
             .expect("it is well formed");
         let bar = ProgressBar::hidden().with_style(style);
         let shown = bar.clone();
-        let mut options = Options::default().on_warning(move |warning| {
+        let mut options = Options::default().with(streams.clone()).on_warning(move |warning| {
             shown.suspend(|| warn(warning));
         });
         options = home.catalog.iter().fold(options, Options::catalog);
@@ -49,7 +51,7 @@ impl Workbench {
         options = home.memory_limit.into_iter().fold(options, Options::memory_limit);
         let store = Lease::new(home);
         let engine = Engine::open_with(&home.folder, store.attach(options)).await?;
-        Ok(Self { engine, format, history: home.folder.join("history"), store, bar })
+        Ok(Self { engine, streams, format, history: home.folder.join("history"), store, bar })
     }
 
     /// Runs one statement, and prints its rows.

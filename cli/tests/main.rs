@@ -2,6 +2,9 @@
 
 mod kills;
 mod kv;
+mod landing;
+mod manual;
+mod outages;
 mod purge;
 mod serve;
 mod sql;

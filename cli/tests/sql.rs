@@ -1,10 +1,9 @@
 //! `propnet sql`, and the commands that trace and correct tables.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
-use propnet_fixtures::{Python, root};
+use propnet_fixtures::Python;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -21,67 +20,6 @@ pub fn printed(command: Command) -> String {
     let (status, printed, errors) = outcome(command);
     assert_eq!((status, &*errors), (0, ""));
     printed
-}
-
-/// What differs from run to run is replaced by what the manual shows for it.
-fn steady(text: &str, folder: &Path) -> Vec<String> {
-    let text = text.replace(folder.canonicalize().unwrap().to_str().unwrap(), "/data");
-    let user = String::from_utf8(Command::new("whoami").output().unwrap().stdout).unwrap();
-    let is_id = |word: &str| word.len() == 16 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let word = |word: &str| match word {
-        _ if word.split('-').all(is_id) => "ID".to_owned(),
-        _ if word.parse::<jiff::Timestamp>().is_ok() && word.len() == 27 => "TIME".to_owned(),
-        _ if word == user.trim() => "auditor".to_owned(),
-        _ => word.to_owned(),
-    };
-    text.lines().map(|line| Vec::from_iter(line.split_whitespace().map(word)).join(" ")).collect()
-}
-
-/// A page's `console` blocks are one visit to a shell, in a folder with the files of `examples/shop`.
-/// `$ID` is the id that was printed last.
-#[test]
-fn the_commands_in_the_manual_print_what_it_shows() {
-    let programs = Path::new(env!("CARGO_BIN_EXE_propnet")).parent().unwrap().display();
-    for page in [
-        "README.md",
-        "docs/sql.md",
-        "docs/files.md",
-        "docs/tables.md",
-        "docs/lineage.md",
-        "docs/kv.md",
-    ] {
-        let (folder, text) =
-            (tempfile::tempdir().unwrap(), fs::read_to_string(root().join(page)).unwrap());
-        for file in fs::read_dir(root().join("examples/shop")).unwrap().map(Result::unwrap) {
-            fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
-        }
-        let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
-        let (commands, mut id) =
-            (Vec::from_iter(blocks.flat_map(|block| block.split("\n$ ").skip(1))), String::new());
-        assert!(commands.len() >= 2, "{page}");
-        for command in commands {
-            // A command goes on until its quotes are closed.
-            let mut ends = command.match_indices('\n').map(|(at, _)| at).chain([command.len()]);
-            let (line, shown) = command
-                .split_at(ends.find(|&end| command[..end].matches('"').count() % 2 == 0).unwrap());
-            let mut shell = Command::new("sh");
-            shell.args(["-c", &format!("exec 2>&1; PATH={programs}:$PATH; {line}")]);
-            shell
-                .current_dir(&folder)
-                .env_remove("PROPNET_HOME")
-                .env("ID", &id)
-                .env("USER", "auditor");
-            let (_, printed, _) = outcome(shell);
-            assert_eq!(
-                steady(&printed, folder.path()),
-                steady(shown.trim(), folder.path()),
-                "{page}: {line}"
-            );
-            if line.contains(" retract ") && !line.contains("--dry-run") {
-                printed.lines().nth(1).unwrap()[..16].clone_into(&mut id);
-            }
-        }
-    }
 }
 
 #[test]

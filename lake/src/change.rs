@@ -24,7 +24,7 @@ pub struct Change {
     operation: String,
     pub(crate) contents: Contents,
     pub(crate) record: TableRecord,
-    added: Vec<DataFile>,
+    pub(crate) added: Vec<DataFile>,
     removed: HashSet<String>,
     /// Whether the rows stay the same, and only their files change.
     pub(crate) only_rewrites: bool,

@@ -31,6 +31,8 @@ pub enum Error {
     FormerType(String),
 }
 
+const DAMAGED: &str = "it is cut short or damaged";
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
@@ -39,8 +41,13 @@ impl Error {
         Self::File { location: location.clone(), cause: cause.to_string() }
     }
 
+    /// Whether it is about a file that could be read, and is not what it should be.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::File { cause, .. } if cause.starts_with(DAMAGED))
+    }
+
     pub(crate) fn damaged(location: &Location, cause: impl Display) -> Self {
-        Self::file(location, format!("it is cut short or damaged: {cause}"))
+        Self::file(location, format!("{DAMAGED}: {cause}"))
     }
 
     pub(crate) fn refused(cause: impl Display) -> Self {

@@ -32,6 +32,7 @@
 mod alter;
 mod cache;
 mod change;
+mod compact;
 mod contents;
 mod convert;
 mod definition;
@@ -55,6 +56,7 @@ mod writer;
 
 pub use self::alter::{Alteration, Position};
 pub use self::change::Change;
+pub use self::compact::Compaction;
 pub use self::convert::assign;
 pub use self::definition::{Definition, Partitioning};
 pub use self::error::Error;

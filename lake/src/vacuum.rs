@@ -6,9 +6,11 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use propnet_catalog::{Stored, Transaction};
+use futures::{StreamExt, TryStreamExt, stream};
+use propnet_catalog::{Stored, Transaction, Turn};
 use roaring::RoaringTreemap;
 
+use crate::contents::CONCURRENT_READS;
 use crate::error::Result;
 use crate::record::{Commit, TableRecord, micros, table_key};
 use crate::{Change, Entry, Location, Table};
@@ -52,8 +54,13 @@ impl Table {
     /// Expires old versions, and removes their files and those that no version ever had. `also` commits with it.
     ///
     /// Deleted rows are rewritten out of the files that stay. Their old files go with the version that
-    /// was current until now.
-    pub async fn vacuum(&self, retention: &Retention, also: Transaction) -> Result<Vacuumed> {
+    /// was current until now. The `turns` end with its commit, before any file is removed.
+    pub async fn vacuum(
+        &self,
+        retention: &Retention,
+        also: Transaction,
+        turns: Vec<Turn>,
+    ) -> Result<Vacuumed> {
         let cutoff = match retention.age {
             Duration::ZERO => u64::MAX,
             age => micros(SystemTime::now().checked_sub(age).unwrap_or(UNIX_EPOCH)),
@@ -99,7 +106,7 @@ impl Table {
                 sweep.kept.append(&mut sweep.doomed);
             }
         }
-        sweep.run(self, is_over, retention, also).await
+        sweep.run(self, is_over, retention, also, turns).await
     }
 
     /// Erases rows from every file: from the table and its reserve, and by expiring the versions that
@@ -112,7 +119,7 @@ impl Table {
     ) -> Result<Vacuumed> {
         let retention = Retention { attachments, ..Retention::default() };
         if self.is_gone() {
-            return self.vacuum(&retention, Transaction::new()).await;
+            return self.vacuum(&retention, Transaction::new(), Vec::new()).await;
         }
         let mut sweep = Sweep {
             listing: self.list().await?,
@@ -154,7 +161,7 @@ impl Table {
             }
         }
         sweep.change = is_changed.then_some(change);
-        sweep.run(self, false, &retention, Transaction::new()).await
+        sweep.run(self, false, &retention, Transaction::new(), Vec::new()).await
     }
 
     async fn list(&self) -> Result<Vec<Entry>> {
@@ -230,6 +237,7 @@ impl Sweep {
         is_over: bool,
         retention: &Retention,
         mut transaction: Transaction,
+        turns: Vec<Turn>,
     ) -> Result<Vacuumed> {
         if table.is_gone() && table.is_succeeded().await? {
             self.listing.clear();
@@ -255,6 +263,7 @@ impl Sweep {
             table.lake.catalog.commit(transaction).await?;
             after = table.lake.table_by_id(table.id).await?;
         }
+        drop(turns);
         if let Some(after) = after.filter(|after| !after.is_gone() && !is_over) {
             after.note_files(&mut wanted).await?;
             // Others may have committed since, and what they have replaced is still of a version.
@@ -266,14 +275,18 @@ impl Sweep {
                 }
             }
         }
-        let mut vacuumed = Vacuumed { versions: self.doomed.len() as u64, ..Vacuumed::default() };
-        for entry in self.listing.iter().filter(|entry| !wanted.contains(&entry.location)) {
-            if !retention.dry_run {
-                table.lake.storage.delete(&entry.location).await?;
-            }
-            (vacuumed.files, vacuumed.bytes) = (vacuumed.files + 1, vacuumed.bytes + entry.size);
+        self.listing.retain(|entry| !wanted.contains(&entry.location));
+        if !retention.dry_run {
+            let storage = &table.lake.storage;
+            let each =
+                Vec::from_iter(self.listing.iter().map(|entry| storage.delete(&entry.location)));
+            stream::iter(each).buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
         }
-        Ok(vacuumed)
+        Ok(Vacuumed {
+            versions: self.doomed.len() as u64,
+            files: self.listing.len() as u64,
+            bytes: self.listing.iter().map(|entry| entry.size).sum(),
+        })
     }
 
     async fn prepare(&mut self, table: &Table, is_over: bool) -> Result<Transaction> {
@@ -295,8 +308,18 @@ impl Sweep {
                 table.put_record(&record)
             }
         };
-        for commit in &self.doomed {
-            transaction.put(&commit.key, &Commit { metadata: None, ..commit.value.clone() });
+        // The first of a row of expired versions speaks for them all.
+        let mut follows_expired = false;
+        let doomed = HashSet::<&str>::from_iter(self.doomed.iter().map(|commit| &*commit.key));
+        for commit in table.commits().await? {
+            let is_doomed = doomed.contains(&*commit.key);
+            let is_expired = is_doomed || commit.value.metadata.is_none();
+            if is_expired && follows_expired && commit.value.operation != "drop" {
+                transaction.delete::<Commit>(&commit.key);
+            } else if is_doomed {
+                transaction.put(&commit.key, &Commit { metadata: None, ..commit.value });
+            }
+            follows_expired = is_expired;
         }
         Ok(transaction)
     }

@@ -1,6 +1,6 @@
 //! Finding what each name in a statement stands for, and noting that so that it can be run again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use datafusion::catalog::{
@@ -14,19 +14,20 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::parser::Statement as Planned;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use propnet_catalog::Version;
 use propnet_files::table::Column;
 use propnet_lake::{Shape, Table};
 use propnet_provenance::bulk::{Difference, Read, Space};
 use serde::{Deserialize, Serialize};
 
 use crate::connection::Kind;
-use crate::dialect::{AsOf, Statement, TableName, check_plan, parse};
+use crate::dialect::{Statement, TableName, check_plan, hide_columns, parse};
 use crate::error::{Error, Result};
+use crate::landing::Watched;
 use crate::lineage::Rulings;
+use crate::part::{Extent, Home, Log, Stream};
 use crate::relation::Relation;
-use crate::session::{Session, micros};
-use crate::source::{Edition, Input, Opened, Source, space_of};
+use crate::session::Session;
+use crate::source::{Bounds, Edition, Input, Opened, Source, space_of};
 
 /// What the rows that a statement changes are called in the query that is made of it. They come with their stamps.
 pub(crate) const TARGET: &str = "_propnet_target";
@@ -37,8 +38,20 @@ const MAX_VIEW_DEPTH: usize = 32;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Binding {
-    Table { read: Read, shape: Shape },
-    Source { source: Source, editions: Vec<Space> },
+    Table {
+        read: Read,
+        shape: Shape,
+    },
+    Source {
+        source: Source,
+        editions: Vec<Space>,
+    },
+    /// It had so many records within these extents, whether they could be decoded or not.
+    Stream {
+        stream: Stream,
+        extents: Vec<Extent>,
+        records: u64,
+    },
     View(String),
 }
 
@@ -48,6 +61,8 @@ pub(crate) enum Purpose {
     Write {
         traced: bool,
     },
+    /// The records of its stream are yet to come.
+    Land,
     /// Every name has been [given](Binder::give), or is among the bindings as a view.
     Again,
 }
@@ -66,6 +81,15 @@ pub(crate) struct Binder {
     /// The names of the tables that are read, and the URLs of the sources.
     pub datasets: BTreeSet<String>,
     pub editions: Vec<Edition>,
+    /// The versions of the lake tables among them.
+    pub versions: BTreeMap<String, u64>,
+    pub given: Vec<(TableReference, Arc<dyn TableProvider>)>,
+    /// The names that stand for streams.
+    hiding: HashSet<String>,
+    /// For a landing: the definition to use for its stream, the streams that it names, and what may change under it.
+    pub pinned: Option<Stream>,
+    pub logs: Vec<Arc<dyn Log>>,
+    pub watched: Vec<Watched>,
 }
 
 impl Binder {
@@ -73,6 +97,7 @@ impl Binder {
         let mut state = session.state()?;
         state.register_catalog_list(Arc::new(MemoryCatalogProviderList::new()));
         let (columns, bindings, reads, differences, datasets, editions) = Default::default();
+        let (versions, given, hiding, pinned, logs, watched) = Default::default();
         Ok(Self {
             session: session.clone(),
             purpose,
@@ -85,11 +110,17 @@ impl Binder {
             differences,
             datasets,
             editions,
+            versions,
+            given,
+            hiding,
+            pinned,
+            logs,
+            watched,
         })
     }
 
     /// Plans a statement, having bound the names in it.
-    pub fn plan(&mut self, statement: Planned) -> BoxFuture<'_, Result<LogicalPlan>> {
+    pub fn plan(&mut self, mut statement: Planned) -> BoxFuture<'_, Result<LogicalPlan>> {
         async move {
             for reference in self.state.resolve_table_references(&statement)? {
                 if !self.schema_of(&reference)?.table_exist(reference.table())
@@ -98,6 +129,7 @@ impl Binder {
                     self.give(&reference, provider)?;
                 }
             }
+            hide_columns(&mut statement, &self.hiding);
             let plan = self.state.statement_to_plan(statement).await;
             let plan = plan.map_err(|error| self.explained(error.into()))?;
             check_plan(&plan).map(|()| plan)
@@ -114,6 +146,12 @@ impl Binder {
         self.columns.extend(
             provider.downcast_ref::<Input>().into_iter().flat_map(Input::text_columns).cloned(),
         );
+        if provider.downcast_ref::<Input>().is_some_and(|input| input.hides_columns)
+            && reference.table() != TARGET
+        {
+            self.hiding.insert(reference.table().to_owned());
+        }
+        self.given.push((reference.clone(), Arc::clone(&provider)));
         self.schema_of(reference)?.register_table(reference.table().to_owned(), provider)?;
         Ok(())
     }
@@ -176,8 +214,11 @@ impl Binder {
         }
         let is_server = |name| engine.0.connections.get(name, Kind::Postgres).is_some();
         let source = match (reference.catalog(), reference.schema()) {
+            (None, None) if name.starts_with("kafka://") => {
+                return self.stream(key, engine.stream_at(&name).await?).await.map(Some);
+            }
             (None, None | Some("public")) => {
-                if let Some(table) = engine.lake().table(&name).await? {
+                if let Some(table) = engine.table_named(&name).await? {
                     let table = self
                         .session
                         .version_of(table, as_of.as_ref(), self.purpose != Purpose::Query)
@@ -191,6 +232,9 @@ impl Binder {
                         )));
                     }
                     Some(Relation::View(sql)) => return self.view(&key, sql).await.map(Some),
+                    Some(Relation::Stream(stream)) => {
+                        return self.stream(key, stream).await.map(Some);
+                    }
                     Some(Relation::External(source)) => source,
                     None if name.contains(['/', '.']) => Source::at(&self.session, &name)?,
                     None if is_function => return Ok(None),
@@ -201,7 +245,12 @@ impl Binder {
                     }
                 }
             }
-            (None, Some("system")) => return self.session.system_table(&name).await.map(Some),
+            (None, Some("system")) => {
+                return match engine.lake().table(&format!("system.{name}")).await? {
+                    Some(table) => Ok(Some(Arc::new(self.table(&key, &table, false).await?))),
+                    None => self.session.system_table(&name).await.map(Some),
+                };
+            }
             (None, Some(server)) if is_server(server) => {
                 Source::at(&self.session, &format!("postgresql://{server}/{name}"))?
             }
@@ -259,6 +308,8 @@ impl Binder {
         self.note(read, difference);
         self.bindings.insert(key.to_owned(), Binding::Table { read, shape: table.shape()? });
         self.datasets.insert(table.name().to_owned());
+        self.versions.insert(table.name().to_owned(), read.time);
+        self.watched.extend((!is_past).then(|| Watched::table(table)));
         Ok(Input::of_scan(table.name(), scan))
     }
 
@@ -266,11 +317,12 @@ impl Binder {
         let opened = Opened::new(&self.session, source).await?;
         let source = opened.source.clone();
         self.datasets.insert(source.url.clone());
+        self.watched.push(Watched::Source(source.clone(), opened.mark()));
         let rulings = match &mut self.rulings {
             Some(rulings) => rulings,
             none => none.insert(Rulings::load(&self.session.engine).await?),
         };
-        if self.purpose != (Purpose::Write { traced: true })
+        if !matches!(self.purpose, Purpose::Write { traced: true } | Purpose::Land)
             && !opened.urls().iter().any(|url| rulings.cover(url))
         {
             return opened.plain().await;
@@ -293,61 +345,30 @@ impl Binder {
         Ok(Arc::new(input.without(&withheld)))
     }
 
+    async fn stream(&mut self, key: String, stream: Stream) -> Result<Arc<dyn TableProvider>> {
+        let log =
+            Home::of(&self.session.engine).open(self.pinned.as_ref().unwrap_or(&stream)).await?;
+        let (stream, mut bounds) = (log.stream().clone(), None);
+        self.datasets.insert(stream.url.clone());
+        if self.purpose == (Purpose::Write { traced: true }) {
+            let Bounds { extents, withheld } =
+                bounds.insert(Bounds::now(&self.session, &log).await?);
+            for read in extents.iter().map(Extent::read) {
+                let mut difference = Difference::default();
+                difference.lost = read.among(withheld);
+                self.note(read, difference);
+            }
+            let records = log.present(extents).await?.len();
+            self.bindings
+                .insert(key, Binding::Stream { stream, extents: extents.clone(), records });
+        }
+        Ok(Arc::new(Input::of_log(&self.session, self.logs.push_mut(log), bounds)))
+    }
+
     fn note(&mut self, read: Read, difference: Difference) {
         if !difference.is_empty() {
             self.differences.insert(self.reads.len(), difference);
         }
         self.reads.push(read);
-    }
-}
-
-impl Session {
-    /// A table as this statement sees it, or as it was.
-    async fn version_of(
-        &self,
-        table: Table,
-        as_of: Option<&AsOf>,
-        needs_numbers: bool,
-    ) -> Result<Table> {
-        let name = table.name();
-        let version = match as_of {
-            None if needs_numbers && table.is_changed_by_others() => {
-                return Err(self.engine.adopt(&table).await);
-            }
-            None if table.version() <= self.version => return Ok(table),
-            // A table that was made since the statement started has no earlier state to be seen in.
-            None => table
-                .versions()
-                .await?
-                .first()
-                .map_or(self.version, |first| first.version.max(self.version)),
-            Some(&AsOf::Version(version)) if version > self.version.0 => {
-                return Err(Error::refused(format!(
-                    "there is no version {version} yet; see SHOW VERSIONS {name}"
-                )));
-            }
-            Some(&AsOf::Version(version)) => Version(version),
-            Some(AsOf::Time(text)) => {
-                let nanos = arrow::compute::kernels::cast_utils::string_to_timestamp_nanos(text);
-                let until = nanos.map_err(|_| {
-                    Error::refused(format!(
-                        "{text:?} is no time; write it as in '2026-01-31 12:00:00Z'"
-                    ))
-                })? / 1000;
-                let found = table
-                    .versions()
-                    .await?
-                    .into_iter()
-                    .rfind(|version| micros(version.time) as i64 <= until);
-                found
-                    .ok_or_else(|| {
-                        Error::refused(format!(
-                            "the table {name} was not there at {text}; see SHOW VERSIONS {name}"
-                        ))
-                    })?
-                    .version
-            }
-        };
-        Ok(table.at(version).await?)
     }
 }

@@ -1,35 +1,38 @@
 //! Named ways to reach a server. A secret is named, and read only when it is used.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::env;
-use std::sync::Arc;
-use std::time::Duration;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::{ObjectStore, RetryConfig};
-use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use propnet_catalog::Record;
 use propnet_catalog::postgres::Address;
-use propnet_catalog::{Catalog, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+/// A way to reach a server.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Connection {
-    pub kind: Kind,
-    pub settings: BTreeMap<String, Setting>,
+pub struct Connection {
+    pub(crate) kind: Kind,
+    settings: BTreeMap<String, Setting>,
 }
 
 impl Record for Connection {
     const KIND: &str = "connection";
 }
 
+/// What it leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub enum Kind {
+    /// A bucket.
     S3,
+    /// A database.
     Postgres,
+    /// Brokers, and perhaps their schema registry.
+    Kafka,
+    /// A URL that is told when a query fails.
+    Webhook,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,13 +43,56 @@ pub(crate) enum Setting {
     File(String),
 }
 
-const SECRETS: [&str; 3] = ["password", "secret_access_key", "session_token"];
+const SECRETS: [&str; 4] = ["password", "secret_access_key", "session_token", "key_pem"];
+
+/// Those with dots are librdkafka's, but for the registry's. Its others are left out, since some load
+/// or run code, and a catalog may be shared.
+const KAFKA: &[&str] = &[
+    "brokers",
+    "group",
+    "registry",
+    "registry.user",
+    "registry.password",
+    "registry.ca.location",
+    "security.protocol",
+    "sasl.mechanism",
+    "sasl.username",
+    "sasl.password",
+    "ssl.ca.location",
+    "ssl.ca.pem",
+    "ssl.certificate.location",
+    "ssl.certificate.pem",
+    "ssl.crl.location",
+    "ssl.key.location",
+    "ssl.key.pem",
+    "ssl.key.password",
+    "ssl.keystore.location",
+    "ssl.keystore.password",
+    "ssl.endpoint.identification.algorithm",
+    "broker.address.family",
+    "client.id",
+    "client.rack",
+    "compression.type",
+    "message.max.bytes",
+    "max.partition.fetch.bytes",
+    "session.timeout.ms",
+];
+
+/// Other names that options go by.
+const ALIASES: [(&str, &str); 4] = [
+    ("dbname", "database"),
+    ("bootstrap.servers", "brokers"),
+    ("schema.registry.url", "registry"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+];
 
 impl Kind {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::S3 => "s3",
             Self::Postgres => "postgres",
+            Self::Kafka => "kafka",
+            Self::Webhook => "webhook",
         }
     }
 
@@ -62,25 +108,30 @@ impl Kind {
                 "allow_http",
             ],
             Self::Postgres => &["url", "host", "port", "database", "user", "password", "sslmode"],
+            Self::Kafka => KAFKA,
+            Self::Webhook => &["url"],
         }
     }
 }
 
 impl Connection {
-    pub fn new(kind: &str, given: Vec<(String, Setting)>) -> Result<Self> {
+    pub(crate) fn new(kind: &str, given: Vec<(String, Setting)>) -> Result<Self> {
         let kind = match kind {
             "s3" => Kind::S3,
             "postgres" | "postgresql" => Kind::Postgres,
+            "kafka" => Kind::Kafka,
+            "webhook" => Kind::Webhook,
             _ => {
                 return Err(Error::refused(format!(
-                    "a connection's type is s3 or postgres, not {kind}"
+                    "a connection's type is s3, postgres, kafka or webhook, not {kind}"
                 )));
             }
         };
         let mut settings = BTreeMap::new();
         for (key, mut setting) in given {
-            let key =
-                key.to_ascii_lowercase().trim_start_matches("aws_").replace("dbname", "database");
+            let key = key.to_ascii_lowercase();
+            let alias = ALIASES.iter().find(|(alias, _)| *alias == key);
+            let key = alias.map_or(key.trim_start_matches("aws_"), |(_, own)| own).to_owned();
             match &mut setting {
                 _ if !kind.options().contains(&key.as_str()) => {
                     return Err(Error::refused(format!(
@@ -109,11 +160,14 @@ impl Connection {
             {
                 Err(Error::refused("a postgres connection needs the option url, or host"))
             }
+            (Kind::Kafka, _) if !settings.contains_key("brokers") => {
+                Err(Error::refused("a kafka connection needs the option brokers 'HOST:PORT'"))
+            }
             _ => Ok(Self { kind, settings }),
         }
     }
 
-    pub fn bucket(&self) -> Option<&str> {
+    pub(crate) fn bucket(&self) -> Option<&str> {
         match self.settings.get("bucket")? {
             Setting::Text(bucket) => Some(bucket),
             _ => None,
@@ -121,7 +175,7 @@ impl Connection {
     }
 
     /// Its options, as they were written.
-    pub fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         let each = self.settings.iter().map(|(key, setting)| match setting {
             Setting::Text(text) => format!("{key} '{text}'"),
             Setting::Env(name) => format!("{key} ENV '{name}'"),
@@ -130,7 +184,7 @@ impl Connection {
         Vec::from_iter(each).join(", ")
     }
 
-    pub fn address(&self) -> Result<Address> {
+    pub(crate) fn address(&self) -> Result<Address> {
         let mut url = self.get("url")?.unwrap_or_else(|| "postgresql://".to_owned());
         for (key, parameter) in [
             ("host", "host"),
@@ -157,7 +211,13 @@ impl Connection {
             .fold(address, |address, password| address.with_password(&password)))
     }
 
-    fn get(&self, key: &str) -> Result<Option<String>> {
+    /// The names of its options.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.settings.keys().map(String::as_str)
+    }
+
+    /// An option's value, which may be a secret.
+    pub fn get(&self, key: &str) -> Result<Option<String>> {
         let unreadable =
             |from: String| Error::refused(format!("a connection takes its {key} from {from}"));
         let value = self.settings.get(key).map(|setting| match setting {
@@ -181,96 +241,4 @@ pub(crate) fn is_secret(key: &str, text: &str) -> bool {
     SECRETS.iter().any(|secret| key.ends_with(secret))
         || before_host.is_some_and(|(user, _)| user.contains(':'))
         || text.to_ascii_lowercase().replace(' ', "").contains("password=")
-}
-
-/// The catalog's connections as of the latest statement, and the S3 clients that were made from them.
-#[derive(Default)]
-pub(crate) struct Connections(Mutex<Known>);
-
-#[derive(Default)]
-struct Known {
-    connections: BTreeMap<String, Connection>,
-    stores: HashMap<String, Arc<dyn ObjectStore>>,
-}
-
-impl Connections {
-    pub async fn refresh(&self, catalog: &Catalog) -> Result<()> {
-        let connections = catalog
-            .list::<Connection>("")
-            .await?
-            .into_iter()
-            .map(|stored| (stored.key, stored.value))
-            .collect();
-        let mut known = self.0.lock();
-        if known.connections != connections {
-            *known = Known { connections, stores: HashMap::new() };
-        }
-        Ok(())
-    }
-
-    pub fn get(&self, name: &str, kind: Kind) -> Option<Connection> {
-        self.0.lock().connections.get(name).filter(|connection| connection.kind == kind).cloned()
-    }
-
-    /// The URL, with its bucket where it has a connection's name.
-    pub fn resolve(&self, url: &str) -> String {
-        let host =
-            url.strip_prefix("s3://").and_then(|rest| rest.split('/').next()).unwrap_or_default();
-        match self.get(host, Kind::S3).as_ref().and_then(Connection::bucket) {
-            Some(bucket) => url.replacen(&format!("//{host}"), &format!("//{bucket}"), 1),
-            None => url.to_owned(),
-        }
-    }
-}
-
-impl propnet_lake::Buckets for Connections {
-    fn open(&self, bucket: &str) -> std::result::Result<Arc<dyn ObjectStore>, String> {
-        let mut known = self.0.lock();
-        if let Some(store) = known.stores.get(bucket) {
-            return Ok(Arc::clone(store));
-        }
-        let connection =
-            known.connections.values().find(|connection| connection.bucket() == Some(bucket));
-        let store = s3_client(bucket, connection).map_err(|error| error.to_string())?;
-        Ok(Arc::clone(known.stores.entry(bucket.to_owned()).or_insert(store)))
-    }
-}
-
-fn s3_client(bucket: &str, connection: Option<&Connection>) -> Result<Arc<dyn ObjectStore>> {
-    let has_own_keys =
-        connection.is_some_and(|connection| connection.settings.contains_key("access_key_id"));
-    let mut builder =
-        if has_own_keys { AmazonS3Builder::new() } else { AmazonS3Builder::from_env() };
-    for (connection, key) in
-        connection.iter().flat_map(|one| one.settings.keys().map(move |key| (one, key)))
-    {
-        let known = if key == "allow_http" { "aws_allow_http" } else { key };
-        builder = builder.with_config(
-            known.parse().map_err(Error::refused)?,
-            connection.get(key)?.unwrap_or_default(),
-        );
-    }
-    let get = |key| builder.get_config_value(&key);
-    let is_plain =
-        get(AmazonS3ConfigKey::Endpoint).is_some_and(|endpoint| endpoint.starts_with("http://"));
-    let sources = [
-        AmazonS3ConfigKey::AccessKeyId,
-        AmazonS3ConfigKey::WebIdentityTokenFile,
-        AmazonS3ConfigKey::ContainerCredentialsRelativeUri,
-        AmazonS3ConfigKey::ContainerCredentialsFullUri,
-    ];
-    // Left to itself, a client with no keys would ask the instance metadata address, and wait long for it.
-    let is_anonymous = sources.into_iter().all(|key| get(key).is_none())
-        && env::var("AWS_EC2_METADATA_DISABLED").as_deref() != Ok("false");
-    if is_plain {
-        builder = builder.with_allow_http(true);
-    }
-    let retry = RetryConfig {
-        max_retries: 6,
-        retry_timeout: Duration::from_secs(60),
-        ..RetryConfig::default()
-    };
-    let builder =
-        builder.with_bucket_name(bucket).with_skip_signature(is_anonymous).with_retry(retry);
-    Ok(Arc::new(builder.build().map_err(Error::refused)?))
 }

@@ -10,6 +10,7 @@ use crate::connection::Connection;
 use crate::dialect::{Action, CreateTable, Existing, Kind, Statement, parse};
 use crate::error::{Error, Result};
 use crate::lineage::Step;
+use crate::part::Stream;
 use crate::relation::Relation;
 use crate::session::Session;
 use crate::source::{Format, Opened, Source, space_of};
@@ -79,7 +80,7 @@ impl Engine {
         self.create_record(name, existing, connection, "connection").await
     }
 
-    async fn create_relation(
+    pub(crate) async fn create_relation(
         &self,
         name: &str,
         existing: Existing,
@@ -161,7 +162,7 @@ impl Engine {
             transaction.delete::<Relation>(name);
             return Ok(true);
         }
-        let Some(table) = self.lake().table(name).await?.filter(|_| kind == Kind::Table) else {
+        let Some(table) = self.table_named(name).await?.filter(|_| kind == Kind::Table) else {
             return Ok(false);
         };
         let mut change = table.change("drop").await?;
@@ -177,6 +178,18 @@ impl Engine {
     pub(crate) async fn alter(&self, name: &str, actions: &[Action]) -> Result<String> {
         let _turn = self.turn_at(name).await?;
         self.persist(|session| async move {
+            if let Some(stored) = self.catalog().get::<Relation>(name).await?
+                && let Relation::Stream(stream) = stored.value
+            {
+                let mut transaction = Transaction::new();
+                let altered = Relation::Stream(self.altered(stream, actions)?);
+                transaction.expect::<Relation>(name, Some(stored.version)).put(name, &altered);
+                return Ok(self
+                    .catalog()
+                    .commit(transaction)
+                    .await
+                    .map(|_| format!("altered {name}"))?);
+            }
             let (mut table, mut new_name) = (self.table_to_change(name).await?, None);
             for action in actions {
                 match (action, alteration(&session, &table, action)?) {
@@ -199,6 +212,23 @@ impl Engine {
             Ok(format!("altered {name}, version {}", self.commit(transaction).await?))
         })
         .await
+    }
+
+    fn altered(&self, mut stream: Stream, actions: &[Action]) -> Result<Stream> {
+        for action in actions {
+            match action {
+                Action::Plain(Alteration::Property(key, Some(value))) => {
+                    _ = stream.options.insert(key.clone(), value.clone())
+                }
+                Action::Plain(Alteration::Property(key, None)) => _ = stream.options.remove(key),
+                _ => {
+                    return Err(Error::refused(
+                        "of a stream, only the properties can be altered; say CREATE OR REPLACE STREAM",
+                    ));
+                }
+            }
+        }
+        self.logs()?.check(&stream).map(|()| stream)
     }
 }
 

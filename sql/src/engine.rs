@@ -15,8 +15,8 @@ use propnet_catalog::Catalog;
 use propnet_catalog::postgres::Address;
 use propnet_lake::{Lake, Location, Progress, Storage, Tally};
 
-use crate::connection::Connections;
-use crate::dialect::{Parameter, Script, parse, substitute};
+use crate::connections::Connections;
+use crate::dialect::{Parameter, Script, parse_with, substitute};
 use crate::error::{Error, Result};
 use crate::scratch::Scratch;
 use crate::source::Surveys;
@@ -107,7 +107,7 @@ impl Engine {
     async fn run_script(&self, statements: &str, parameters: &[Parameter]) -> Result<Output> {
         let parsed = Script::split(statements).statements.into_iter().map(|statement| {
             let text = substitute(&statement.text, parameters)?;
-            Ok((parse(&text)?, text))
+            Ok((parse_with(&self.0.options.parts, &text)?, text))
         });
         let mut output = Output::done(String::new());
         for (statement, text) in parsed.collect::<Result<Vec<_>>>()? {
@@ -118,8 +118,8 @@ impl Engine {
     }
 
     /// Checks that a statement is well formed, without running it.
-    pub fn check(statement: &str) -> Result<()> {
-        deep(|| parse(&substitute(statement, &[])?).map(drop))
+    pub fn check(&self, statement: &str) -> Result<()> {
+        deep(|| parse_with(&self.0.options.parts, &substitute(statement, &[])?).map(drop))
     }
 
     /// How much its statements have read and written so far.

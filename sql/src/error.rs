@@ -25,6 +25,9 @@ pub enum Error {
     /// A CSV or JSON file is malformed.
     #[error(transparent)]
     Text(#[from] propnet_files::Error),
+    /// A broker or a registry does not answer, or refuses. It may do better later.
+    #[error("{0}")]
+    Unreachable(String),
     /// It cannot be done, for this reason.
     #[error("{0}")]
     Refused(String),

@@ -24,16 +24,20 @@
 pub mod attach;
 mod bind;
 mod connection;
+mod connections;
 mod define;
 mod dialect;
 mod engine;
 mod error;
+mod landing;
 mod lineage;
 mod machine;
 mod maintain;
 mod memory;
 mod options;
 mod output;
+#[doc(hidden)]
+pub mod part;
 mod query;
 mod relation;
 mod run;
@@ -43,6 +47,7 @@ mod show;
 mod source;
 mod stack;
 mod trace;
+mod versions;
 mod write;
 
 pub use arrow;

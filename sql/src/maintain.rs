@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{Int64Array, StringArray};
+use arrow::array::{ArrayRef, Int64Array, StringArray};
 use futures::TryStreamExt;
-use propnet_catalog::{Sharing, Transaction, Version};
+use propnet_catalog::{Sharing, Transaction, Turn, Version};
 use propnet_lake::{Retention, Table, Vacuumed};
 use propnet_provenance::bulk::{Manner, Run, Write};
 use roaring::RoaringTreemap;
@@ -96,7 +96,7 @@ impl Engine {
             let Some((name, _)) = self.lake().identify(id).await? else { continue };
             let _turn = self.turn_at(&name).await?;
             let vacuumed = loop {
-                match self.vacuum_one(id, retention.clone(), &mut steps).await {
+                match self.vacuum_one(id, retention.clone(), &mut steps, Vec::new()).await {
                     Err(Error::CONFLICT) => steps = None,
                     outcome => break outcome?,
                 }
@@ -119,18 +119,23 @@ impl Engine {
             )));
         }
         Output::of_columns([
-            ("table", Arc::new(StringArray::from_iter_values(done.iter().map(|(name, _)| name)))),
+            (
+                "table",
+                Arc::new(StringArray::from_iter_values(done.iter().map(|(name, _)| name)))
+                    as ArrayRef,
+            ),
             ("versions", Arc::new(Int64Array::from(versions))),
             ("files", Arc::new(Int64Array::from(files))),
             ("bytes", Arc::new(Int64Array::from(bytes))),
         ])
     }
 
-    async fn vacuum_one(
+    pub(crate) async fn vacuum_one(
         &self,
         id: u64,
         mut retention: Retention,
         steps: &mut Option<Steps>,
+        turns: Vec<Turn>,
     ) -> Result<Vacuumed> {
         let Some(table) = self.lake().table_by_id(id).await? else {
             return Ok(Vacuumed::default());
@@ -150,6 +155,6 @@ impl Engine {
                 .rows(space);
         }
         retention.attachments = steps.drop_unneeded(&table, retention.age, &mut also)?;
-        Ok(table.vacuum(&retention, also).await?)
+        Ok(table.vacuum(&retention, also, turns).await?)
     }
 }

@@ -23,8 +23,8 @@ pub(crate) fn fit(execution: &mut ExecutionOptions, limit: usize) {
     execution.target_partitions = execution.target_partitions.min((limit / LEAST_TO_MERGE).max(1));
     execution.sort_spill_reservation_bytes = execution.sort_spill_reservation_bytes.min(limit / 32);
     execution.batch_size = execution.batch_size.min((limit >> 15).max(256));
-    // A repartition that spills to two open files can wait on the wrong one for ever (DataFusion's
-    // issue 24883). This ends each file with its first batch.
+    // A repartition that spills to two open files can wait on the wrong one for ever
+    // (apache/datafusion#24883). This ends each file with its first batch.
     execution.max_spill_file_size_bytes = 0;
 }
 

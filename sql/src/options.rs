@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::attach::Attachment;
+use crate::part::Part;
 
 /// How an [`Engine`](crate::Engine) is set up.
 #[derive(Clone, Default)]
@@ -17,6 +18,7 @@ pub struct Options {
     pub(crate) user: Option<String>,
     pub(crate) on_warning: Option<Arc<Listener>>,
     pub(crate) attachments: BTreeMap<String, Arc<dyn Attachment>>,
+    pub(crate) parts: Vec<Arc<dyn Part>>,
 }
 
 type Listener = dyn Fn(&str) + Send + Sync;
@@ -51,6 +53,12 @@ impl Options {
     /// Lets statements read another part's tables as `NAME.SCHEMA.TABLE`. Lineage goes by the name, so keep it.
     pub fn attach(mut self, name: impl Into<String>, tables: impl Attachment) -> Self {
         self.attachments.insert(name.into(), Arc::new(tables));
+        self
+    }
+
+    /// Adds the statements and tables of another of propnet's crates, such as `propnet_stream::Streams`.
+    pub fn with(mut self, part: impl Part) -> Self {
+        self.parts.push(Arc::new(part));
         self
     }
 

@@ -25,14 +25,16 @@ impl Output {
         Self { schema, batches, summary: None }
     }
 
-    pub(crate) fn of_columns<const N: usize>(columns: [(&str, ArrayRef); N]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn of_columns<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>) -> Result<Self> {
         let batch = RecordBatch::try_from_iter_with_nullable(
-            columns.map(|(name, values)| (name, values, true)),
+            columns.into_iter().map(|(name, values)| (name, values, true)),
         )?;
         Ok(Self::new(batch.schema(), stream::iter([Ok(batch)]).boxed()))
     }
 
-    pub(crate) fn done(summary: String) -> Self {
+    #[doc(hidden)]
+    pub fn done(summary: String) -> Self {
         Self {
             summary: Some(summary),
             ..Self::new(Arc::new(Schema::empty()), stream::empty().boxed())

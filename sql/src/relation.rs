@@ -1,8 +1,9 @@
-//! Names for what is not a lake table: files, other systems' tables, and queries.
+//! Names for what is not a lake table: files, other systems' tables, streams and queries.
 
 use propnet_catalog::Record;
 use serde::{Deserialize, Serialize};
 
+use crate::part::Stream;
 use crate::source::Source;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -10,6 +11,7 @@ use crate::source::Source;
 pub(crate) enum Relation {
     External(Source),
     View(String),
+    Stream(Stream),
 }
 
 impl Record for Relation {
@@ -21,6 +23,7 @@ impl Relation {
         match self {
             Self::External(_) => "an external table",
             Self::View(_) => "a view",
+            Self::Stream(_) => "a stream",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::dialect::Statement;
 use crate::error::{Error, Result};
+use crate::part::Home;
 use crate::write::Job;
 use crate::{Engine, Output};
 
@@ -11,6 +12,7 @@ impl Engine {
             Statement::Query(query) => {
                 return self.session().await?.with_text(text).query(query).await;
             }
+            Statement::Other(command) => return command.run(&Home::of(self)).await,
             Statement::Show(what) => return self.session().await?.show(what).await,
             Statement::Vacuum { table, age, dry_run } => {
                 return self.vacuum(table.as_deref(), *age, *dry_run).await;

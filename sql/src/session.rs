@@ -1,6 +1,7 @@
 //! What one statement sees: one version of the catalog, one time, and its settings.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -18,7 +19,7 @@ use crate::relation::Relation;
 use crate::stack::{deep, deeply};
 
 /// How long a writer waits for one that may have stalled, and how often it starts over after losing to others.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
 const ATTEMPTS: u32 = 50;
 
 #[derive(Clone)]
@@ -27,6 +28,8 @@ pub(crate) struct Session {
     pub version: Version,
     pub micros: u64,
     pub settings: BTreeMap<String, String>,
+    /// What relative paths start from, if not the current folder.
+    pub folder: Option<Arc<Path>>,
     /// The statement in lower case, for messages.
     text: Arc<str>,
     /// The warnings that it has given, unless it gives none.
@@ -43,6 +46,7 @@ impl Engine {
             version,
             micros: now(),
             settings,
+            folder: None,
             text: "".into(),
             warned: Some(Arc::default()),
         })
@@ -81,7 +85,7 @@ impl Engine {
 
     /// The lake table with this name, as it is now.
     pub(crate) async fn lake_table(&self, name: &str) -> Result<Table> {
-        if let Some(table) = self.lake().table(name).await? {
+        if let Some(table) = self.table_named(name).await? {
             return Ok(table);
         }
         Err(match self.catalog().get::<Relation>(name).await? {

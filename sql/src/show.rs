@@ -13,6 +13,7 @@ use crate::connection::Connection;
 use crate::dialect::Show;
 use crate::error::{Error, Result};
 use crate::lineage::{Ruling, State};
+use crate::part::Home;
 use crate::relation::Relation;
 use crate::session::{Session, micros};
 use crate::source::shown;
@@ -65,8 +66,22 @@ impl Session {
                 ])
             }
             Show::Properties(name) => {
-                let table = engine.lake_table(name).await?;
-                let all = table.properties();
+                let all = match engine
+                    .catalog()
+                    .get::<Relation>(name)
+                    .await?
+                    .map(|stored| stored.value)
+                {
+                    Some(Relation::Stream(stream)) => stream.options,
+                    _ => {
+                        let table = engine.lake_table(name).await?;
+                        table
+                            .properties()
+                            .into_iter()
+                            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+                            .collect()
+                    }
+                };
                 Output::of_columns([
                     ("key", texts(all.keys().map(Some))),
                     ("value", texts(all.values().map(Some))),
@@ -105,12 +120,21 @@ impl Session {
     }
 
     pub async fn system_table(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
+        let parts = &self.engine.0.options.parts;
         let output = match name {
             "retractions" => self.retractions().await?,
             "tables" => self.tables().await?,
+            _ if let Some(part) =
+                parts.iter().find(|part| part.system_tables().contains(&name)) =>
+            {
+                part.system_table(&Home::of(&self.engine), name).await?
+            }
             _ => {
+                let others = parts.iter().flat_map(|part| part.system_tables());
+                let all = Vec::from_iter(["retractions", "tables"].iter().chain(others).copied());
                 return Err(Error::refused(format!(
-                    "there is no table system.{name}; there are system.retractions and system.tables"
+                    "there is no table system.{name}; there are system.{}",
+                    all.join(", system.")
                 )));
             }
         };
@@ -124,11 +148,15 @@ impl Session {
                 .names()
                 .await?
                 .into_iter()
+                .filter(|name| !name.starts_with("system."))
                 .map(|name| (name, "lake".to_owned(), None)),
         );
         for relation in self.engine.catalog().list::<Relation>("").await? {
             all.push(match relation.value {
                 Relation::View(_) => (relation.key, "view".to_owned(), None),
+                Relation::Stream(stream) => {
+                    (relation.key, "stream".to_owned(), Some(shown(&stream.url).to_owned()))
+                }
                 Relation::External(source) => (
                     relation.key,
                     source.format.map_or("files".to_owned(), |format| format.name()),

@@ -141,6 +141,7 @@ const SEEDS: &[&str] = &[
 #[test]
 fn no_mangled_statement_makes_the_parser_panic() {
     let (words, mut accepted) = (Vec::from_iter(SEEDS.iter().flat_map(|seed| seed.split(' '))), 0);
+    let engine = &Home::new().engine;
     for seed in seeds(5000) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut text = random.choice(SEEDS).unwrap().to_string();
@@ -155,7 +156,7 @@ fn no_mangled_statement_makes_the_parser_panic() {
             text.replace_range(start..end, &other);
         }
         let statements = Script::split(&text).statements;
-        accepted += statements.iter().filter(|one| Engine::check(&one.text).is_ok()).count();
+        accepted += statements.iter().filter(|one| engine.check(&one.text).is_ok()).count();
     }
     assert!(accepted > 100);
 }

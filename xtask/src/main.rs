@@ -1,6 +1,6 @@
 //! The project's own commands. Run them as `cargo xtask COMMAND`.
 
-mod cassandra;
+mod maven;
 mod python;
 mod servers;
 mod system;
@@ -15,6 +15,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER]...      run the tests, with the code and commands in the manual
+  prepare               install the servers and clients that the tests run
   lint                  check formatting, lints and types, and build the docs; any warning fails
   bench [WORKLOAD]...   time the runtime against its peers; see its --help";
 
@@ -22,27 +23,31 @@ fn main() -> ExitCode {
     let mut arguments = env::args_os().skip(1);
     let (command, rest) = (arguments.next().unwrap_or_default(), Vec::from_iter(arguments));
     let passed = match command.to_str() {
+        Some("prepare") => prepare_tests(),
         Some("test") => {
-            python::prepare();
-            servers::prepare();
-            system::prepare();
-            cassandra::prepare();
+            prepare_tests();
             cargo("test --workspace --no-fail-fast --", &rest)
         }
         Some("lint") => {
+            system::prepare();
             cargo("fmt --all --check", &[])
                 && cargo("clippy --workspace --all-targets -- --deny warnings", &[])
                 && cargo("doc --workspace --no-deps --all-features", &[])
                 && python::prepare()
-                && python::run("ruff check --no-cache tests/python")
-                && python::run("ruff format --no-cache --check --line-length 100 tests/python")
-                && python::run("mypy --strict --cache-dir target/mypy tests/python")
+                && python::run("ruff check --no-cache tests/python examples/sensors")
+                && python::run(
+                    "ruff format --no-cache --check --line-length 100 tests/python examples/sensors",
+                )
+                && python::run(
+                    "mypy --strict --cache-dir target/mypy tests/python examples/sensors",
+                )
+                && maven::lint("flink", "benches/src/landing/Landing.java")
                 && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh")
         }
         Some("bench") => {
             python::prepare();
             system::prepare();
-            cassandra::prepare();
+            ["cassandra", "kafka", "flink"].into_iter().for_each(maven::prepare);
             cargo("run --release --package propnet-benches --", &rest)
         }
         _ => {
@@ -51,6 +56,15 @@ fn main() -> ExitCode {
         }
     };
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Whatever it cannot install gets a warning, and the tests that need it are skipped.
+fn prepare_tests() -> bool {
+    python::prepare();
+    servers::prepare();
+    system::prepare();
+    ["cassandra", "kafka"].into_iter().for_each(maven::prepare);
+    true
 }
 
 fn cargo(words: &str, rest: &[OsString]) -> bool {

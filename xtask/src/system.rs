@@ -1,19 +1,22 @@
 //! The system's programs that tests run.
 
 use std::env;
+use std::path::Path;
 use std::process::Command;
 
 use crate::succeeds;
 
 /// Each program, and the Debian package that has it.
-const NEEDED: [(&str, &str); 8] = [
+const NEEDED: [(&str, &str); 10] = [
+    ("make", "make"),
+    ("pkg-config", "pkg-config"),
     ("ip", "iproute2"),
     ("nft", "nftables"),
     ("curl", "curl"),
     ("unshare", "util-linux"),
     ("mariadbd", "mariadb-server-core"),
     ("mariadb", "mariadb-client-core"),
-    ("java", "default-jre-headless"),
+    ("javac", "default-jdk-headless"),
     ("mvn", "maven"),
 ];
 
@@ -21,7 +24,16 @@ const NEEDED: [(&str, &str); 8] = [
 /// more rights than it has.
 pub fn prepare() {
     let missing = NEEDED.iter().filter(|(program, _)| !is_installed(program));
-    let packages = Vec::from_iter(missing.map(|(_, package)| *package));
+    let mut packages = Vec::from_iter(missing.map(|(_, package)| *package));
+    // librdkafka is built against these.
+    let headers =
+        [("/usr/include/openssl/ssl.h", "libssl-dev"), ("/usr/include/zlib.h", "zlib1g-dev")];
+    packages.extend(
+        headers
+            .iter()
+            .filter(|(header, _)| !Path::new(header).exists())
+            .map(|(_, package)| *package),
+    );
     if packages.is_empty() || !cfg!(target_os = "linux") {
         return;
     }

@@ -93,6 +93,25 @@ impl FileWriter {
 }
 
 impl Stored {
+    /// Copies one or more files that have the same columns to a single new one in a folder.
+    pub async fn concatenate(
+        files: &[Self],
+        storage: &Storage,
+        folder: &Location,
+    ) -> Result<Finished> {
+        let first = files[0].footer(storage).await?;
+        let mut copy =
+            FileWriter::create(storage, folder, SchemaRef::clone(&first.schema), first.last_field)?;
+        for file in files {
+            let all = Selection { columns: (0..first.ids.len()).collect(), ..Selection::default() };
+            let mut batches = file.read(storage, &*file.footer(storage).await?, all)?;
+            while let Some(batch) = batches.try_next().await? {
+                copy.write(&batch).await?;
+            }
+        }
+        copy.finish().await
+    }
+
     /// Copies the file to a folder, with its columns as they are, but for the rows at some positions.
     /// There is no copy if no rows are left.
     pub async fn copy_but(

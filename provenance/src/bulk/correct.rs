@@ -76,10 +76,10 @@ impl History {
             let write = self.write(position);
             let difference = |read: &Read| match timelines.get(&read.space) {
                 Some(timeline) => timeline.at(read.time),
-                None => ruled.contains(&read.space).then(|| Difference {
-                    lost: retracted.within(read.space),
-                    ..Difference::default()
-                }),
+                None => ruled
+                    .contains(&read.space)
+                    .then(|| Difference { lost: read.among(retracted), ..Difference::default() })
+                    .filter(|difference| !difference.is_empty()),
             };
             let reads = write.reads.iter().enumerate();
             let differences =
@@ -139,7 +139,7 @@ impl History {
                     Rerun::Gave(run) => run,
                     Rerun::Impossible(reason) => {
                         correction.impossible.push((position, reason));
-                        return Ok(());
+                        return self.revise_in_part(position, &differences, worker, correction);
                     }
                 },
             };
@@ -148,6 +148,31 @@ impl History {
         let write = &mut self.writes[position].1;
         write.current = known.unwrap_or(write.runs.len() - 1);
         correction.revised.push(position);
+        Ok(())
+    }
+
+    /// A write that cannot be run again still follows the inputs that it is linear in.
+    fn revise_in_part<W: Worker>(
+        &mut self,
+        position: usize,
+        all: &BTreeMap<usize, Difference>,
+        worker: &W,
+        correction: &mut Correction,
+    ) -> Result<(), W::Error> {
+        let write = self.write(position);
+        let each = write.reads.iter().enumerate().filter_map(|(at, read)| {
+            let from = if read.is_linear { all } else { &write.run().differences };
+            Some((at, from.get(&at)?.clone()))
+        });
+        let differences = BTreeMap::from_iter(each);
+        if differences != write.run().differences
+            && let Some(run) = self.narrowed(position, &differences, worker)?
+        {
+            let write = &mut self.writes[position].1;
+            write.current = write.runs.len();
+            write.runs.push(Run { differences, ..run });
+            correction.revised.push(position);
+        }
         Ok(())
     }
 
@@ -178,12 +203,14 @@ impl History {
             Some(lost.values().fold(Records::default(), |all, own| &all | own))
         };
         let mut runs = [write.run()].into_iter().chain(write.runs.iter().rev());
-        let wider = runs.find_map(|run| Some((run, lost_since(run)?)));
         // No edge says which record of another input a record was removed for.
-        let is_enough = |run: &Run| {
-            write.manner == Manner::Linear && (run.removed.is_empty() || write.reads.len() == 1)
+        let is_enough = |(run, lost): &(&Run, Records)| {
+            let is_linear = |read: &Read| read.is_linear || read.among(lost).is_empty();
+            (write.manner == Manner::Linear || write.reads.iter().all(is_linear))
+                && (run.removed.is_empty() || write.reads.len() == 1)
         };
-        let Some((run, lost)) = wider.filter(|(run, _)| is_enough(run)) else {
+        let wider = runs.find_map(|run| Some((run, lost_since(run)?)).filter(is_enough));
+        let Some((run, lost)) = wider else {
             return Ok(None);
         };
         let fallen = run

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use super::{Edges, Manner, Records, Space, Write};
+use super::{Edges, Manner, Read, Records, Space, Write};
 
 /// Where files of edges are kept.
 pub trait Shelf {
@@ -81,7 +81,11 @@ impl History {
         let mut reached = records.clone();
         let mut spaces = BTreeSet::from_iter(reached.spaces());
         for (_, write) in &self.writes {
-            if !write.reads.iter().any(|read| spaces.contains(&read.space)) {
+            let is_reached = |read: &Read| {
+                spaces.contains(&read.space)
+                    && (read.rows.is_none() || !read.among(&reached).is_empty())
+            };
+            if !write.reads.iter().any(is_reached) {
                 continue;
             }
             for (run, own) in write.accounts() {

@@ -34,6 +34,7 @@
 
 mod correct;
 mod edges;
+mod fold;
 mod history;
 mod journal;
 mod marks;

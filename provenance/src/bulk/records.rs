@@ -1,7 +1,7 @@
 //! Stamps for records, and sets of them.
 
 use std::fmt;
-use std::ops::{BitAnd, BitOr, BitOrAssign, RangeInclusive, Sub, SubAssign};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Range, RangeInclusive, Sub, SubAssign};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -46,6 +46,13 @@ impl Space {
         let first = self.0 << (ROW_BITS - 32);
         let own = rows.bitmaps().filter(|&(high, _)| high >> (ROW_BITS - 32) == 0);
         Records(RoaringTreemap::from_bitmaps(own.map(|(high, low)| (first | high, low.clone()))))
+    }
+
+    /// The stamps of the records with the numbers in a range.
+    pub fn range(self, rows: Range<u64>) -> Records {
+        let mut all = RoaringTreemap::new();
+        all.insert_range(rows.start..rows.end.min(FIRST_RECORD));
+        self.records(&all)
     }
 
     fn of_high_half(high: u32) -> Self {

@@ -39,6 +39,18 @@ impl Edges {
         Ok(children)
     }
 
+    /// Calls `visit` with each record that was made and each that it was made from with no partial
+    /// result between them.
+    pub fn each_direct(&self, mut visit: impl FnMut(u64, u64)) -> io::Result<()> {
+        let mut cursor = self.cursor();
+        for summary in self.pages.iter().rev() {
+            let pairs = cursor.read(summary)?.pairs();
+            let direct = pairs.filter(|&(made, used)| made.min(used) >= FIRST_RECORD);
+            direct.for_each(|(made, used)| visit(made, used));
+        }
+        Ok(())
+    }
+
     /// A number for each record that was made. It is the same in two firings that made it from the
     /// same records, however they shared out the work.
     pub fn fingerprints(&self) -> io::Result<HashMap<u64, u64>> {

@@ -1,6 +1,7 @@
 //! One change to a set of records, and each time that it has been worked out.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,12 @@ pub struct Read {
     pub space: Space,
     /// The time of the last write to it that was seen, or 0 for a space that is never written to.
     pub time: u64,
+    /// The numbers of the first record and of the one after the last, if it read only those between.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rows: Option<(u64, u64)>,
+    /// Whether the write is [linear](Manner::Linear) in this input, whatever it is in the others.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_linear: bool,
 }
 
 /// How some records differ from those that were stored.
@@ -125,7 +132,20 @@ impl Write {
 impl Read {
     /// A read of a space as it was at a time.
     pub fn new(space: Space, time: u64) -> Self {
-        Self { space, time }
+        Self { space, time, rows: None, is_linear: false }
+    }
+
+    /// A read of some of the records of a space that is never written to.
+    pub fn of_rows(space: Space, rows: Range<u64>) -> Self {
+        Self { rows: Some((rows.start, rows.end)), ..Self::new(space, 0) }
+    }
+
+    /// Those of some records that it may have read.
+    pub fn among(&self, records: &Records) -> Records {
+        match self.rows {
+            Some((start, end)) => records & &self.space.range(start..end),
+            None => records.within(self.space),
+        }
     }
 }
 

@@ -4,24 +4,18 @@ use datafusion::sql::sqlparser::ast::ColumnOption;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use propnet_lake::{Alteration, Partitioning, Position};
 
-use super::parse::{Reader, prepared};
+use super::Reader;
+use super::parse::prepared;
 use super::{Action, ColumnDefinition, CreateTable, Existing, Kind, Statement, normalized};
 use crate::connection::{Connection, Setting, is_secret};
 use crate::error::{Error, Result};
 
 impl Reader<'_> {
-    pub fn create(&mut self) -> Result<Statement> {
+    pub(super) fn create(&mut self) -> Result<Statement> {
         let replaces = self.eat("or replace");
         self.eat("external");
         let kind = self.kind()?;
-        let existing = match (replaces, self.eat("if not exists")) {
-            (true, true) => {
-                return Err(Error::Syntax("say OR REPLACE or IF NOT EXISTS, not both".to_owned()));
-            }
-            (true, false) => Existing::Replace,
-            (false, true) => Existing::Keep,
-            (false, false) => Existing::Fail,
-        };
+        let existing = self.existing(replaces)?;
         let name = self.target()?;
         match kind {
             Kind::Table => {
@@ -50,7 +44,7 @@ impl Reader<'_> {
         }
     }
 
-    pub fn drop(&mut self) -> Result<Statement> {
+    pub(super) fn drop(&mut self) -> Result<Statement> {
         let (kind, if_exists) = (self.kind()?, self.eat("if exists"));
         let mut names = vec![self.target()?];
         while self.parser.consume_token(&Token::Comma) {
@@ -59,13 +53,33 @@ impl Reader<'_> {
         Ok(Statement::Drop { kind, names, if_exists })
     }
 
-    pub fn alter(&mut self) -> Result<Statement> {
+    pub(super) fn alter(&mut self) -> Result<Statement> {
         let (table, mut actions) = (self.target()?, Vec::new());
         loop {
             self.action(&mut actions)?;
             if !self.parser.consume_token(&Token::Comma) {
                 return Ok(Statement::Alter { table, actions });
             }
+        }
+    }
+
+    /// Takes `IF NOT EXISTS`, if that comes next. `replaces` is whether `OR REPLACE` has come before.
+    pub fn existing(&mut self, replaces: bool) -> Result<Existing> {
+        match (replaces, self.eat("if not exists")) {
+            (true, true) => {
+                Err(Error::Syntax("say OR REPLACE or IF NOT EXISTS, not both".to_owned()))
+            }
+            (true, false) => Ok(Existing::Replace),
+            (false, true) => Ok(Existing::Keep),
+            (false, false) => Ok(Existing::Fail),
+        }
+    }
+
+    /// The columns in brackets, if any come next.
+    pub fn columns(&mut self) -> Result<Vec<ColumnDefinition>> {
+        match self.parser.peek_token_ref().token {
+            Token::LParen => self.list(Self::column),
+            _ => Ok(Vec::new()),
         }
     }
 
@@ -77,9 +91,7 @@ impl Reader<'_> {
     }
 
     fn create_table(&mut self, mut table: CreateTable) -> Result<Statement> {
-        if self.parser.peek_token_ref().token == Token::LParen {
-            table.columns = self.list(Self::column)?;
-        }
+        table.columns = self.columns()?;
         while !self.is_at_end() && table.query.is_none() {
             if self.eat("using") || self.eat("stored as") {
                 table.format = Some(self.value()?.to_ascii_lowercase());
@@ -141,7 +153,8 @@ impl Reader<'_> {
         Ok(Partitioning { column, transform })
     }
 
-    fn option(&mut self) -> Result<(String, String)> {
+    /// A name and its value, which must be no secret.
+    pub fn option(&mut self) -> Result<(String, String)> {
         let key = self.key()?;
         let _ = self.parser.consume_token(&Token::Eq);
         let value = self.value()?;

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::parse::{Reader, parse};
+use super::{Reader, parse};
 use super::{Show, Statement};
 use crate::error::{Error, Result};
 
 const TIME_ZONE: &str = "datafusion.execution.time_zone";
 
 impl Reader<'_> {
-    pub fn show(&mut self) -> Result<Show> {
+    pub(super) fn show(&mut self) -> Result<Show> {
         Ok(match () {
             () if self.eat("tables") => Show::Tables,
             () if self.eat("connections") => Show::Connections,
@@ -30,7 +30,7 @@ impl Reader<'_> {
         })
     }
 
-    pub fn describe(&mut self) -> Result<Show> {
+    pub(super) fn describe(&mut self) -> Result<Show> {
         if self.parser.peek_nth_token_ref(1).token != Token::EOF && self.eat("detail") {
             return Ok(Show::Detail(self.target()?));
         }
@@ -53,7 +53,7 @@ impl Reader<'_> {
         }
     }
 
-    pub fn vacuum(&mut self) -> Result<Statement> {
+    pub(super) fn vacuum(&mut self) -> Result<Statement> {
         let is_for_all = self.is_at_end() || self.sees("retain") || self.sees("dry run");
         let (table, mut age) = (if is_for_all { None } else { Some(self.target()?) }, None);
         if self.eat("retain") {
@@ -67,7 +67,7 @@ impl Reader<'_> {
         Ok(Statement::Vacuum { table, age, dry_run: self.eat("dry run") })
     }
 
-    pub fn set(&mut self) -> Result<Statement> {
+    pub(super) fn set(&mut self) -> Result<Statement> {
         let key = self.setting_key()?;
         let _ = self.parser.consume_token(&Token::Eq) || self.eat("to");
         Ok(Statement::Set { key, value: Some(self.value()?) })

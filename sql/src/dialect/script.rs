@@ -5,7 +5,8 @@
 
 use crate::error::{Error, Result};
 
-const SCHEMES: [&str; 5] = ["s3://", "s3a://", "file://", "postgresql://", "postgres://"];
+const SCHEMES: [&str; 6] =
+    ["kafka://", "s3://", "s3a://", "file://", "postgresql://", "postgres://"];
 
 /// Statements that are parted by `;`.
 #[derive(Clone, Debug, PartialEq, Eq)]

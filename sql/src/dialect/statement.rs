@@ -1,6 +1,7 @@
 //! A statement, parsed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::sql::parser::Statement as Planned;
@@ -8,6 +9,7 @@ use datafusion::sql::sqlparser::ast;
 use propnet_lake::{Alteration, Partitioning};
 
 use crate::connection::Connection;
+use crate::part::Command;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Statement {
@@ -45,6 +47,8 @@ pub(crate) enum Statement {
         key: String,
         value: Option<String>,
     },
+    /// One of a part's.
+    Other(Arc<dyn Command>),
 }
 
 /// A change to the rows of a table that is there.
@@ -69,20 +73,26 @@ pub(crate) struct CreateTable {
     pub query: Option<Box<ast::Query>>,
 }
 
+/// A column, as a statement declares it.
 #[derive(Clone, Debug)]
-pub(crate) struct ColumnDefinition {
+pub struct ColumnDefinition {
+    /// Its name.
     pub name: String,
     /// Its type in SQL.
     pub kind: String,
+    /// Whether it is `NOT NULL`.
     pub required: bool,
 }
 
 /// What to do if the name is taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Existing {
+pub enum Existing {
+    /// Refuse.
     #[default]
     Fail,
+    /// `IF NOT EXISTS`.
     Keep,
+    /// `OR REPLACE`.
     Replace,
 }
 

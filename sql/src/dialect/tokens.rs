@@ -38,6 +38,15 @@ pub(crate) fn literals_in(text: &str) -> Vec<String> {
     tokens(text).into_iter().flatten().filter_map(literal).collect()
 }
 
+/// A statement without its space, and with its unquoted words in lower case.
+pub fn normal_form(text: &str) -> String {
+    let written = |token: TokenWithSpan| match token.token {
+        Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_lowercase(),
+        other => other.to_string(),
+    };
+    Vec::from_iter(tokens(text).into_iter().flatten().map(written)).join(" ")
+}
+
 pub(super) fn is_word(token: &Token, word: &str) -> bool {
     matches!(token, Token::Word(own) if own.quote_style.is_none() && own.value.eq_ignore_ascii_case(word))
 }

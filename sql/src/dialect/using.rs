@@ -37,7 +37,7 @@ struct Key {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kept {
+pub(super) enum Kept {
     Neither,
     Left,
     Right,
@@ -182,7 +182,7 @@ impl VisitorMut for Keys {
 }
 
 /// Which sides keep their rows that have no match, and what is matched.
-fn parts(operator: &mut JoinOperator) -> Option<(Kept, &mut JoinConstraint)> {
+pub(super) fn parts(operator: &mut JoinOperator) -> Option<(Kept, &mut JoinConstraint)> {
     Some(match operator {
         JoinOperator::Join(on) | JoinOperator::Inner(on) => (Kept::Neither, on),
         JoinOperator::Left(on) | JoinOperator::LeftOuter(on) => (Kept::Left, on),
@@ -192,7 +192,7 @@ fn parts(operator: &mut JoinOperator) -> Option<(Kept, &mut JoinConstraint)> {
     })
 }
 
-fn qualifier(table: &TableFactor) -> Option<Ident> {
+pub(super) fn qualifier(table: &TableFactor) -> Option<Ident> {
     match table {
         TableFactor::Table { alias: Some(alias), .. }
         | TableFactor::Derived { alias: Some(alias), .. } => Some(alias.name.clone()),

@@ -11,6 +11,7 @@ use roaring::RoaringTreemap;
 use super::rerun::Worker;
 use super::{Ruling, Rulings, State, Step, Steps};
 use crate::error::Result;
+use crate::landing::{SENT, is_receipts};
 use crate::output::counted;
 use crate::session::{Session, blocking};
 
@@ -92,6 +93,7 @@ impl Session {
         changes: Transaction,
     ) -> Result<Outcome> {
         let (retracted, mut transaction) = (rulings.records(None), Transaction::new());
+        let own = rulings.records(Some(&ruling.id));
         let (mut history, mut worker) =
             (steps.history.clone(), Worker::new(self, steps.steps.clone(), rulings));
         let all_retracted = retracted.clone();
@@ -120,6 +122,14 @@ impl Session {
             let (table, staged) =
                 (worker.table(space).await?, worker.staged.remove(&space).unwrap_or_default());
             let mut change = correction.changes.get(&space).cloned().unwrap_or_default();
+            if is_receipts(&table) {
+                let sent = &self.resting_on(&own, &Arc::new(steps.clone())).await? & &change.lost;
+                let rows = Some(sent.rows(space)).filter(|rows| !rows.is_empty());
+                outcome
+                    .uncorrected
+                    .extend(rows.map(|rows| Uncorrected::new(table.name().to_owned(), rows, SENT)));
+                continue;
+            }
             let (missing, cause) = self
                 .apply(
                     &table,

@@ -50,7 +50,9 @@ impl Session {
         }
         let mut doubts = Vec::new();
         for (reason, records) in by_reason {
-            let tables = self.by_table(&self.resting_on(&records, steps).await?, steps).await?;
+            let mut tables = self.by_table(&self.resting_on(&records, steps).await?, steps).await?;
+            // What could not be decoded meets no condition on its columns.
+            tables.retain(|table, _| !table.starts_with("system."));
             doubts.extend(
                 tables.into_iter().map(|(table, rows)| Uncorrected::new(table, rows, &reason)),
             );
@@ -65,6 +67,12 @@ impl Session {
                 "former rows of {table} have been vacuumed away, so there is no telling which of them match"
             ));
         };
+        if let Content::Partition { .. } = content {
+            return Ok(format!(
+                "{} no longer has its records, and the condition has a column that was not landed as it was, so there is no telling which of them match",
+                shown(&url)
+            ));
+        }
         let noun = if matches!(content, Content::Bytes { .. }) { "lines" } else { "rows" };
         Ok(format!(
             "{} has changed or gone since it was read, so there is no telling which of its former {noun} match",

@@ -11,8 +11,9 @@ use super::select::Named;
 use crate::Engine;
 use crate::attach::Origin;
 use crate::error::{Error, Result};
+use crate::landing::is_receipts;
 use crate::session::Session;
-use crate::source::{Opened, shown, space_of};
+use crate::source::{Content, Edition, Input, Opened, shown, space_of};
 use crate::write::lineage_setting;
 
 /// The answer of [`Engine::why`].
@@ -21,7 +22,10 @@ pub struct Explanation {
     rows: u64,
     sources: BTreeMap<String, RoaringTreemap>,
     named: BTreeSet<Origin>,
+    /// Offsets, by topic and partition.
+    topics: BTreeMap<(String, i32), RoaringTreemap>,
     searched: BTreeSet<String>,
+    lookups: BTreeSet<(String, u64)>,
 }
 
 impl Explanation {
@@ -38,9 +42,18 @@ impl Explanation {
         })
     }
 
-    /// The original records that are in [attached](crate::attach) tables, which name them and their sources.
-    pub fn named_records(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.named.iter().map(|[source, record]| (source.as_str(), record.as_str()))
+    /// The original records that have no plain number: `partition/offset` in a topic, and what an
+    /// [attached](crate::attach) table calls them and their sources.
+    pub fn named_records(&self) -> impl Iterator<Item = (&str, String)> {
+        let in_topics = self.topics.iter().flat_map(|((topic, partition), offsets)| {
+            offsets.iter().map(move |offset| (topic.as_str(), format!("{partition}/{offset}")))
+        });
+        in_topics.chain(self.named.iter().map(|[source, record]| (source.as_str(), record.clone())))
+    }
+
+    /// The lake tables that stream queries have looked rows up in, each with a version that was used.
+    pub fn lookups(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.lookups.iter().map(|(table, version)| (table.as_str(), *version))
     }
 
     /// The files and tables in which a row may also rest on finding nothing: no match, or no better row.
@@ -90,7 +103,19 @@ impl Engine {
 impl Session {
     async fn why(&self, name: &str, predicate: Option<&str>) -> Result<Explanation> {
         let mut explanation = Explanation::default();
-        let origins = match self.named(name).await? {
+        // A topic that a query writes to is explained by its receipts.
+        let receipts = self.engine.lake().table(name).await?.filter(is_receipts);
+        let named = if let Some(table) = receipts {
+            Named::Table(table.into())
+        } else {
+            self.named(name).await?
+        };
+        let origins = match named {
+            Named::Stream(log) => {
+                let records = self.matching(&Input::of_log(self, &log, None), predicate).await?;
+                explanation.rows = records.len();
+                records
+            }
             Named::Source(source) => {
                 let (input, _) = Opened::new(self, &source).await?.stamped().await?;
                 let records = self.matching(&input, predicate).await?;
@@ -116,6 +141,12 @@ impl Session {
                         .flat_map(|&at| &steps.steps[at].searched)
                         .map(|name| shown(name).to_owned()),
                 );
+                let landings = origins
+                    .writes
+                    .iter()
+                    .map(|&at| &steps.steps[at])
+                    .filter(|step| step.landed.is_some());
+                explanation.lookups.extend(landings.flat_map(|step| step.versions.clone()));
                 let untraced = steps
                     .steps
                     .iter()
@@ -134,6 +165,14 @@ impl Session {
         }
         for space in origins.spaces() {
             let (name, rows) = (self.engine.name_of(space).await?, origins.rows(space));
+            if let Some((_, topic)) =
+                name.strip_prefix("kafka://").and_then(|rest| rest.split_once('/'))
+                && let Some(Edition { content: Content::Partition { number, .. }, .. }) =
+                    self.engine.edition(space).await?
+            {
+                *explanation.topics.entry((topic.to_owned(), number)).or_default() |= rows;
+                continue;
+            }
             match name.split_once("://").and_then(|(part, _)| self.engine.attachment(part)) {
                 Some(_) => explanation.named.extend(self.engine.origins_of(space, &rows).await?),
                 None => *explanation.sources.entry(name).or_default() |= rows,

@@ -55,6 +55,15 @@ fn event(step: &Step) -> Option<Value> {
     let sql = step.recipe.iter().map(|recipe| {
         ("sql".to_owned(), facet("1-0-1", "SQLJobFacet", json!({ "query": recipe.sql })))
     });
+    let input = |name: &String| {
+        let mut input = dataset(name);
+        if let Some(version) = step.versions.get(name) {
+            let version = json!({ "datasetVersion": version.to_string() });
+            input["facets"] =
+                json!({ "version": facet("1-0-1", "DatasetVersionDatasetFacet", version) });
+        }
+        input
+    };
     // A table that is made anew every night is one job.
     let operation = if step.operation == "replace" { "create" } else { &step.operation };
     Some(json!({
@@ -64,7 +73,7 @@ fn event(step: &Step) -> Option<Value> {
         "schemaURL": format!("{SPECIFICATION}/2-0-2/OpenLineage.json#/$defs/RunEvent"),
         "run": { "runId": step.id },
         "job": { "namespace": NAMESPACE, "name": format!("{}.{operation}", step.table), "facets": Map::from_iter(sql) },
-        "inputs": Vec::from_iter(step.datasets.iter().map(|name| dataset(name))),
+        "inputs": Vec::from_iter(step.datasets.iter().map(input)),
         "outputs": [output],
     }))
 }

@@ -16,8 +16,10 @@ use super::{Recipe, Rulings, Step};
 use crate::bind::{Binder, Binding, Purpose, TARGET};
 use crate::dialect::parse;
 use crate::error::{Error, Result};
+use crate::landing::{SENT, is_receipts};
+use crate::part::Home;
 use crate::session::Session;
-use crate::source::{Input, Opened};
+use crate::source::{Bounds, Input, Opened, shown};
 use crate::write::{Job, Prepared};
 
 /// Does for a correction what only SQL can. Nothing that it writes is visible until that commits.
@@ -71,6 +73,9 @@ impl Worker {
         differences: &BTreeMap<usize, Difference>,
     ) -> Result<Run> {
         let (step, write) = (self.steps[position].clone(), history.write(position));
+        if is_receipts(&self.table(write.space).await?) {
+            return Err(Error::refused(SENT));
+        }
         let erased = || {
             Error::refused(
                 "a purge has erased the statement that wrote it, which had a purged value in it",
@@ -121,6 +126,14 @@ impl Worker {
         Ok(run)
     }
 
+    /// Whether there is no telling any more which rows a table had at a time.
+    fn is_folded(&self, history: &History, space: Space, time: u64) -> bool {
+        self.steps.iter().enumerate().any(|(at, step)| {
+            let until = step.landed.as_ref().map_or(0, |landed| landed.until);
+            step.write.space == space && (history.time(at)..until).contains(&time)
+        })
+    }
+
     /// The rows that a name would have stood for, unless it is a view's.
     async fn input(
         &mut self,
@@ -131,6 +144,25 @@ impl Worker {
     ) -> Result<Option<Input>> {
         match *binding {
             Binding::View(_) => Ok(None),
+            Binding::Stream { ref stream, ref extents, records } => {
+                let log = Home::of(&session.engine).open(stream).await?;
+                if log.present(extents).await?.len() != records {
+                    return Err(Error::refused(format!(
+                        "{} no longer has all the records that were read",
+                        shown(&stream.url)
+                    )));
+                }
+                let mut bounds = Bounds::all(extents.clone());
+                let lost = extents.iter().filter_map(|extent| differences.get(&(extent.space, 0)));
+                lost.for_each(|difference| bounds.withheld |= &difference.lost);
+                Ok(Some(Input::of_log(session, &log, Some(bounds))))
+            }
+            Binding::Table { read: Read { space, time, .. }, .. }
+                if self.is_folded(history, space, time) =>
+            {
+                let name = self.session.engine.name_of(space).await?;
+                Err(Error::refused(format!("version {time} of {name} has expired")))
+            }
             Binding::Table { read: Read { space, time, .. }, shape } => {
                 let (table, mut rows) =
                     (self.table(space).await?.in_shape(shape)?, history.stored(space, time));

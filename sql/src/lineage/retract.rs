@@ -31,7 +31,7 @@ pub struct Retraction {
 }
 
 impl Retraction {
-    /// All the records of a table, a file or a folder.
+    /// All the records of a table, a stream, a file or a folder.
     pub fn of(source: impl Into<String>) -> Self {
         Self {
             source: source.into(),
@@ -144,6 +144,9 @@ impl Session {
         let (source, subject) = match named {
             Named::Table(table) => (table.name().to_owned(), Subject::Table(space_of(table.id())?)),
             Named::Source(source) => (shown(&source.url).to_owned(), Subject::Source(source)),
+            Named::Stream(log) => {
+                (shown(&log.stream().url).to_owned(), Subject::Stream(log.stream().url.clone()))
+            }
         };
         let id = format!("{:016x}", uuid::Uuid::new_v4().as_u64_pair().1 ^ fastrand::u64(..));
         let ruling = Ruling {
@@ -163,11 +166,14 @@ impl Session {
                 |edition| found.records.within(edition.space),
             ),
         };
-        let ruled = if found.editions.is_empty() {
+        let mut ruled = if found.editions.is_empty() {
             vec![of(None)]
         } else {
             found.editions.iter().map(Some).map(of).collect()
         };
+        if !found.editions.is_empty() && !found.streamed.is_empty() {
+            ruled.push(Ruled { records: found.streamed.clone(), ..of(None) });
+        }
         ruled.iter().for_each(|ruled| ruled.put(&mut transaction));
         self.note_digests(&ruling, &found, &mut transaction).await?;
         rulings.ruled.extend(ruled);
@@ -235,6 +241,7 @@ impl Session {
         match named {
             Named::Table(table) => self.matching_ever(table, predicate, steps).await,
             Named::Source(source) => self.matching_outside(source, predicate, steps).await,
+            Named::Stream(log) => self.matching_streamed(log, predicate, steps).await,
         }
     }
 

@@ -42,6 +42,8 @@ impl Record for Ruling {
 pub(super) enum Subject {
     Table(Space),
     Source(Source),
+    /// By its URL.
+    Stream(String),
     /// Records that an attachment has taken back, and so keeps out of later reads by itself.
     Attachment,
 }
@@ -167,8 +169,16 @@ impl Rulings {
         purged.fold(Records::default(), |all, ruling| &all | &self.records(Some(&ruling.id)))
     }
 
+    /// The same, with what has been found since for some retractions.
+    pub fn purged_with(&self, more: &[(String, Records)]) -> Records {
+        let is_purged = |id: &str| {
+            self.rulings.iter().any(|ruling| ruling.id == id && ruling.state == State::Purged)
+        };
+        more.iter().filter(|(id, _)| is_purged(id)).fold(self.purged(), |all, (_, own)| &all | own)
+    }
+
     /// The records of one retraction, or of all.
-    pub(super) fn records(&self, id: Option<&str>) -> Records {
+    pub fn records(&self, id: Option<&str>) -> Records {
         let mut records = Records::default();
         self.ruled
             .iter()

@@ -18,6 +18,7 @@ use crate::bind::{Binder, Purpose, TARGET};
 use crate::dialect::{parse_predicate, stem};
 use crate::error::{Error, Result};
 use crate::output::counted;
+use crate::part::Log;
 use crate::relation::Relation;
 use crate::session::Session;
 use crate::source::{Edition, Input, Opened, ROW, Source, space_of};
@@ -27,6 +28,7 @@ use crate::write::template::{aliased, alone, planned, query, select, stamp_of};
 pub(super) enum Named {
     Table(Box<Table>),
     Source(Source),
+    Stream(Arc<dyn Log>),
 }
 
 /// The records that a user means.
@@ -38,13 +40,17 @@ pub(super) struct Found {
     pub current: Option<(Input, Vec<Edition>)>,
     /// The records that cannot be read any more, so that no condition can be tried on them.
     pub unseen: Records,
+    /// Those of the records that streams have read from the same files.
+    pub streamed: Records,
 }
 
 impl Session {
     /// A table's name, as it is or as SQL would read it, or else a path.
     pub(super) async fn named(&self, name: &str) -> Result<Named> {
         for spelling in [name, name.trim_matches('"'), &name.to_ascii_lowercase()] {
-            if let Some(table) = self.engine.lake().table(spelling).await? {
+            if name.starts_with("kafka://") {
+                return self.named_stream(&self.engine.stream_at(name).await?).await;
+            } else if let Some(table) = self.engine.table_named(spelling).await? {
                 return if table.is_changed_by_others() {
                     Err(self.engine.adopt(&table).await)
                 } else {
@@ -54,6 +60,7 @@ impl Session {
             match self.engine.catalog().get::<Relation>(spelling).await?.map(|stored| stored.value)
             {
                 Some(Relation::External(source)) => return Ok(Named::Source(source)),
+                Some(Relation::Stream(stream)) => return self.named_stream(&stream).await,
                 Some(Relation::View(_)) => {
                     return Err(Error::refused(format!(
                         "{name} is a view, and has no rows of its own; make a table of it"
@@ -67,6 +74,9 @@ impl Session {
         {
             return Ok(Named::Source(source));
         }
+        if let Some(stream) = self.stream_of_topic(name).await? {
+            return self.named_stream(&stream).await;
+        }
         let source = Source::at(self, name.trim_matches('\''))?;
         let is_path = name.contains(['/', '.']) || std::path::Path::new(name).exists();
         match is_path || !self.engine.editions_of(&source).await?.is_empty() {
@@ -78,7 +88,7 @@ impl Session {
     }
 
     /// The stamps of the rows that meet a condition, in which `_record` is a row's number.
-    pub(super) async fn matching(&self, input: &Input, predicate: Option<&str>) -> Result<Records> {
+    pub async fn matching(&self, input: &Input, predicate: Option<&str>) -> Result<Records> {
         let alias =
             if input.dataset.contains("://") { stem(&input.dataset) } else { &input.dataset };
         let rows = match input.schema().index_of("_record") {
@@ -109,8 +119,13 @@ impl Session {
 
     /// All rows, with their stamps as a last column.
     pub(super) async fn all_rows(&self, input: &Input) -> Result<Output> {
+        self.rows_of(input, &format!("SELECT * FROM {TARGET}")).await
+    }
+
+    /// Runs a query of our own, in which [`TARGET`] is some rows with their stamps.
+    pub async fn rows_of(&self, input: &Input, template: &str) -> Result<Output> {
         let mut binder = self.binder_of(input)?;
-        let plan = binder.plan(planned(query(&format!("SELECT * FROM {TARGET}"), |_| ()))).await?;
+        let plan = binder.plan(planned(query(template, |_| ()))).await?;
         binder.rows(plan).await
     }
 
@@ -207,7 +222,7 @@ impl Session {
         );
         let mut earlier = self.engine.editions_of(source).await?;
         earlier.retain(|edition| read.contains(&edition.space));
-        let mut found = Found::default();
+        let (mut found, streams) = (Found::default(), self.streams_over(source, steps).await?);
         let opening = async {
             let opened = Opened::new(self, source).await?;
             Ok((opened.source.clone(), opened.stamped().await?))
@@ -222,7 +237,7 @@ impl Session {
                 found.current = Some((input, editions));
             }
             Err(Error::Lake(propnet_lake::Error::File { .. }) | Error::Text(_))
-                if !earlier.is_empty() => {}
+                if !earlier.is_empty() || !streams.is_empty() => {}
             Err(error) => return Err(error),
         }
         for edition in earlier {
@@ -234,6 +249,12 @@ impl Session {
                 None => found.unseen |= &edition.records(),
             }
         }
+        for log in streams {
+            let more = self.matching_streamed(&log, predicate, steps).await?;
+            found.streamed |= &self.covered(source, &more.records).await?;
+            found.unseen |= &self.covered(source, &more.unseen).await?;
+        }
+        found.records |= &found.streamed;
         Ok(found)
     }
 }

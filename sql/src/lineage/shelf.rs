@@ -19,7 +19,7 @@ use crate::session::blocking;
 const CHUNK_BYTES: usize = 8 << 20;
 
 /// For use from a thread that may block.
-pub(super) struct Shelf {
+pub(crate) struct Shelf {
     engine: Engine,
     pub runtime: Handle,
     folders: Mutex<HashMap<Space, Location>>,
@@ -90,7 +90,7 @@ fn cause(error: propnet_lake::Error) -> io::Error {
 
 impl Engine {
     /// Walks lineage on a thread that may block.
-    pub(super) async fn walk<T: Send + 'static>(
+    pub(crate) async fn walk<T: Send + 'static>(
         &self,
         walk: impl FnOnce(&Shelf) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {

@@ -34,6 +34,23 @@ pub(crate) struct Step {
     pub searched: BTreeSet<String>,
     pub lineage: Option<ColumnLineage>,
     pub recipe: Option<Recipe>,
+    /// The versions of the lake tables that it read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed: Option<Landed>,
+}
+
+/// What a step has that lands some records of a stream.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Landed {
+    /// The id of its query.
+    pub query: String,
+    pub records: u64,
+    /// Its file with the records' times, beside the edges.
+    pub times: Option<String>,
+    /// If later steps have been folded into it, the version of the last.
+    pub until: u64,
 }
 
 impl Record for Step {
@@ -41,7 +58,7 @@ impl Record for Step {
 }
 
 /// All that it takes to run a write again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Recipe {
     pub sql: String,
     pub bindings: BTreeMap<String, Binding>,
@@ -67,11 +84,19 @@ impl Step {
             searched: BTreeSet::new(),
             lineage: None,
             recipe: None,
+            versions: BTreeMap::new(),
+            landed: None,
         }
     }
 
     pub fn key(&self) -> String {
         format!("{}{}", prefix(self.write.space), self.id)
+    }
+
+    /// The names of its files in the table's folder.
+    fn attachments(&self) -> impl Iterator<Item = String> {
+        let edges = self.write.runs.iter().filter_map(|run| run.edges.clone());
+        edges.chain(self.landed.as_ref().and_then(|landed| landed.times.clone()))
     }
 
     pub fn put(&mut self, transaction: &mut Transaction) {
@@ -95,6 +120,8 @@ pub(crate) struct Steps {
     /// Their writes, at the same positions.
     pub history: History,
     times: Vec<Version>,
+    /// The version that has last written each.
+    pub written: Vec<Version>,
 }
 
 impl Steps {
@@ -121,8 +148,9 @@ impl Steps {
         stored.sort_by_key(|step| step.created);
         let history =
             History::new(stored.iter().map(|step| (step.created.0, step.value.write.clone())));
+        let written = stored.iter().map(|step| step.version).collect();
         let (times, steps) = stored.into_iter().map(|step| (step.created, step.value)).unzip();
-        Self { version, steps, history, times }
+        Self { version, steps, history, times, written }
     }
 
     /// Some spaces, and the tables that have been written from them, through any number of steps.
@@ -138,12 +166,8 @@ impl Steps {
 
     /// The files of edges that a table's steps have.
     pub fn attachments(&self, space: Space) -> HashSet<String> {
-        let runs = self
-            .steps
-            .iter()
-            .filter(|step| step.write.space == space)
-            .flat_map(|step| &step.write.runs);
-        runs.filter_map(|run| run.edges.clone()).collect()
+        let own = self.steps.iter().filter(|step| step.write.space == space);
+        own.flat_map(Step::attachments).collect()
     }
 
     /// Drops a table's first steps, as far as they were all cleared away longer ago than `age` and
@@ -181,10 +205,6 @@ impl Steps {
             transaction.expect_none_after::<Step>(self.version);
         }
         own[..first_kept].iter().for_each(|(step, _)| _ = transaction.delete::<Step>(&step.key()));
-        Ok(own[first_kept..]
-            .iter()
-            .flat_map(|(step, _)| &step.write.runs)
-            .filter_map(|run| run.edges.clone())
-            .collect())
+        Ok(own[first_kept..].iter().flat_map(|(step, _)| step.attachments()).collect())
     }
 }

@@ -164,7 +164,7 @@ impl Ruling {
     }
 
     /// A condition that does not fit the columns stops the statement, unless no restore could lift that.
-    fn checked(
+    pub(super) fn checked(
         &self,
         session: &Session,
         place: &str,

@@ -47,6 +47,11 @@ pub(crate) enum Content {
         id: Option<i64>,
         schema: i32,
     },
+    /// A partition of a stream, which has one edition for as long as it only grows.
+    Partition {
+        number: i32,
+        identity: String,
+    },
 }
 
 impl Content {
@@ -54,6 +59,7 @@ impl Content {
         match self {
             Self::Bytes { hash, .. } | Self::Rows { hash } => hash.clone(),
             Self::Snapshot { id, schema } => format!("{id:?} {schema}"),
+            Self::Partition { number, identity } => format!("{number} {identity}"),
         }
     }
 }
@@ -84,11 +90,14 @@ impl Engine {
     }
 
     /// The editions with these URLs, contents and last records, which are noted if they are new.
-    pub(super) async fn note_editions(
+    pub(crate) async fn note_editions(
         &self,
         found: Vec<(String, Content, u64)>,
     ) -> Result<Vec<Edition>> {
-        let key = |url: &str, content: &Content| format!("url/{url}\n{}", content.identity());
+        let key = |url: &str, content: &Content| {
+            let kind = if let Content::Partition { .. } = content { "partition" } else { "url" };
+            format!("{kind}/{url}\n{}", content.identity())
+        };
         loop {
             let mut known = Vec::new();
             for (url, content, _) in &found {

@@ -3,22 +3,25 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::datasource::source_as_provider;
+use datafusion::datasource::{MemTable, source_as_provider};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, project_schema};
 use propnet_files::table::Column;
 use propnet_lake::Scan;
 use propnet_provenance::bulk::Records;
 use tempfile::TempPath;
 
 use super::files::Files;
+use super::streamed::{Bounds, Reading, all_but, by_name};
+use crate::part::Log;
 
 /// The column with each row's stamp.
-pub(crate) const ROW: &str = "_propnet_row";
+pub const ROW: &str = "_propnet_row";
 
 #[derive(Clone)]
 pub(crate) struct Input {
@@ -28,12 +31,17 @@ pub(crate) struct Input {
     schema: SchemaRef,
     /// The file that the rows were copied to, if they come from a server.
     pub(super) spool: Option<Arc<TempPath>>,
+    /// Whether it is a stream.
+    pub hides_columns: bool,
 }
 
 #[derive(Clone)]
 enum Rows {
     Parquet(Scan),
     Other(Files),
+    Streamed(Arc<Reading>),
+    /// They have their stamps, and those columns that are going to be asked for.
+    Held(Arc<[RecordBatch]>),
 }
 
 impl Input {
@@ -43,6 +51,7 @@ impl Input {
             schema: scan.schema(),
             rows: Rows::Parquet(scan),
             spool: None,
+            hides_columns: false,
         }
     }
 
@@ -52,7 +61,33 @@ impl Input {
             schema: Schema::new(files.fields.clone()).into(),
             rows: Rows::Other(files),
             spool: None,
+            hides_columns: false,
         }
+    }
+
+    /// A stream's records: those within some bounds, or else those that it has when it is scanned.
+    pub fn of_log(
+        session: &crate::session::Session,
+        log: &Arc<dyn Log>,
+        bounds: Option<Bounds>,
+    ) -> Self {
+        let rows = Rows::Streamed(Arc::new(Reading::new(session, log, bounds)));
+        Self { rows, hides_columns: true, ..Self::of_batches(&log.stream().url, log.schema(), []) }
+    }
+
+    /// Rows in memory, with their stamps. They may lack the columns that will not be read.
+    pub fn of_batches(
+        dataset: &str,
+        schema: SchemaRef,
+        batches: impl IntoIterator<Item = RecordBatch>,
+    ) -> Self {
+        let rows = Rows::Held(batches.into_iter().collect());
+        Self { dataset: dataset.to_owned(), rows, schema, spool: None, hides_columns: false }
+    }
+
+    /// The same table, with these for its rows.
+    pub fn holding(&self, batches: impl IntoIterator<Item = RecordBatch>) -> Self {
+        Self { rows: Rows::Held(batches.into_iter().collect()), ..self.clone() }
     }
 
     /// What a plan's scan reads, unless that is a function or a system table.
@@ -64,16 +99,16 @@ impl Input {
     pub fn stamped(&self) -> Self {
         let (rows, schema) = match &self.rows {
             Rows::Parquet(scan) => (Rows::Parquet(scan.numbered(ROW)), scan.numbered(ROW).schema()),
-            Rows::Other(files) => {
-                let fields =
-                    files.fields.iter().cloned().chain([Field::new(ROW, DataType::UInt64, true)]);
+            _ => {
+                let own = self.schema.fields().iter().filter(|field| field.name() != ROW).cloned();
+                let fields = own.chain([Field::new(ROW, DataType::UInt64, true).into()]);
                 (self.rows.clone(), Schema::new(Vec::from_iter(fields)).into())
             }
         };
         Self { rows, schema, ..self.clone() }
     }
 
-    /// The same without some records of files.
+    /// The same without some records of files or in memory. A stream's are left out by its bounds.
     pub fn without(self, withheld: &Records) -> Self {
         let rows = match self.rows {
             rows if withheld.is_empty() => rows,
@@ -82,6 +117,10 @@ impl Input {
                 files.withheld = Arc::new(withheld.clone());
                 Rows::Other(files)
             }
+            Rows::Held(batches) => {
+                Rows::Held(batches.iter().map(|batch| all_but(batch, withheld)).collect())
+            }
+            rows @ Rows::Streamed(_) => rows,
         };
         Self { rows, ..self }
     }
@@ -110,6 +149,9 @@ impl TableProvider for Input {
         match &self.rows {
             Rows::Parquet(scan) => scan.supports_filters_pushdown(filters),
             Rows::Other(_) => Ok(vec![TableProviderFilterPushDown::Unsupported; filters.len()]),
+            Rows::Streamed(_) | Rows::Held(_) => {
+                Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+            }
         }
     }
 
@@ -128,6 +170,18 @@ impl TableProvider for Input {
                     .unwrap_or_else(|| (0..self.schema.fields().len()).collect());
                 let schema = self.schema.project(&projection)?.into();
                 Ok(Arc::new(files.exec(projection, schema, session.config().target_partitions())))
+            }
+            Rows::Streamed(reading) => Ok(Arc::new(
+                reading.exec(project_schema(&self.schema, projection)?, filters).await?,
+            )),
+            Rows::Held(batches) => {
+                let schema = project_schema(&self.schema, projection)?;
+                let batches = batches.iter().map(|batch| by_name(batch, &schema));
+                let table = MemTable::try_new(
+                    Arc::clone(&schema),
+                    vec![batches.collect::<std::result::Result<_, _>>()?],
+                )?;
+                table.scan(session, None, &[], None).await
             }
         }
     }

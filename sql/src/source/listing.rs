@@ -28,15 +28,34 @@ pub(super) fn matches(pattern: &str, url: &str) -> bool {
     })
 }
 
+/// All files that a source names, and the folder that they were looked for in.
+async fn all_of(session: &Session, source: &Source) -> Result<(Location, Vec<Entry>)> {
+    let (storage, location) = (session.engine.storage(), Location::parse(&source.url)?);
+    let files = storage.list(&location).await?;
+    let Some(folder) = folder_of(&source.url).filter(|_| files.is_empty()) else {
+        return Ok((location, files));
+    };
+    let root = Location::parse(folder)?;
+    let mut files = storage.list(&root).await?;
+    files.retain(|file| matches(&source.url, file.location.url()));
+    Ok((root, files))
+}
+
+/// Those of them that are not hidden.
+pub(crate) async fn visible(session: &Session, source: &Source) -> Result<Vec<Entry>> {
+    let (root, mut files) = all_of(session, source).await?;
+    files.retain(|file| !is_hidden(file, &root));
+    Ok(files)
+}
+
+fn is_hidden(file: &Entry, root: &Location) -> bool {
+    below(file, root).split('/').any(|part| part.starts_with(['.', '_']) && !part.contains('='))
+}
+
 /// A source's format and files. For an Iceberg table, that is its latest metadata file.
 pub(super) async fn list(session: &Session, source: &Source) -> Result<(Format, Vec<Entry>)> {
-    let (storage, location) = (session.engine.storage(), Location::parse(&source.url)?);
-    let (mut files, mut root) = (storage.list(&location).await?, location.clone());
-    if let Some(folder) = folder_of(&source.url).filter(|_| files.is_empty()) {
-        root = Location::parse(folder)?;
-        files = storage.list(&root).await?;
-        files.retain(|file| matches(&source.url, file.location.url()));
-    }
+    let (location, (root, mut files)) =
+        (Location::parse(&source.url)?, all_of(session, source).await?);
     if matches!(source.format, None | Some(Format::Iceberg)) {
         match External::metadata_among(&root, &files) {
             Some(metadata) => return Ok((Format::Iceberg, vec![metadata.clone()])),
@@ -52,13 +71,7 @@ pub(super) async fn list(session: &Session, source: &Source) -> Result<(Format, 
             "it is a Delta table, which cannot be read; its Parquet files alone would give wrong rows",
         ));
     }
-    let is_hidden = |file: &Entry| {
-        below(file, &root)
-            .split('/')
-            .any(|part| part.starts_with(['.', '_']) && !part.contains('='))
-    };
-    let is_one = files.iter().any(|file| file.location == location);
-    files.retain(|file| is_one || !is_hidden(file));
+    files.retain(|file| !is_hidden(file, &root));
     let Some(first) = files.first().cloned() else {
         let cause = if location.path().is_some_and(|path| path.is_dir()) {
             "it has no files"

@@ -1,4 +1,4 @@
-//! Rows from outside the lake: files, other engines' Iceberg tables, PostgreSQL, and attachments.
+//! Rows from outside the lake: files, other engines' Iceberg tables, PostgreSQL, attachments and streams.
 
 mod attached;
 mod avro;
@@ -12,6 +12,7 @@ mod open;
 mod origins;
 mod postgres;
 mod spool;
+mod streamed;
 mod survey;
 mod values;
 
@@ -22,8 +23,11 @@ use propnet_lake::Location;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::edition::{Content, Edition, space_of};
-pub(crate) use self::input::{Input, ROW};
+pub(crate) use self::input::Input;
+pub use self::input::ROW;
+pub(crate) use self::listing::visible;
 pub(crate) use self::open::Opened;
+pub(crate) use self::streamed::Bounds;
 pub(crate) use self::survey::Surveys;
 use crate::error::{Error, Result};
 use crate::session::Session;
@@ -77,6 +81,11 @@ impl Source {
             Some(("postgresql" | "postgres", rest)) => {
                 (postgres::url_of(session, rest)?, Some(Format::Postgres))
             }
+            None if let Some(folder) =
+                session.folder.as_ref().filter(|_| !path.starts_with("file:")) =>
+            {
+                (Location::of_path(folder.join(path))?.url().to_owned(), None)
+            }
             _ => (
                 Location::parse(&session.engine.0.connections.resolve(path))?.url().to_owned(),
                 None,
@@ -85,7 +94,7 @@ impl Source {
         Ok(Self::new(url, format))
     }
 
-    fn new(url: String, format: Option<Format>) -> Self {
+    pub fn new(url: String, format: Option<Format>) -> Self {
         Self { url, format, options: BTreeMap::new(), columns: Vec::new() }
     }
 

@@ -70,6 +70,15 @@ impl Opened {
         }
     }
 
+    /// A text that changes when its rows do. There is none for a server's table.
+    pub fn mark(&self) -> Option<String> {
+        match &self.kind {
+            Kind::Files(_, files) => Some(format!("{files:?}")),
+            Kind::Iceberg(table) => Some(format!("{:?}", table.state())),
+            Kind::Postgres(_) | Kind::Attached(_) => None,
+        }
+    }
+
     /// Its rows, whose stamps mean nothing.
     pub async fn plain(self) -> Result<Arc<dyn TableProvider>> {
         Ok(match self.kind {

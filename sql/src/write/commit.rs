@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
 use propnet_catalog::Transaction;
-use propnet_lake::{Definition, Location, Table, Written};
+use propnet_lake::{Change, Definition, Location, Table, Written};
 use propnet_provenance::bulk::{Manner, Run, Write};
 
 use super::{Job, Prepared, lineage_setting};
@@ -110,7 +110,7 @@ impl Session {
             Write::new(space_of(table.id())?, Manner::Told, binder.reads.clone(), Run::default());
         write.clears = job.clears();
         let mut step = Step::new(self, &table, operation, write);
-        step.datasets.clone_from(&binder.datasets);
+        (step.datasets, step.versions) = (binder.datasets.clone(), binder.versions.clone());
         let Some(prepared) = prepared else {
             return Ok(Some(Pending { table, step, written: None }));
         };
@@ -130,14 +130,7 @@ impl Session {
                     self.engine.shelve(table.location(), move |file| journal.finish(file)).await?,
                 );
             }
-            let (mut lineage, schema) = (ColumnLineage::of(&prepared.plan), table.schema()?);
-            let origins = prepared
-                .sources(schema.fields().len())?
-                .into_iter()
-                .map(|at| at.map(|at| lineage.columns[at].clone()));
-            lineage.columns = origins.map(Option::unwrap_or_default).collect();
-            (step.write.manner, step.searched, step.lineage) =
-                (manner(&prepared.plan)?, searched(&prepared.plan)?, Some(lineage));
+            step.describe(&prepared, &table)?;
             step.recipe = Some(Recipe {
                 sql: text.to_owned(),
                 bindings: binder.bindings,
@@ -214,13 +207,7 @@ impl Session {
         let removed = if step.write.clears { change.clear() } else { run.removed.len() };
         change.remove(&run.removed.rows(space)).await?;
         let (kept, withheld) = (&run.added - &step.write.withheld, step.write.withheld.rows(space));
-        match &written {
-            Some(written) if withheld.is_empty() => change.add(written)?,
-            _ => {
-                change.reserve(&(&withheld - rulings.purged().rows(space)), staged).await?;
-                change.bring_back(&kept.rows(space), staged).await?;
-            }
-        }
+        step.fill(&mut change, staged, &rulings).await?;
         if step.operation == "create" {
             transaction.expect::<Relation>(table.name(), None);
         }
@@ -241,6 +228,40 @@ impl Session {
             table.name(),
             counted(kept.len(), "row")
         ))
+    }
+}
+
+impl Step {
+    /// Notes how its rows follow from what it reads.
+    pub fn describe(&mut self, prepared: &Prepared, table: &Table) -> Result<()> {
+        let mut lineage = ColumnLineage::of(&prepared.plan);
+        let sources = prepared.sources(table.schema()?.fields().len())?.into_iter();
+        lineage.columns = sources
+            .map(|at| at.map(|at| lineage.columns[at].clone()).unwrap_or_default())
+            .collect();
+        (self.write.manner, self.searched, self.lineage) =
+            (manner(&prepared.plan)?, searched(&prepared.plan)?, Some(lineage));
+        Ok(())
+    }
+
+    /// Adds its rows to a change. Those that are withheld go to the reserve, unless they are purged.
+    pub async fn fill(
+        &self,
+        change: &mut Change,
+        staged: &[Written],
+        rulings: &Rulings,
+    ) -> Result<()> {
+        let Write { space, withheld, .. } = &self.write;
+        match staged {
+            [written] if withheld.is_empty() => change.add(written)?,
+            _ => {
+                change.reserve(&(withheld - &rulings.purged()).rows(*space), staged).await?;
+                change
+                    .bring_back(&(&self.write.run().added - withheld).rows(*space), staged)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 }
 

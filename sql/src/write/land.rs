@@ -2,24 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::{SchemaRef, UInt64Type};
+use arrow::datatypes::SchemaRef;
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::LogicalPlan;
 use futures::{FutureExt, TryStreamExt};
 use propnet_lake::{Table, Writer, Written};
-use propnet_provenance::bulk::{Journal, Records, Run, Space};
-use roaring::RoaringTreemap;
+use propnet_provenance::bulk::{Journal, Run};
 use serde::{Deserialize, Serialize};
 
 use super::fragment::{Fragment, check_count};
-use super::{Job, assign, network};
+use super::{Job, Sink, assign, network};
 use crate::bind::Binder;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::within_memory;
 use crate::query::execute;
-use crate::source::space_of;
 use crate::trace::{Pen, carry};
 
 /// A write's query, planned.
@@ -102,18 +98,9 @@ impl Prepared {
     ) -> Result<Landed> {
         let plan =
             pen.as_ref().map_or_else(|| Ok(self.plan.clone()), |pen| carry(&self.plan, pen))?;
-        let schema = table.schema()?;
-        let mut sink = Sink {
-            sources: self.sources(schema.fields().len())?,
-            schema,
-            width: self.plan.schema().fields().len(),
-            space: space_of(table.id())?,
-            writer,
-            pen,
-            added: RoaringTreemap::new(),
-            run: Run::default(),
-            replaced: Records::default(),
-        };
+        let (sources, width) =
+            (self.sources(table.schema()?.fields().len())?, self.plan.schema().fields().len());
+        let mut sink = Sink::new(table, writer, sources, width, pen)?;
         let progress = state.config().get_extension::<propnet_lake::Progress>().unwrap_or_default();
         let mut batches = execute(state, &plan).await?;
         while let Some(batch) = batches.try_next().await? {
@@ -121,88 +108,6 @@ impl Prepared {
             sink.add(&batch, self.edits).await?;
             progress.wrote(batch.num_rows() as u64);
         }
-        sink.run.added = sink.space.records(&sink.added);
-        Ok(Landed { written: sink.writer.finish().await?, run: sink.run })
-    }
-}
-
-struct Sink {
-    schema: SchemaRef,
-    sources: Vec<Option<usize>>,
-    /// How many columns the query has before its stamps.
-    width: usize,
-    space: Space,
-    writer: Writer,
-    pen: Option<Pen>,
-    added: RoaringTreemap,
-    run: Run,
-    /// Those of the removed rows that have a later form.
-    replaced: Records,
-}
-
-impl Sink {
-    /// Notes the rows that go, and gives those that come.
-    fn edit(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let (rows, comes) = (
-            batch.column(self.width - 2).as_primitive::<UInt64Type>(),
-            batch.column(self.width - 1).as_boolean(),
-        );
-        for (row, comes) in
-            rows.iter().zip(comes.values()).filter_map(|(row, comes)| Some((row?, comes)))
-        {
-            if self.run.removed.contains(row) && (comes || self.replaced.contains(row)) {
-                return Err(Error::refused(
-                    "a row of the table matches more than one row of the source, so its new values are in doubt",
-                ));
-            }
-            self.run.removed.insert(row);
-            if comes {
-                self.replaced.insert(row);
-            }
-        }
-        Ok(filter_record_batch(batch, comes)?)
-    }
-
-    async fn add(&mut self, batch: &RecordBatch, edits: bool) -> Result<()> {
-        if batch.num_rows() == 0 {
-            return Ok(());
-        }
-        let columns = self.sources.iter().zip(self.schema.fields()).map(|(source, field)| {
-            let values = source.map_or_else(
-                || new_null_array(field.data_type(), batch.num_rows()),
-                |at| ArrayRef::clone(batch.column(at)),
-            );
-            (field.name(), values)
-        });
-        let numbers = self.writer.append(&RecordBatch::try_from_iter(columns)?).await?;
-        if numbers.end > Space::LAST_ROW {
-            return Err(Error::refused(
-                "the table has numbered a million million rows, and can number no more; copy it to a new one",
-            ));
-        }
-        self.added.insert_range(numbers.clone());
-        let Some(pen) = &self.pen else { return Ok(()) };
-        let (made, stamps) = (
-            Vec::from_iter(numbers.map(|number| self.space.stamp(number))),
-            &batch.columns()[self.width..],
-        );
-        pen.note(&made, stamps);
-        if stamps.iter().all(|column| column.null_count() > 0) {
-            let told = made
-                .iter()
-                .enumerate()
-                .filter(|&(row, _)| stamps.iter().all(|column| column.is_null(row)));
-            told.for_each(|(_, &stamp)| self.run.told.insert(stamp));
-        }
-        if edits {
-            let earlier = batch.column(self.width - 2).as_primitive::<UInt64Type>();
-            let (later, earlier): (Vec<u64>, Vec<u64>) = made
-                .iter()
-                .zip(earlier)
-                .filter_map(|(made, earlier)| Some((made, earlier?)))
-                .unzip();
-            pen.0.replaced(&later, &earlier);
-        }
-        Ok(())
+        sink.finish().await
     }
 }

@@ -10,10 +10,12 @@ mod fragment;
 mod land;
 mod merge;
 mod network;
+mod sink;
 pub(crate) mod template;
 
 pub(crate) use self::fragment::Job;
 pub(crate) use self::land::{Landed, Prepared};
+pub(crate) use self::sink::Sink;
 use crate::error::{Error, Result};
 
 /// Whether a table with these properties has lineage.

@@ -1,0 +1,192 @@
+//! Making one step of many that a query has landed one after another.
+//!
+//! The step takes the time of the first. So none of the versions between may still be there, and no
+//! other step may have read one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use propnet_catalog::Transaction;
+use propnet_lake::Table;
+use propnet_provenance::bulk::{Edges, Shelf};
+
+use super::Times;
+use crate::Engine;
+use crate::bind::Binding;
+use crate::error::Result;
+use crate::lineage::{Landed, Recipe, Step, Steps};
+use crate::part::Extent;
+use crate::session::now;
+use crate::source::space_of;
+
+/// A step is the unit that a correction runs again, so none grows past this many records.
+const MAX_RECORDS: u64 = 1 << 23;
+/// One with fewer than this is cheap to write again.
+const FEW_RECORDS: u64 = 1 << 16;
+
+impl Engine {
+    /// Folds those of a table's steps that are older than `age` and than its oldest version.
+    pub(super) async fn fold(&self, table: &Table, age: Duration) -> Result<()> {
+        let steps = Steps::all(self).await?;
+        let kept = table.versions().await?.into_iter().find(|version| !version.expired);
+        let cutoff = now().saturating_sub(age.as_micros().try_into().unwrap_or(u64::MAX));
+        for group in groups(&steps, table, kept.map_or(0, |kept| kept.version.0), cutoff)? {
+            self.fold_group(table, &steps, &group).await?;
+        }
+        Ok(())
+    }
+
+    async fn fold_group(&self, table: &Table, steps: &Steps, group: &[usize]) -> Result<()> {
+        let (mut folded, mut transaction) = (steps.steps[group[0]].clone(), Transaction::new());
+        for &at in group {
+            transaction.expect::<Step>(&steps.steps[at].key(), Some(steps.written[at]));
+        }
+        for &at in &group[1..] {
+            folded.take_in(&steps.steps[at], steps.history.time(at));
+            transaction.delete::<Step>(&steps.steps[at].key());
+        }
+        let parts = Vec::from_iter(group.iter().map(|&at| &steps.steps[at]));
+        let (space, edges) = (
+            folded.write.space,
+            Vec::from_iter(parts.iter().filter_map(|step| step.write.runs[0].edges.clone())),
+        );
+        if !edges.is_empty() {
+            let joining = self.walk(move |shelf| {
+                let mut bytes = Vec::new();
+                Edges::concatenate(edges.iter().map(|name| shelf.open(space, name)), &mut bytes)
+                    .map(|()| bytes)
+            });
+            let bytes = joining.await?;
+            folded.write.runs[0].edges =
+                Some(self.shelve(table.location(), move |file| file.write_all(&bytes)).await?);
+        }
+        let times =
+            Vec::from_iter(parts.iter().filter_map(|step| step.landed.as_ref()?.times.as_deref()));
+        folded.landed.get_or_insert_default().times =
+            Times::load(self, table, times).await?.store(self, table).await?;
+        folded.put(&mut transaction);
+        let mut turns = Vec::new();
+        transaction.append(self.latest_in_turn(table, &mut turns).await?.touch());
+        self.commit(transaction).await.map(drop)
+    }
+}
+
+/// The positions of the steps to fold, in groups.
+fn groups(
+    steps: &Steps,
+    table: &Table,
+    oldest_version: u64,
+    cutoff: u64,
+) -> Result<Vec<Vec<usize>>> {
+    let space = space_of(table.id())?;
+    let (mut barriers, mut by_query) = (BTreeSet::new(), BTreeMap::<&str, Vec<usize>>::new());
+    for (at, step @ Step { write, .. }) in steps.steps.iter().enumerate() {
+        barriers
+            .extend(write.reads.iter().filter(|read| read.space == space).map(|read| read.time));
+        match &step.landed {
+            _ if write.space != space => {}
+            Some(landed) => by_query.entry(&landed.query).or_default().push(at),
+            None => barriers.extend(write.clears.then(|| steps.history.time(at))),
+        }
+    }
+    let is_ripe = |at: usize| {
+        let step = &steps.steps[at];
+        let is_seen =
+            steps.history.time(at) > oldest_version && !step.write.runs[0].added.is_empty();
+        step.ended <= cutoff && !is_seen && step.write.is_foldable()
+    };
+    let records = |at: usize| steps.steps[at].landed.as_ref().map_or(0, |landed| landed.records);
+    let mut groups = Vec::<Vec<usize>>::new();
+    for own in by_query.into_values() {
+        let joins = |&earlier: &usize, &later: &usize| {
+            is_ripe(earlier)
+                && is_ripe(later)
+                && barriers
+                    .range(steps.history.time(earlier)..steps.history.time(later))
+                    .next()
+                    .is_none()
+                && steps.steps[earlier].is_like(&steps.steps[later])
+        };
+        for row in own.chunk_by(joins) {
+            // A large step is written again only with as much that is new, which bounds the work.
+            let (mut group, mut total, mut starts) = (Vec::new(), 0, BTreeMap::new());
+            for &at in row.iter().rev() {
+                let ranges = Vec::from_iter(
+                    steps.steps[at]
+                        .write
+                        .reads
+                        .iter()
+                        .filter_map(|read| Some((read.space, read.rows?))),
+                );
+                // Running it again would read what lies between as well.
+                let has_gap = steps.steps[at].recipe.is_some()
+                    && ranges.iter().any(|(space, (_, end))| {
+                        starts.get(space).is_some_and(|start| start != end)
+                    });
+                if has_gap
+                    || records(at) > 2 * total + FEW_RECORDS
+                    || records(at) + total > MAX_RECORDS
+                {
+                    groups.push(std::mem::take(&mut group));
+                    (total, starts) = (0, BTreeMap::new());
+                }
+                starts.extend(ranges.into_iter().map(|(space, (start, _))| (space, start)));
+                total += records(at);
+                group.push(at);
+            }
+            groups.push(group);
+        }
+    }
+    groups.retain(|group| group.len() > 1);
+    groups.iter_mut().for_each(|group| group.reverse());
+    Ok(groups)
+}
+
+impl Step {
+    /// Whether two steps of a query differ only in their records.
+    fn is_like(&self, other: &Self) -> bool {
+        let bare = |step: &Self| {
+            let mut recipe = step.recipe.clone();
+            if let Some((extents, records)) = recipe.as_mut().and_then(Recipe::piece) {
+                (*extents, *records) = (Vec::new(), 0);
+            }
+            recipe
+        };
+        self.shape == other.shape
+            && self.write.reads_alike(&other.write)
+            && bare(self) == bare(other)
+    }
+
+    fn take_in(&mut self, later: &Self, time: u64) {
+        self.write.fold(&later.write);
+        self.ended = later.ended;
+        let (Landed { records, until, .. }, more) =
+            (self.landed.get_or_insert_default(), later.landed.clone().unwrap_or_default());
+        (*records, *until) = (*records + more.records, time.max(more.until));
+        let mut recipe = later.recipe.clone();
+        let pieces = self
+            .recipe
+            .as_mut()
+            .and_then(Recipe::piece)
+            .zip(recipe.as_mut().and_then(Recipe::piece));
+        if let Some(((extents, count), (more, _))) = pieces {
+            *count = *records;
+            for extent in more.drain(..) {
+                match extents.iter_mut().find(|own| own.space == extent.space) {
+                    Some(own) => own.offsets.end = extent.offsets.end,
+                    None => extents.push(extent),
+                }
+            }
+        }
+    }
+}
+
+impl Recipe {
+    /// The extents of a landing's stream, and how many records they have.
+    fn piece(&mut self) -> Option<(&mut Vec<Extent>, &mut u64)> {
+        self.bindings.values_mut().find_map(|binding| match binding {
+            Binding::Stream { extents, records, .. } => Some((extents, records)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! Finding the records of a stream that a user means, and keeping retracted ones out of what reads it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use propnet_catalog::Transaction;
+use propnet_provenance::bulk::Records;
+
+use super::ruling::{Ruled, Subject};
+use super::select::{Found, Named};
+use super::{Rulings, Steps};
+use crate::Engine;
+use crate::bind::Binding;
+use crate::error::{Error, Result};
+use crate::part::{Extent, Home, Log, Stream};
+use crate::session::Session;
+use crate::source::{Bounds, Input, Source, shown};
+
+impl Session {
+    pub(super) async fn named_stream(&self, stream: &Stream) -> Result<Named> {
+        Home::of(&self.engine).open(stream).await.map(Named::Stream)
+    }
+
+    /// The stream of a topic with this name, also if it has been dropped since it was read.
+    pub(super) async fn stream_of_topic(&self, topic: &str) -> Result<Option<Stream>> {
+        if std::path::Path::new(topic).exists() || topic.contains('/') {
+            return Ok(None);
+        }
+        let mut all = self.all_streams(&Steps::all(&self.engine).await?).await?;
+        all.retain(|url, _| url.starts_with("kafka://") && url.rsplit('/').next() == Some(topic));
+        // One that names no connection is the same as that which it has been read through.
+        if all.len() > 1 {
+            all.remove(&format!("kafka:///{topic}"));
+        }
+        match all.len() {
+            0 | 1 => Ok(all.into_values().next()),
+            _ => Err(Error::refused(format!(
+                "say which topic is meant: {}",
+                Vec::from_iter(all.into_keys()).join(" or ")
+            ))),
+        }
+    }
+
+    /// The streams that may have read a source's files.
+    pub(super) async fn streams_over(
+        &self,
+        source: &Source,
+        steps: &Steps,
+    ) -> Result<Vec<Arc<dyn Log>>> {
+        let mut logs = Vec::new();
+        for (_, stream) in
+            self.all_streams(steps).await?.into_iter().filter(|(url, _)| source.overlaps(url))
+        {
+            logs.push(Home::of(&self.engine).open(&stream).await?);
+        }
+        Ok(logs)
+    }
+
+    /// Those of some records of streams that are in a source's files.
+    pub(super) async fn covered(&self, source: &Source, records: &Records) -> Result<Records> {
+        let mut covered = Records::default();
+        for space in records.spaces() {
+            if self.engine.edition(space).await?.is_some_and(|edition| source.covers(&edition.url))
+            {
+                covered |= &records.within(space);
+            }
+        }
+        Ok(covered)
+    }
+
+    /// The records that meet a condition, in a stream and in what has been landed of it.
+    pub(super) async fn matching_streamed(
+        &self,
+        log: &Arc<dyn Log>,
+        predicate: Option<&str>,
+        steps: &Steps,
+    ) -> Result<Found> {
+        let url = &log.stream().url;
+        let readers = Vec::from_iter(steps.steps.iter().filter_map(|step| {
+            let read = step.read_of(url);
+            (!read.is_empty()).then_some((step, read))
+        }));
+        let mut extents = match log.extents(true).await {
+            Err(
+                error @ (Error::Unreachable(_) | Error::Lake(propnet_lake::Error::File { .. })),
+            ) if !readers.is_empty() => {
+                self.warn(format!("only what has been landed is searched, since {error}"));
+                Vec::new()
+            }
+            extents => extents?,
+        };
+        let mut found = Found::default();
+        let Some(predicate) = predicate else {
+            found.records =
+                readers.iter().fold(Extent::all_of(&extents), |all, (_, read)| &all | read);
+            return Ok(found);
+        };
+        let input = Input::of_log(self, log, Some(Bounds::all(extents.clone())));
+        // The stream may no longer have a column that was landed.
+        let mut misfit = None;
+        match self.matching(&input, Some(predicate)).await {
+            Err(error @ Error::Query(_)) => (misfit, extents) = (Some(error), Vec::new()),
+            records => found.records = records?,
+        }
+        let mut seen = Records::default();
+        for (step, read) in readers {
+            found.unseen |= &read;
+            if let Some((matched, tried)) =
+                self.matching_remnants(step, log, &read, predicate).await?
+            {
+                misfit = None;
+                found.records |= &matched;
+                seen |= &tried;
+            }
+        }
+        found.unseen -= &seen;
+        extents.retain(|extent| extent.records().meets(&found.unseen));
+        found.unseen -= &log.present(&extents).await?;
+        misfit.map_or(Ok(found), Err)
+    }
+
+    /// The streams that have a name or have been read, by URL.
+    async fn all_streams(&self, steps: &Steps) -> Result<BTreeMap<String, Stream>> {
+        let bindings = steps
+            .steps
+            .iter()
+            .flat_map(|step| &step.recipe)
+            .flat_map(|recipe| recipe.bindings.values());
+        let read = bindings.filter_map(|binding| match binding {
+            Binding::Stream { stream, .. } => Some(stream.clone()),
+            _ => None,
+        });
+        let named = self.engine.streams().await?.into_iter().map(|(_, stream)| stream);
+        Ok(read.chain(named).map(|stream| (stream.url.clone(), stream)).collect())
+    }
+}
+
+impl Rulings {
+    /// The conditions of the standing retractions that may be of a stream.
+    pub fn conditions_on(&self, url: &str) -> impl Iterator<Item = &str> {
+        let standing = self
+            .rulings
+            .iter()
+            .filter(move |ruling| ruling.standing && ruling.subject.reaches(url));
+        standing.filter_map(|ruling| ruling.predicate.as_deref())
+    }
+
+    /// The records of a stream that each standing retraction takes back, and is not yet known to.
+    pub async fn newly_ruled(
+        &self,
+        session: &Session,
+        input: &Input,
+    ) -> Result<Vec<(String, Records)>> {
+        let mut ruled = Vec::new();
+        for ruling in self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.standing && ruling.subject.reaches(&input.dataset))
+        {
+            let outcome = session.matching(input, ruling.predicate.as_deref()).await;
+            let mut records =
+                ruling.checked(session, shown(&input.dataset), outcome)?.unwrap_or_default();
+            if let Subject::Source(source) = &ruling.subject {
+                records = session.covered(source, &records).await?;
+            }
+            records -= &self.records(Some(&ruling.id));
+            ruled.extend((!records.is_empty()).then(|| (ruling.id.clone(), records)));
+        }
+        Ok(ruled)
+    }
+
+    /// The retracted records among some of a stream. What standing retractions find there is kept.
+    pub fn withheld_from<'a>(
+        &'a mut self,
+        session: &'a Session,
+        log: &'a Arc<dyn Log>,
+        extents: &'a [Extent],
+    ) -> BoxFuture<'a, Result<Records>> {
+        async move {
+            let (engine, input) =
+                (&session.engine, Input::of_log(session, log, Some(Bounds::all(extents.to_vec()))));
+            let ruled = &self.newly_ruled(session, &input).await?;
+            if !ruled.is_empty() {
+                engine
+                    .persist(|_| async {
+                        Ok(engine.catalog().commit(engine.noting(ruled).await?).await?)
+                    })
+                    .await?;
+            }
+            let all = ruled.iter().fold(self.records(None), |all, (_, own)| &all | own);
+            Ok(&all & &Extent::all_of(extents))
+        }
+        .boxed()
+    }
+}
+
+impl Engine {
+    /// A transaction that adds to retractions some records of streams. It keeps one record for each
+    /// partition, however long a stream runs.
+    pub(crate) async fn noting(&self, ruled: &[(String, Records)]) -> Result<Transaction> {
+        let mut transaction = Transaction::new();
+        for (ruling, records) in ruled {
+            for space in records.spaces() {
+                let (key, mut records) = (format!("{ruling}/{space}"), records.within(space));
+                let known = self.catalog().get::<Ruled>(&key).await?;
+                known.iter().for_each(|known| records |= &known.value.records);
+                transaction.expect::<Ruled>(&key, known.map(|known| known.version));
+                transaction.put(&key, &Ruled { ruling: ruling.clone(), edition: None, records });
+            }
+        }
+        Ok(transaction)
+    }
+}
+
+impl Subject {
+    fn reaches(&self, stream: &str) -> bool {
+        match self {
+            Self::Stream(url) => url == stream,
+            Self::Source(source) => source.overlaps(stream),
+            Self::Table(_) | Self::Attachment => false,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The hooks for propnet's other crates, which add statements, streams and sinks.
+//!
+//! They are released together with this one. Nothing here is promised to anyone else.
+
+mod home;
+mod log;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use self::home::Home;
+pub use self::log::{Extent, HIDDEN, Log, Logs, OFFSET, PARTITION, Stream, TIMESTAMP};
+use crate::Output;
+pub use crate::connection::{Connection, Kind};
+pub use crate::dialect::{ColumnDefinition, Existing, Reader, normal_form};
+use crate::error::Result;
+pub use crate::landing::{Feed, Fired, Landing, Order, Outlet, Shape, Yield};
+pub use crate::source::ROW;
+
+/// What an engine can be [given](crate::Options::with).
+#[async_trait]
+pub trait Part: Send + Sync + 'static {
+    /// Reads a statement, if it is one of this part's.
+    fn parse(&self, reader: &mut Reader) -> Result<Option<Arc<dyn Command>>>;
+
+    /// The names of the tables that it has under `system`.
+    fn system_tables(&self) -> &[&str];
+
+    /// The rows of one of those, unless a lake table with its whole name has them.
+    async fn system_table(&self, home: &Home, name: &str) -> Result<Output>;
+
+    /// What opens streams, if this part does.
+    fn logs(&self) -> Option<&dyn Logs> {
+        None
+    }
+}
+
+/// A statement that a part has read.
+#[async_trait]
+pub trait Command: Debug + Send + Sync {
+    /// Runs it.
+    async fn run(&self, home: &Home) -> Result<Output>;
+}

@@ -1,0 +1,54 @@
+//! From the bytes of records to batches. A record that cannot be decoded costs no other anything.
+
+mod builder;
+mod column;
+mod csv;
+mod infer;
+mod json;
+mod message;
+mod scalar;
+
+use std::fmt;
+
+pub(crate) use self::builder::{Builder, hidden_fields, rejects_schema};
+pub(crate) use self::column::Column;
+pub(crate) use self::csv::Csv;
+pub(crate) use self::infer::{columns_in_json, columns_of_json_schema};
+pub(crate) use self::json::is_whole_json;
+use self::json::read_json;
+pub(crate) use self::message::{Decoder, Projection};
+pub(crate) use self::scalar::Scalar;
+
+/// Why a record cannot be decoded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fault(Box<(String, String)>);
+
+impl Fault {
+    /// The same, as it is seen from the record that has this column.
+    pub fn within(mut self, column: &Column) -> Self {
+        let (path, _) = &mut *self.0;
+        *path = format!("{}{}{path}", column.name(), if path.is_empty() { "" } else { "." });
+        self
+    }
+}
+
+impl From<String> for Fault {
+    fn from(cause: String) -> Self {
+        Self(Box::new((String::new(), cause)))
+    }
+}
+
+impl From<&str> for Fault {
+    fn from(cause: &str) -> Self {
+        cause.to_owned().into()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &*self.0 {
+            (path, cause) if path.is_empty() => f.write_str(cause),
+            (path, cause) => write!(f, "field {path}: {cause}"),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! `SHOW QUERIES`, and the system tables.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, Int32Array, Int64Array, StringArray, TimestampMicrosecondArray, new_empty_array,
+};
+use arrow::datatypes::{DataType, TimeUnit};
+use propnet_sql::Output;
+use propnet_sql::part::{Home, OFFSET, PARTITION, TIMESTAMP};
+
+use super::position::{Counts, Gap, Positions};
+use super::record::{Query, State, Trouble};
+use crate::Result;
+
+struct Row {
+    name: String,
+    query: Query,
+    state: &'static str,
+    counts: Counts,
+    error: Option<String>,
+}
+
+/// `system.queries` has more columns than the statement.
+pub(crate) async fn list(home: &Home, is_table: bool) -> Result<Output> {
+    let mut rows = Vec::new();
+    for stored in home.catalog().list::<Query>("").await? {
+        let (name, query) = (stored.key, stored.value);
+        let (state, error) = match &query.state {
+            State::Failed(error) => ("failed", Some(error.clone())),
+            State::Started if query.is_running(home).await? => (
+                "running",
+                home.catalog().get::<Trouble>(&query.id).await?.map(|stored| stored.value.0),
+            ),
+            State::Started if query.is_served => ("pending", None),
+            State::Started | State::Stopped => ("stopped", None),
+        };
+        rows.push(Row {
+            counts: Positions::load(home, &query.id).await?.counts(),
+            name,
+            query,
+            state,
+            error,
+        });
+    }
+    let text = |text: fn(&Row) -> Option<&str>| {
+        Arc::new(StringArray::from_iter(rows.iter().map(text))) as ArrayRef
+    };
+    let count = |count: fn(&Counts) -> u64| {
+        Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| count(&row.counts) as i64)))
+            as ArrayRef
+    };
+    let columns = [
+        ("name", text(|row| Some(&row.name))),
+        ("state", text(|row| Some(row.state))),
+        ("consumed", count(Counts::consumed)),
+        ("accepted", count(|counts| counts.accepted)),
+        ("filtered", count(|counts| counts.filtered)),
+        ("rejected", count(|counts| counts.rejected)),
+        ("late", count(|counts| counts.late)),
+        ("error", text(|row| row.error.as_deref())),
+        ("source", text(|row| Some(row.query.stream.url.trim_start_matches("file://")))),
+        ("target", text(|row| Some(&row.query.target))),
+        ("owner", text(|row| Some(&row.query.owner))),
+        ("sql", text(|row| Some(&row.query.select))),
+    ];
+    let shown = if is_table { columns.len() } else { 8 };
+    Output::of_columns(columns.into_iter().take(shown))
+}
+
+pub(crate) async fn list_gaps(home: &Home) -> Result<Output> {
+    let mut all = home.catalog().list::<Gap>("").await?;
+    all.sort_by_key(|stored| stored.created);
+    let each = || all.iter().map(|stored| &stored.value);
+    Output::of_columns([
+        (
+            "query",
+            Arc::new(StringArray::from_iter_values(each().map(|gap| &gap.query))) as ArrayRef,
+        ),
+        ("source", Arc::new(StringArray::from_iter_values(each().map(|gap| &gap.source)))),
+        ("partition", Arc::new(Int32Array::from_iter_values(each().map(|gap| gap.partition)))),
+        (
+            "first_offset",
+            Arc::new(Int64Array::from_iter_values(each().map(|gap| gap.first as i64))),
+        ),
+        (
+            "last_offset",
+            Arc::new(Int64Array::from_iter(each().map(|gap| gap.last.map(|last| last as i64)))),
+        ),
+        (
+            "time",
+            Arc::new(
+                TimestampMicrosecondArray::from_iter_values(each().map(|gap| gap.micros))
+                    .with_timezone_utc(),
+            ),
+        ),
+    ])
+}
+
+/// The columns of `system.rejects`, as [`rejects_query`] gives them.
+pub(super) fn rejects_columns() -> [(&'static str, DataType); 7] {
+    [
+        ("query", DataType::Utf8),
+        ("source", DataType::Utf8),
+        (PARTITION, DataType::Int32),
+        (OFFSET, DataType::Int64),
+        (TIMESTAMP, DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))),
+        ("reason", DataType::Utf8),
+        ("bytes", DataType::Binary),
+    ]
+}
+
+/// What lands the rejects of a query.
+pub(super) fn rejects_query(name: &str) -> String {
+    let name = name.replace('\'', "''");
+    format!(
+        "SELECT '{name}' AS query, source, {PARTITION}, {OFFSET}, {TIMESTAMP}, reason, bytes FROM feed"
+    )
+}
+
+/// What stands for that table until a record has been rejected.
+pub(crate) fn no_rejects() -> Result<Output> {
+    Output::of_columns(rejects_columns().map(|(name, kind)| (name, new_empty_array(&kind))))
+}

@@ -1,0 +1,211 @@
+//! Finding a stream's format and columns: as they are declared, in a registry, or in its records.
+
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{DataType, Field, Fields};
+use propnet_sql::Error;
+use propnet_sql::part::{HIDDEN, Home, Stream};
+use tokio::sync::OnceCell;
+
+use super::{Folder, Origin, Source, Stretch};
+use crate::Result;
+use crate::avro::{Schema, schema_of};
+use crate::decode::{Decoder, columns_in_json, columns_of_json_schema, is_whole_json};
+use crate::kafka::Address;
+use crate::registry::{SchemaId, Schemas};
+use crate::settings::{Format, Settings};
+
+/// Columns are inferred from up to this many records, and this many of their bytes.
+const SAMPLE_RECORDS: u64 = 100_000;
+const SAMPLE_BYTES: usize = 64 << 20;
+
+impl Source {
+    pub async fn open(home: &Home, stream: &Stream) -> Result<Self> {
+        Self::open_if_known(home, stream).await?.ok_or_else(|| {
+            let url = stream.url.trim_start_matches("file://");
+            Error::Refused(format!("{url} has no schema in the registry, and no JSON records to find its columns in; declare them, as in CREATE STREAM s (id INT) USING json …"))
+        })
+    }
+
+    /// There is none if its columns cannot be known yet.
+    pub async fn open_if_known(home: &Home, stream: &Stream) -> Result<Option<Self>> {
+        let (mut stream, declared) = (stream.clone(), Settings::of_stream(&stream.options)?.format);
+        let (origin, format) = match Address::parse(&stream.url)? {
+            Some(_) if matches!(declared, Some(Format::Csv | Format::Parquet)) => {
+                return Err(Error::Refused("a topic is read USING avro or json".to_owned()));
+            }
+            Some(address) => {
+                let address = address.resolved(home).await?;
+                stream.url = address.to_string();
+                (Origin::Kafka(address, OnceCell::new()), declared.unwrap_or(Format::Json))
+            }
+            None => {
+                let unnamed = || {
+                    Error::Refused(
+                        "say what its files are: USING json, csv, avro or parquet".to_owned(),
+                    )
+                };
+                let format =
+                    declared.or_else(|| Format::of_file(&stream.url)).ok_or_else(unnamed)?;
+                (Origin::Files(Folder::new(&stream.url, format)), format)
+            }
+        };
+        let schema = Arc::new(Schema::parse([]).map_err(Error::Refused)?);
+        let mut source = Self {
+            home: home.clone(),
+            stream,
+            origin: origin.into(),
+            format,
+            schema,
+            columns: Fields::empty(),
+            registered: None,
+            is_registered: false,
+        };
+        if declared == Some(Format::Avro) || !source.stream.options.contains_key("schema") {
+            source.ask_registry(declared).await?;
+        }
+        if source.registered.is_none() {
+            if !source.stream.options.contains_key("schema") {
+                let Some(columns) = source.inferred().await?.filter(|columns| !columns.is_empty())
+                else {
+                    return Ok(None);
+                };
+                source
+                    .stream
+                    .options
+                    .insert("schema".to_owned(), schema_of(&columns).map_err(Error::Refused)?);
+            }
+            source.schema = Schema::parse([&*source.stream.options["schema"]])
+                .map_err(|cause| source.unusable(&cause))?
+                .into();
+        }
+        source.stream.options.insert("format".to_owned(), source.format.name().to_owned());
+        source.columns =
+            as_columns(&source.schema.columns().map_err(|cause| source.unusable(&cause))?);
+        Ok(Some(source))
+    }
+
+    /// Takes the latest schema of its subject, or the last of those that its definition names.
+    async fn ask_registry(&mut self, declared: Option<Format>) -> Result<()> {
+        let (Origin::Kafka(address, _), options) = (&*self.origin, &self.stream.options) else {
+            return Ok(());
+        };
+        let schemas = match options.contains_key("registry") || address.connection.is_empty() {
+            true => Schemas::own(&self.home),
+            false => Schemas::of(&self.home, &address.connection(&self.home).await?)?,
+        };
+        let subject =
+            options.get("subject").cloned().unwrap_or_else(|| format!("{}-value", address.topic));
+        let ids = match options.get("schema_ids") {
+            Some(ids) => ids.split(',').filter_map(|id| id.trim().parse().ok()).collect(),
+            None => schemas.subject(&subject).await?.ids(),
+        };
+        let Some(&id) = ids.last() else { return Ok(()) };
+        let latest = schemas
+            .find(SchemaId::Number(id))
+            .await?
+            .ok_or_else(|| self.unusable(&format!("{id} is not in the registry")))?;
+        self.is_registered = true;
+        match (&*latest.body.kind, declared) {
+            ("AVRO", None | Some(Format::Avro)) => {
+                self.schema = schemas
+                    .avro(&latest.body)
+                    .await?
+                    .map_err(|cause| self.unusable(&cause))?
+                    .into();
+                self.stream.options.insert(
+                    "schema_ids".to_owned(),
+                    Vec::from_iter(ids.iter().map(u32::to_string)).join(","),
+                );
+                (self.format, self.registered) = (Format::Avro, Some((schemas, ids)));
+            }
+            ("JSON", None | Some(Format::Json)) => {
+                let columns = columns_of_json_schema(
+                    &serde_json::from_str(&latest.body.schema).unwrap_or_default(),
+                );
+                if !columns.is_empty() {
+                    self.stream
+                        .options
+                        .insert("schema".to_owned(), schema_of(&columns).map_err(Error::Refused)?);
+                }
+            }
+            (_, Some(Format::Json)) => self.is_registered = false,
+            (kind, _) => {
+                return Err(self.unusable(&format!("it is {kind}, and only AVRO and JSON are read")));
+            }
+        }
+        Ok(())
+    }
+
+    async fn inferred(&self) -> Result<Option<Fields>> {
+        if let Origin::Kafka(..) = *self.origin
+            && self.format == Format::Avro
+        {
+            return Ok(None);
+        }
+        let partitions = self.partitions().await?;
+        if partitions.iter().any(|partition| partition.file.is_some()) {
+            match self.home.columns(&self.stream.url, self.format.name()).await {
+                // A line may be malformed, or half written.
+                Err(Error::Text(_)) if self.format == Format::Json => {}
+                columns => return Ok(Some(columns?.fields().clone())),
+            }
+        }
+        let (each, mut stretches) =
+            (SAMPLE_RECORDS / partitions.len().max(1) as u64 + 1, Vec::new());
+        for partition in partitions {
+            let offsets = match self.topic().await? {
+                Some(topic) => topic
+                    .offsets(partition.number)
+                    .await
+                    .map(|all| all.start.max(all.end.saturating_sub(each))..all.end)?,
+                None => 0..each,
+            };
+            stretches.push(Stretch { partition, offsets, mark: None });
+        }
+        let raw = Fields::from([Arc::new(Field::new("", DataType::Binary, true))]);
+        let (mut reader, mut sample) =
+            (self.reader_with(Decoder::Raw, raw, stretches, false).await?, Vec::new());
+        while sample.len() < SAMPLE_BYTES
+            && let Some(found) = reader.chunks.recv().await
+        {
+            let (chunk, _) = found?;
+            for object in chunk
+                .rows
+                .column(0)
+                .as_binary::<i32>()
+                .iter()
+                .flatten()
+                .filter(|bytes| is_whole_json(bytes))
+            {
+                sample.extend(object.iter().chain(b"\n"));
+            }
+        }
+        Ok(if sample.is_empty() { None } else { Some(columns_in_json(&sample)?) })
+    }
+
+    fn unusable(&self, cause: &str) -> Error {
+        Error::Refused(format!(
+            "the schema of {} cannot be used: {cause}",
+            self.stream.url.trim_start_matches("file://")
+        ))
+    }
+}
+
+/// Text is as the lake has it, and a field gives way to the hidden column with its name.
+fn as_columns(fields: &Fields) -> Fields {
+    let each = fields.iter().map(|field| {
+        let kind = if *field.data_type() == DataType::Utf8 {
+            DataType::Utf8View
+        } else {
+            field.data_type().clone()
+        };
+        Field::new(
+            format!("{}{}", field.name(), if HIDDEN.contains(&&**field.name()) { "_" } else { "" }),
+            kind,
+            true,
+        )
+    });
+    each.collect()
+}
