@@ -1,5 +1,6 @@
 //! `propnet serve`: stream queries, the schema registry, and the home's store for remote clients and peers.
 
+use std::fs::File;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::{future, io};
@@ -7,6 +8,7 @@ use std::{future, io};
 use axum::Json;
 use axum::routing::get;
 use clap::{Args, ValueEnum};
+use futures::future::OptionFuture;
 use propnet::kv::Replica;
 use propnet::net::{Config, Grants, Host};
 use propnet_sql::Engine;
@@ -82,9 +84,14 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<(), Failure> {
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     let streams = arguments.webhook.iter().fold(Streams::default(), Streams::webhook);
     let engine = Workbench::open(home, Format::Table, streams.clone()).await?.engine;
-    let store = Replica::open(kv::folder(home))?;
-    let host = config.map(|config| Host::start(store.network(), &config)).transpose()?;
-    host.iter().for_each(|host| store.serve(host));
+    // Further servers on one home only share its queries, and answer as its registry.
+    let first = File::create(home.folder.join("serve.lock")).map_err(Failure::Start)?;
+    let hosts_store = first.try_lock().is_ok() || config.is_some();
+    let store = hosts_store.then(|| Replica::open(kv::folder(home))).transpose()?;
+    let mut host = None;
+    if let Some((store, config)) = store.as_ref().zip(config) {
+        store.serve(host.insert(Host::start(store.network(), &config)?));
+    }
 
     let address = listener.local_addr().map_err(unusable)?;
     let answer = async {
@@ -93,7 +100,9 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<(), Failure> {
                 eprintln!("{} takes clients and peers on {}", host.name(), host.address());
             }
             None => {
-                eprintln!("no clients or peers are taken, since there is no --config or host.toml");
+                eprintln!(
+                    "the key-value store takes no remote clients, since there is no --config or host.toml"
+                );
             }
         }
         eprintln!("ready on http://{address}");
@@ -110,7 +119,7 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<(), Failure> {
         failure = answer => failure.map_err(unusable),
         () = print_notices(host.as_ref()) => Ok(()),
         () = streams.serve(&engine) => Ok(()),
-        () = kv::follow_rulings(home, &store) => Ok(()),
+        Some(()) = OptionFuture::from(store.as_ref().map(|store| kv::follow_rulings(home, store))) => Ok(()),
     };
     if let Some(host) = host {
         host.stop().await?;

@@ -131,7 +131,7 @@ fn confluents_client_gets_the_same_answers_alone_and_through_a_proxy() {
         "users": ["a b/c", "other"], "no subject": 40401, "no version": 40402, "no schema": 40403, "not registered": 40403,
         "level": "BACKWARD", "set level": { "compatibility": "NONE" }, "set no level": 42203, "register unchecked": 3,
         "delete version": 3, "with deleted": [1, 2, 3], "delete subject": [1], "subjects left": ["a b/c"], "associations": [],
-        "read back": [{ "id": 0, "part": { "id": 7 } }, { "id": 1, "part": { "id": 7 } }],
+        "read back": [{ "id": 0, "part": { "id": 2_000_000_000 } }, { "id": 1, "part": { "id": 2_000_000_000 } }],
     });
     for topic in ["alone", "proxied"] {
         let [folder, theirs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
@@ -157,7 +157,10 @@ fn confluents_client_gets_the_same_answers_alone_and_through_a_proxy() {
         );
         assert_eq!(rows(&theirs, "SHOW STREAMS").is_empty(), upstream.is_none());
         drop(upstream);
-        assert_eq!(rows(&folder, &format!("SELECT id, part['id'] FROM raw_{topic}")), "0,7 1,7");
+        assert_eq!(
+            rows(&folder, &format!("SELECT id, part['id'] FROM raw_{topic}")),
+            "0,2000000000 1,2000000000"
+        );
     }
 }
 

@@ -220,7 +220,7 @@ fn times(micros: impl IntoIterator<Item = Option<u64>>) -> ArrayRef {
 }
 
 /// A type as `CREATE TABLE` takes it, where there is a word for it.
-pub(crate) fn type_name(kind: &DataType) -> String {
+pub fn type_name(kind: &DataType) -> String {
     let word = match kind {
         DataType::Boolean => "BOOLEAN",
         DataType::Int8 => "TINYINT",

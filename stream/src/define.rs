@@ -87,6 +87,11 @@ pub(crate) async fn import(home: &Home, connection: &str) -> Result<String> {
             outcome => count += outcome.map(|_| 1)?,
         }
     }
+    if count == 0 {
+        home.warn(&format!(
+            "the registry of {connection} has no topic that is not a stream already"
+        ));
+    }
     Ok(format!("imported {count} {}", if count == 1 { "stream" } else { "streams" }))
 }
 

@@ -30,7 +30,7 @@ pub fn read(writer: &str, reader: &str, bytes: &[u8]) {
         Vec::from_iter(columns.iter().map(|column| &**column.name())),
     );
     if let Some((header, line)) = text.split_once('\n')
-        && let Some(mut csv) = Csv::under(header, &names, &names)
+        && let Some(mut csv) = Csv::under(header, bytes, &names, &names)
     {
         csv.length_of(line.as_bytes());
         add(&mut |row| csv.read(line, row));

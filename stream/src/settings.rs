@@ -18,6 +18,18 @@ pub(crate) const RUNNING: [&str; 6] =
 const OF_QUERIES: [&str; 2] = ["lineage", "key"];
 /// Those that only a stream has.
 const OF_STREAMS: [&str; 6] = ["format", "category", "subject", "registry", "schema", "schema_ids"];
+/// Those that say how files of text are written, as for a table over them.
+pub(crate) const OF_TEXT: [&str; 9] = [
+    "delimiter",
+    "quote",
+    "header",
+    "skip",
+    "short_rows",
+    "encoding",
+    "decimal",
+    "date_format",
+    "null",
+];
 
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 const HISTORY: Duration = Duration::from_secs(600);
@@ -88,7 +100,12 @@ impl Format {
 
 impl Settings {
     pub fn of_stream(options: &Options) -> Result<Self> {
-        Self::of(options, &OF_STREAMS)
+        for (key, value) in options.iter().filter(|(key, _)| OF_TEXT.contains(&&***key)) {
+            propnet_files::table::Options::default()
+                .set(key, value)
+                .map_err(|error| Error::Refused(error.to_string()))?;
+        }
+        Self::of(options, &[&OF_STREAMS[..], &OF_TEXT].concat())
     }
 
     /// Those of a query that has its `own` options.
@@ -96,7 +113,7 @@ impl Settings {
         Self::of(own, &OF_QUERIES)?;
         Self::of(
             &stream.iter().chain(own).map(|(key, value)| (key.clone(), value.clone())).collect(),
-            &[&OF_STREAMS[..], &OF_QUERIES].concat(),
+            &[&OF_STREAMS[..], &OF_TEXT, &OF_QUERIES].concat(),
         )
     }
 

@@ -43,7 +43,9 @@ pub(crate) fn parse(reader: &mut Reader) -> Result<Option<Statement>> {
             Statement::DropQuery { if_exists: reader.eat("if exists"), name: reader.target()? }
         }
         () if reader.eat("stop query") => Statement::Stop(reader.target()?),
-        () if reader.eat("resume query") => Statement::Resume(reader.target()?),
+        () if reader.eat("resume query") || reader.eat("start query") => {
+            Statement::Resume(reader.target()?)
+        }
         () if reader.eat("import streams from") => Statement::Import(reader.target()?),
         () if reader.eat("show streams") => Statement::ShowStreams,
         () if reader.eat("show queries") => Statement::ShowQueries,

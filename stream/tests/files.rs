@@ -53,8 +53,8 @@ fn a_bad_record_is_set_aside_with_its_bytes_and_spoils_no_other() {
     assert_eq!(
         home.rows("SELECT _offset, reason FROM system.rejects WHERE _offset > 2 ORDER BY _offset"),
         [
-            "3 field n: \"2.5\" is not of the type Int32",
-            "4 field at.x: \"east\" is not of the type Float64",
+            "3 field n: \"2.5\" is not of the type INT",
+            "4 field at.x: \"east\" is not of the type DOUBLE",
             "5 it is JSON, but no object"
         ]
     );
@@ -271,4 +271,57 @@ fn without_the_rewrite_the_rows_are_the_same_and_have_no_lineage() {
             .to_string()
             .contains("has no lineage")
     );
+}
+
+#[test]
+fn numbers_and_dates_of_csv_are_read_as_the_file_writes_them() {
+    let home = Home::new();
+    home.append("s.csv", "zip;price;day\n8001;1,5;14/03/2024\n8002;1.300;01/02/2024\n")
+        .run("CREATE STREAM s LOCATION '$DIR/s.csv'");
+    home.append("s.csv", "01234;2;01/02/2024\n")
+        .run("SELECT * FROM s EMIT INTO t")
+        .warned("rejected 1 of its records");
+    assert_eq!(home.all("t"), "8001 1.5 2024-03-14, 8002 1300.0 2024-02-01");
+    home.append("j.jsonl", "{\"day\": \"14/03/2024\"}\n")
+        .run("CREATE STREAM j LOCATION '$DIR/j.jsonl'");
+    assert_eq!(home.all("j"), "14/03/2024");
+}
+
+#[test]
+fn a_file_that_is_read_whole_takes_options_and_has_its_misfits_rejected_one_by_one() {
+    let home = Home::new();
+    home.append("in/a.csv", "1,a\n2.5,b\n3,c\n");
+    home.run(
+        "CREATE STREAM s (n INT, name VARCHAR) USING csv LOCATION '$DIR/in' OPTIONS (header false)",
+    )
+    .run(LAND);
+    assert_eq!([home.all("t"), home.one("SELECT _offset FROM system.rejects")], ["1, 3", "2"]);
+}
+
+#[test]
+fn a_file_that_is_read_whole_and_changes_in_its_middle_is_noticed() {
+    let home = declared("n INT", "json", "s.json");
+    let array = |more: &str| {
+        format!(
+            "[\n{}{more}{{\"n\": -1}}]",
+            String::from_iter((0..900).map(|n| format!("{{\"n\": {n}}},\n")))
+        )
+    };
+    home.append("s.json", array("")).run(LAND);
+    fs::write(home.path("s.json"), array("{\"n\": -2},\n")).unwrap();
+    home.fails(LAND, "was replaced or rewritten");
+}
+
+#[test]
+fn a_writer_that_pauses_within_a_line_costs_no_other_line() {
+    let home = declared("n INT", "json", "s.jsonl");
+    home.append("s.jsonl", "{\"n\": 1}\n{\"n\":").run(LAND).warned("has no end");
+    assert_eq!(home.append("s.jsonl", " 2}\n").run(LAND).all("t"), "1, 2");
+    let home = declared("n INT", "csv", "s.csv");
+    home.append("s.csv", "n\n1\n2")
+        .run(LAND)
+        .append("s.csv", "0\n3\n")
+        .run(LAND)
+        .warned("$DIR/s.csv:3 has grown");
+    assert_eq!(home.all("t"), "1, 2, 3");
 }

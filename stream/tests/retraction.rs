@@ -153,3 +153,32 @@ fn a_purge_leaves_the_value_in_no_file_of_the_table_or_of_the_rejects() {
     home.append("s.jsonl", "{\"name\": \"unique-marker\"}\n{\"name\": \"later\"}\n").run(land);
     assert_eq!((home.all("t"), files_with_it()), ("kept, later".to_owned(), 0));
 }
+
+#[test]
+fn a_condition_means_the_same_whatever_type_a_column_was_landed_in() {
+    let home = with_readings(&[(1, 9), (2, 60)]);
+    home.run("CREATE TABLE t (temp VARCHAR); SELECT temp FROM s EMIT INTO t");
+    assert_eq!(home.impact("s", "temp > '50'"), "t:1");
+    fs::remove_file(home.path("s.jsonl")).unwrap();
+    assert_eq!(home.impact("s", "temp > '50'"), "t:1");
+}
+
+#[test]
+fn a_standing_retraction_takes_just_what_meets_its_condition_whatever_else_comes() {
+    let (home, land) = (Home::new(), "SELECT a FROM s EMIT INTO t");
+    home.append("s.jsonl", "{\"a\": 1}\n")
+        .run("CREATE STREAM s (a INT, b VARCHAR, c INT) USING json LOCATION '$DIR/s.jsonl'")
+        .run(land);
+    for condition in ["CAST(b AS INT) > 4", "c = 5", "_offset = 6"] {
+        whole(home.apply(home.retraction("s", condition).standing()));
+    }
+    let lines = [
+        r#"{"a": 2, "b": "5"}"#,
+        r#"{"a": 3, "b": "x"}"#,
+        r#"{"a": 4, "c": "x"}"#,
+        r#"{"a": 5, "c": 5}"#,
+        "bad\n",
+    ];
+    home.append("s.jsonl", lines.join("\n")).run(land).warned("fails on some records");
+    assert_eq!([home.all("t"), home.all("system.rejects")], ["1, 3, 4", ""]);
+}

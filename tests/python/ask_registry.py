@@ -17,6 +17,8 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 ID = {"name": "id", "type": "int"}
+# The client reads no record of under six bytes.
+LONG = 2_000_000_000
 NOTE = {"name": "note", "type": "string", "default": ""}
 
 
@@ -58,7 +60,7 @@ def manage(url: str) -> dict[str, object]:
         "with deleted": lambda c: c.get_versions(subject, deleted=True),
         "delete subject": lambda c: c.delete_subject("other"),
         "subjects left": lambda c: c.get_subjects(),
-        "associations": lambda c: c.get_associations_by_resource_name("items"),
+        "associations": lambda c: c.get_associations_by_resource_name("items", "-"),
     }
     answers: dict[str, object] = {}
     for name, call in calls.items():
@@ -78,7 +80,9 @@ def produce(url: str, brokers: str, topic: str) -> list[object]:
     read_back = []
     for number, conf in enumerate([{}, {"schema.id.serializer": header_schema_id_serializer}]):
         context = SerializationContext(topic, MessageField.VALUE, [])
-        value = AvroSerializer(client, schema, conf=conf)({"id": number, "part": {"id": 7}}, context)
+        value = AvroSerializer(client, schema, conf=conf)(
+            {"id": number, "part": {"id": LONG}}, context
+        )
         producer.produce(topic, value, headers=context.headers)
         read_back.append(AvroDeserializer(SchemaRegistryClient({"url": url}))(value, context))
     producer.flush(30)

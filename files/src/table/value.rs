@@ -64,6 +64,23 @@ impl Value<'_> {
     }
 }
 
+impl Column {
+    /// A number or a time that is written as this column's are, in plain digits or as in ISO 8601.
+    pub fn plain(&self, text: &str) -> Option<String> {
+        let moment = || moment(text, None, Some(self.order));
+        match self.kind {
+            Kind::Integer | Kind::Float | Kind::Decimal { .. } => {
+                number::plain(text, self.mark).map(|plain| plain.to_string())
+            }
+            Kind::Date => {
+                moment().filter(|read| read.time.is_none()).map(|read| read.date.to_string())
+            }
+            Kind::Timestamp { .. } => Some(moment()?.timestamp()?.to_string()),
+            _ => None,
+        }
+    }
+}
+
 pub(super) fn is_missing_word(text: &str) -> bool {
     is_missing(text) || text.eq_ignore_ascii_case("nan")
 }

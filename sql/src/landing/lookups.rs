@@ -92,7 +92,9 @@ impl Landing {
         for edition in
             self.editions.iter().filter(|edition| matches!(edition.content, Content::Bytes { .. }))
         {
-            session.engine.find_again(edition).await.map_err(|_| Error::CONFLICT)?;
+            session.engine.find_again(edition).await.map_err(|error| {
+                if let Error::Refused(_) = error { Error::CONFLICT } else { error }
+            })?;
         }
         Ok(())
     }

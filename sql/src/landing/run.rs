@@ -91,11 +91,7 @@ impl Landing {
         let mut session = self.session.clone().quiet();
         session.micros = now();
         let input = self.feed.1.holding(batches.iter().cloned());
-        let ruled = if self.has_columns {
-            self.rulings.newly_ruled(&session, &input).await?
-        } else {
-            Vec::new()
-        };
+        let ruled = self.rulings.newly_ruled(&session, &input, self.has_columns).await?;
         let all = Extent::all_of(&extents);
         let retracted =
             &ruled.iter().fold(self.rulings.records(None), |all, (_, own)| &all | own) & &all;
@@ -112,9 +108,10 @@ impl Landing {
         let mut outcome = self
             .write(&session, input.clone().without(&dropped), &spaces, pen.clone(), outlet)
             .await;
-        // One may have been retracted because no row can be made of it.
+        // It may have been retracted because no row can be made of it.
         if matches!(outcome, Err(Error::Query(_) | Error::Lake(propnet_lake::Error::Refused(_))))
             && dropped != retracted
+            && batches.iter().map(RecordBatch::num_rows).sum::<usize>() == 1
         {
             dropped.clone_from(&retracted);
             outcome = self.write(&session, input.without(&dropped), &spaces, pen, outlet).await;

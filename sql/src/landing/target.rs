@@ -10,7 +10,7 @@ use propnet_provenance::bulk::{Manner, Run, Write};
 use crate::Engine;
 use crate::dialect::Action;
 use crate::error::{Error, Result};
-use crate::lineage::Step;
+use crate::lineage::{Step, Steps};
 use crate::part::{Home, OFFSET, PARTITION};
 use crate::relation::Relation;
 use crate::session::Session;
@@ -26,6 +26,15 @@ pub(crate) fn is_receipts(table: &Table) -> bool {
 }
 
 impl Home {
+    /// Whether a query has ever landed the stream with this URL in a table.
+    pub async fn has_landed(&self, table: u64, stream: &str) -> Result<bool> {
+        let space = space_of(table)?;
+        let steps = Steps::upstream(&self.0, space).await?.steps;
+        Ok(steps.iter().any(|step| {
+            step.write.space == space && step.landed.is_some() && step.datasets.contains(stream)
+        }))
+    }
+
     /// The table with a name, at a path, or for a topic's receipts. It is made with these properties
     /// if it is missing, and is given those of the columns that it lacks.
     pub async fn target(
@@ -100,9 +109,10 @@ async fn found_or_made(session: Session, name: &str, definition: &Definition) ->
 impl Engine {
     pub(super) async fn table_to_land_in(&self, id: u64) -> Result<Table> {
         match self.lake().table_by_id(id).await? {
-            Some(table) if table.is_dropped() => {
-                Err(Error::refused(format!("the table {} has been dropped", table.name())))
-            }
+            Some(table) if table.is_dropped() => Err(Error::refused(format!(
+                "the table {} has been dropped; CREATE OR REPLACE QUERY makes it anew",
+                table.name()
+            ))),
             Some(table) if table.is_changed_by_others() => Err(self.adopt(&table).await),
             table => table.ok_or_else(|| {
                 Error::refused(format!("the catalog has lost the table with the id {id}"))

@@ -11,7 +11,7 @@ use arrow::array::{
 };
 use arrow::datatypes::{Schema, UInt64Type};
 use futures::TryStreamExt;
-use propnet_lake::Table;
+use propnet_lake::{Table, assign};
 use propnet_provenance::bulk::{Records, Shelf, Space};
 
 use super::Step;
@@ -21,11 +21,20 @@ use crate::error::{Error, Result};
 use crate::landing::Times;
 use crate::part::{Extent, HIDDEN, Log, OFFSET, PARTITION, TIMESTAMP};
 use crate::session::Session;
+use crate::show::type_name;
 use crate::source::{Content, Input, ROW};
 use crate::trace::{Origin, Use};
 
 /// How many records a condition is tried on at once.
 const PIECE: usize = 1 << 18;
+
+/// What a condition says of some records.
+pub(super) struct Verdict {
+    pub matched: Records,
+    pub tried: Records,
+    /// Whether that rests on the rows that were made of them, and not just on their positions.
+    pub is_by_rows: bool,
+}
 
 /// One condition on the remnants of one step.
 struct Trial<'a> {
@@ -84,7 +93,7 @@ impl Session {
         log: &Arc<dyn Log>,
         read: &Records,
         predicate: &str,
-    ) -> Result<Option<(Records, Records)>> {
+    ) -> Result<Option<Verdict>> {
         let (url, names) = (&*log.stream().url, columns_in(predicate)?);
         let Some(table) = self.engine.lake().table_by_id(step.write.space.number()).await? else {
             return Ok(None);
@@ -109,12 +118,18 @@ impl Session {
         copies.retain(|column, _| names.contains(*column));
         let outcome = match copies.is_empty() {
             true => trial.on_positions(read).await,
-            false => trial.on_rows(step, &table, &copies).await,
+            false => trial.on_rows(step, &table, &copies, &log.schema()).await,
         };
         match outcome {
             // The condition has another column, or one has been vacuumed away.
             Err(Error::Query(_) | Error::Lake(propnet_lake::Error::Refused(_))) => Ok(None),
-            outcome => outcome.map(|()| Some((trial.matched, trial.tried))),
+            outcome => outcome.map(|()| {
+                Some(Verdict {
+                    matched: trial.matched,
+                    tried: trial.tried,
+                    is_by_rows: !copies.is_empty(),
+                })
+            }),
         }
     }
 }
@@ -136,6 +151,7 @@ impl Trial<'_> {
         step: &Step,
         table: &Table,
         copies: &BTreeMap<&str, usize>,
+        stream: &Schema,
     ) -> Result<()> {
         let (space, runs) = (step.write.space, &step.write.runs);
         let names = BTreeSet::from_iter(runs.iter().filter_map(|run| run.edges.clone()));
@@ -163,9 +179,18 @@ impl Trial<'_> {
             let parent = |row: &u64| {
                 parents.get(parents.partition_point(|(own, _)| own < row)).map_or(0, |edge| edge.1)
             };
-            let columns = copies.iter().map(|(&name, &at)| (name, Arc::clone(batch.column(at))));
+            // A condition means something else on another type, and an item is not its list.
+            let columns = copies.iter().map(|(&name, &at)| {
+                let (values, own) = (batch.column(at), batch.column(at).data_type());
+                match stream.field_with_name(name).map_or(own, |field| field.data_type()) {
+                    kind if kind.is_nested() && type_name(kind) != type_name(own) => {
+                        Err(Error::Query(String::new()))
+                    }
+                    kind => Ok((name, assign(name, values, kind)?)),
+                }
+            });
             let (columns, stamps) =
-                (Vec::from_iter(columns), Vec::from_iter(rows.values().iter().map(parent)));
+                (columns.collect::<Result<_>>()?, Vec::from_iter(rows.values().iter().map(parent)));
             self.add(columns, stamps).await?;
         }
         self.flush().await

@@ -13,8 +13,9 @@ use super::select::{Found, Named};
 use super::{Rulings, Steps};
 use crate::Engine;
 use crate::bind::Binding;
+use crate::dialect::columns_in;
 use crate::error::{Error, Result};
-use crate::part::{Extent, Home, Log, Stream};
+use crate::part::{Extent, HIDDEN, Home, Log, Stream};
 use crate::session::Session;
 use crate::source::{Bounds, Input, Source, shown};
 
@@ -104,21 +105,54 @@ impl Session {
             Err(error @ Error::Query(_)) => (misfit, extents) = (Some(error), Vec::new()),
             records => found.records = records?,
         }
-        let mut seen = Records::default();
+        let (mut seen, mut by_rows) = (Records::default(), Records::default());
         for (step, read) in readers {
             found.unseen |= &read;
-            if let Some((matched, tried)) =
-                self.matching_remnants(step, log, &read, predicate).await?
-            {
+            if let Some(verdict) = self.matching_remnants(step, log, &read, predicate).await? {
                 misfit = None;
-                found.records |= &matched;
-                seen |= &tried;
+                *(if verdict.is_by_rows { &mut by_rows } else { &mut found.records }) |=
+                    &verdict.matched;
+                seen |= &verdict.tried;
             }
         }
         found.unseen -= &seen;
-        extents.retain(|extent| extent.records().meets(&found.unseen));
-        found.unseen -= &log.present(&extents).await?;
+        // Of a record that is still there, the stream's own word counts.
+        let open = &(&by_rows - &found.records) | &found.unseen;
+        extents.retain(|extent| extent.records().meets(&open));
+        let present = log.present(&extents).await?;
+        found.unseen -= &present;
+        found.records |= &(&by_rows - &present);
         misfit.map_or(Ok(found), Err)
+    }
+
+    /// As [`matching`](Self::matching), but that among rows in memory, one on which the condition fails
+    /// does not meet it, and spoils no other.
+    async fn matching_each(
+        &self,
+        input: &Input,
+        predicate: Option<&str>,
+        id: &str,
+    ) -> Result<Records> {
+        let (mut open, mut found, mut failure) = (vec![input.clone()], Records::default(), None);
+        while let Some(part) = open.pop() {
+            match (self.matching(&part, predicate).await, part.halves()) {
+                (Err(error @ Error::Query(_)), Some(halves)) => {
+                    if failure.replace(error).is_none() {
+                        // With no rows, it fails only if it does not fit the columns.
+                        self.matching(&input.holding([]), predicate).await?;
+                    }
+                    open.extend(halves);
+                }
+                (records, _) => found |= &records?,
+            }
+        }
+        // The cause is left out, since it may have a value that is purged.
+        failure.inspect(|_| {
+            self.engine.warn(&format!(
+                "the condition of retraction {id} fails on some records, which it lets in"
+            ))
+        });
+        Ok(found)
     }
 
     /// The streams that have a name or have been read, by URL.
@@ -148,10 +182,12 @@ impl Rulings {
     }
 
     /// The records of a stream that each standing retraction takes back, and is not yet known to.
+    /// Without the stream's columns, only conditions on their positions are tried.
     pub async fn newly_ruled(
         &self,
         session: &Session,
         input: &Input,
+        has_columns: bool,
     ) -> Result<Vec<(String, Records)>> {
         let mut ruled = Vec::new();
         for ruling in self
@@ -159,7 +195,14 @@ impl Rulings {
             .iter()
             .filter(|ruling| ruling.standing && ruling.subject.reaches(&input.dataset))
         {
-            let outcome = session.matching(input, ruling.predicate.as_deref()).await;
+            let predicate = ruling.predicate.as_deref();
+            let names = predicate.map(columns_in).transpose()?.unwrap_or_default();
+            if !has_columns
+                && names.iter().any(|name| name != "_record" && !HIDDEN.contains(&&**name))
+            {
+                continue;
+            }
+            let outcome = session.matching_each(input, predicate, &ruling.id).await;
             let mut records =
                 ruling.checked(session, shown(&input.dataset), outcome)?.unwrap_or_default();
             if let Subject::Source(source) = &ruling.subject {
@@ -181,7 +224,7 @@ impl Rulings {
         async move {
             let (engine, input) =
                 (&session.engine, Input::of_log(session, log, Some(Bounds::all(extents.to_vec()))));
-            let ruled = &self.newly_ruled(session, &input).await?;
+            let ruled = &self.newly_ruled(session, &input, true).await?;
             if !ruled.is_empty() {
                 engine
                     .persist(|_| async {

@@ -123,13 +123,23 @@ impl Home {
     }
 
     /// The columns that `SELECT` would find in some files.
-    pub async fn columns(&self, url: &str, format: &str) -> Result<SchemaRef> {
-        Ok(self.whole(url, format).await?.schema())
+    pub async fn columns(
+        &self,
+        url: &str,
+        format: &str,
+        options: BTreeMap<String, String>,
+    ) -> Result<SchemaRef> {
+        Ok(self.whole(url, format, options).await?.schema())
     }
 
     /// The rows of a file in their order, with each one's number in a last column.
-    pub async fn numbered_rows(&self, file: &Location, format: &str) -> Result<Output> {
-        let input = self.whole(file.url(), format).await?;
+    pub async fn numbered_rows(
+        &self,
+        file: &Location,
+        format: &str,
+        options: BTreeMap<String, String>,
+    ) -> Result<Output> {
+        let input = self.whole(file.url(), format, options).await?;
         self.0
             .session()
             .await?
@@ -137,11 +147,17 @@ impl Home {
             .await
     }
 
-    async fn whole(&self, url: &str, format: &str) -> Result<Input> {
-        let rows = Opened::new(&self.0.session().await?, &source(url, Some(format)))
-            .await?
-            .plain()
-            .await?;
+    async fn whole(
+        &self,
+        url: &str,
+        format: &str,
+        options: BTreeMap<String, String>,
+    ) -> Result<Input> {
+        let rows =
+            Opened::new(&self.0.session().await?, &Source { options, ..source(url, Some(format)) })
+                .await?
+                .plain()
+                .await?;
         rows.downcast_ref::<Input>()
             .cloned()
             .ok_or_else(|| Error::refused(format!("{url} has no files")))

@@ -17,6 +17,7 @@ pub use crate::connection::{Connection, Kind};
 pub use crate::dialect::{ColumnDefinition, Existing, Reader, normal_form};
 use crate::error::Result;
 pub use crate::landing::{Feed, Fired, Landing, Order, Outlet, Shape, Yield};
+pub use crate::show::type_name;
 pub use crate::source::ROW;
 
 /// What an engine can be [given](crate::Options::with).

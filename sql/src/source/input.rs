@@ -90,6 +90,25 @@ impl Input {
         Self { rows: Rows::Held(batches.into_iter().collect()), ..self.clone() }
     }
 
+    /// Its rows in two parts, or in none if it has no more than one. There is no answer unless they are in memory.
+    pub fn halves(&self) -> Option<Vec<Self>> {
+        let Rows::Held(batches) = &self.rows else { return None };
+        Some(match &batches[..] {
+            [one] if one.num_rows() > 1 => {
+                let half = one.num_rows() / 2;
+                vec![
+                    self.holding([one.slice(0, half)]),
+                    self.holding([one.slice(half, one.num_rows() - half)]),
+                ]
+            }
+            [] | [_] => Vec::new(),
+            several => several
+                .chunks(several.len().div_ceil(2))
+                .map(|half| self.holding(half.to_vec()))
+                .collect(),
+        })
+    }
+
     /// What a plan's scan reads, unless that is a function or a system table.
     pub fn scanned_by(scan: &TableScan) -> Option<Self> {
         source_as_provider(&scan.source).ok()?.downcast_ref::<Self>().cloned()

@@ -12,12 +12,16 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, DecimalType, Field, FieldRef, TimeUnit};
 use arrow::error::ArrowError;
-use propnet_sql::part::HIDDEN;
+use propnet_sql::part::{HIDDEN, type_name};
 
 use super::{Fault, Scalar};
 
+/// The key, in its field's metadata, of a column for whose sake no record is rejected.
+pub(crate) const LENIENT: &str = "propnet.lenient";
+
 pub(crate) struct Column {
     field: FieldRef,
+    is_lenient: bool,
     present: NullBufferBuilder,
     values: Values,
     /// A record's fields, a list's items, or a map's keys and values.
@@ -38,6 +42,11 @@ enum Values {
 
 impl Column {
     pub fn new(field: &FieldRef) -> Self {
+        Self::within(field, false)
+    }
+
+    fn within(field: &FieldRef, is_lenient: bool) -> Self {
+        let is_lenient = is_lenient || field.metadata().contains_key(LENIENT);
         let (values, parts) = match field.data_type() {
             DataType::Float32 | DataType::Float64 => (Values::Floats(Vec::new()), &[][..]),
             DataType::Decimal128(..) => (Values::Decimals(Vec::new()), &[][..]),
@@ -55,7 +64,8 @@ impl Column {
             field: Arc::clone(field),
             present: NullBufferBuilder::new(0),
             values,
-            parts: parts.iter().map(Self::new).collect(),
+            parts: parts.iter().map(|part| Self::within(part, is_lenient)).collect(),
+            is_lenient,
         }
     }
 
@@ -112,7 +122,11 @@ impl Column {
             }
             _ => None,
         };
-        fits.map(|()| self.present.append_non_null()).ok_or_else(|| self.misfit(&value.to_string()))
+        match fits {
+            Some(()) => self.present.append_non_null(),
+            None => self.refuse(&value.to_string())?,
+        }
+        Ok(())
     }
 
     /// Adds a record, a list or a map, whose parts `fill` adds.
@@ -128,17 +142,22 @@ impl Column {
         Ok(())
     }
 
-    /// Why it cannot take the value that is written so.
-    pub fn misfit(&self, value: &str) -> Fault {
+    /// Says why it cannot take the value that is written so, or adds a null if it is [`LENIENT`].
+    pub fn refuse(&mut self, value: &str) -> Result<(), Fault> {
+        if self.is_lenient {
+            self.push_null();
+            return Ok(());
+        }
         let kind = match self.kind() {
             DataType::Timestamp(..) => {
-                "a time, as in 2026-01-31T12:00:00Z or in milliseconds since 1970".to_owned()
+                "a time, as in 2026-01-31T12:00:00Z, or milliseconds since 1970 from 1973 on"
+                    .to_owned()
             }
             DataType::Struct(_) | DataType::Map(..) => "an object".to_owned(),
             DataType::List(_) => "an array".to_owned(),
-            other => format!("of the type {other}"),
+            other => format!("of the type {}", type_name(other)),
         };
-        format!("{:?} is not {kind}", &value[..value.floor_char_boundary(60)]).into()
+        Err(format!("{:?} is not {kind}", &value[..value.floor_char_boundary(60)]).into())
     }
 
     /// Keeps only so many values.

@@ -1,6 +1,7 @@
 //! The lines of a CSV file that has a header.
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder, Terminator};
+use propnet_files::table::{self, Survey};
 
 use super::{Column, Fault, Scalar};
 
@@ -10,8 +11,8 @@ const MISSING: [&str; 6] = ["NA", "N/A", "#N/A", "NULL", "\\N", "-"];
 
 pub(crate) struct Csv {
     reader: Reader,
-    /// Where fields are parted by semicolons, the comma is the decimal mark.
-    has_decimal_comma: bool,
+    /// How the file writes the numbers or times of each column, where its start shows that.
+    notations: Vec<Option<table::Column>>,
     /// How many fields a line has, and which of them goes to each column.
     width: usize,
     sources: Vec<Option<usize>>,
@@ -21,15 +22,15 @@ pub(crate) struct Csv {
 }
 
 impl Csv {
-    /// A reader of the `wanted` columns from lines under this header, unless it has none of `all`.
-    pub fn under(header: &str, all: &[&str], wanted: &[&str]) -> Option<Self> {
+    /// A reader of the `wanted` columns from lines under this header, unless it has none of `all`. `start`
+    /// is the file's first lines.
+    pub fn under(header: &str, start: &[u8], all: &[&str], wanted: &[&str]) -> Option<Self> {
         let count = |separator: &&u8| header.bytes().filter(|byte| byte == *separator).count();
         let separator = *SEPARATORS.iter().rev().max_by_key(count)?;
         let reader =
             ReaderBuilder::new().delimiter(separator).terminator(Terminator::Any(b'\n')).build();
-        let (sources, fields, ends) = Default::default();
-        let mut csv =
-            Self { reader, has_decimal_comma: separator == b';', width: 0, sources, fields, ends };
+        let (notations, sources, fields, ends) = Default::default();
+        let mut csv = Self { reader, notations, width: 0, sources, fields, ends };
         csv.split(header.as_bytes(), true);
         let names = Vec::from_iter((0..csv.ends.len()).map(|at| csv.field(at).trim().to_owned()));
         let source = |column: &&str| {
@@ -39,7 +40,20 @@ impl Csv {
                 .or_else(|| names.iter().position(|name| name.eq_ignore_ascii_case(column)))
         };
         (csv.width, csv.sources) = (names.len(), wanted.iter().map(source).collect());
+        let mut options = table::Options::default();
+        options.set("short_rows", "skip").ok()?;
+        let survey = Survey::of("", table::Format::Csv, &options, || Ok(start)).ok();
+        let surveyed = table::Column::all_of(&survey);
+        let notation = |source: &Option<usize>| {
+            surveyed.iter().find(|own| Some(&own.name) == source.map(|at| &names[at])).cloned()
+        };
+        csv.notations = csv.sources.iter().map(notation).collect();
         all.iter().any(|column| source(column).is_some()).then_some(csv)
+    }
+
+    /// The positions of the columns that the header lacks.
+    pub fn missing(&self) -> impl Iterator<Item = usize> {
+        (0..self.sources.len()).filter(|&at| self.sources[at].is_none())
     }
 
     /// The length of the record that some bytes start with, if its line ends in them.
@@ -61,26 +75,13 @@ impl Csv {
             .into());
         }
         row.push_parts(|parts| {
-            parts.iter_mut().zip(&self.sources).try_for_each(|(part, source)| {
-                self.push(source.map_or("", |at| self.field(at)), part)
-                    .map_err(|fault| fault.within(part))
-            })
+            parts.iter_mut().zip(&self.sources).zip(&self.notations).try_for_each(
+                |((part, source), notation)| {
+                    push(source.map_or("", |at| self.field(at)), notation.as_ref(), part)
+                        .map_err(|fault| fault.within(part))
+                },
+            )
         })
-    }
-
-    fn push(&self, text: &str, column: &mut Column) -> Result<(), Fault> {
-        let text = if column.kind().is_string() { text } else { text.trim() };
-        match column.kind() {
-            _ if text.is_empty() => column.push(Scalar::Null),
-            kind if kind.is_string() => column.push(Scalar::Text(text)),
-            _ if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) => {
-                column.push(Scalar::Null)
-            }
-            kind if kind.is_numeric() && self.has_decimal_comma => {
-                column.push(Scalar::Text(&text.replace(',', ".")))
-            }
-            _ => column.push(Scalar::Text(text)),
-        }
     }
 
     fn field(&self, at: usize) -> &str {
@@ -109,5 +110,21 @@ impl Csv {
         };
         self.ends.truncate(count);
         length
+    }
+}
+
+fn push(text: &str, notation: Option<&table::Column>, column: &mut Column) -> Result<(), Fault> {
+    let text = if column.kind().is_string() { text } else { text.trim() };
+    match (column.kind(), text.as_bytes()) {
+        (_, []) => column.push(Scalar::Null),
+        (kind, _) if kind.is_string() => column.push(Scalar::Text(text)),
+        _ if MISSING.iter().any(|word| word.eq_ignore_ascii_case(text)) => {
+            column.push(Scalar::Null)
+        }
+        // It is a code, which would lose its zero.
+        (kind, [b'0', b'0'..=b'9', b'0'..=b'9', ..]) if kind.is_numeric() => column.refuse(text),
+        _ => column.push(Scalar::Text(
+            notation.and_then(|own| own.plain(text)).as_deref().unwrap_or(text),
+        )),
     }
 }

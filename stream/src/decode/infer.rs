@@ -1,8 +1,10 @@
 //! The columns of a stream of JSON, from some of its records or from a JSON Schema.
 
-use arrow::datatypes::{DataType, Field, Fields, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, TimeUnit};
 use propnet_files::table::{Column, Format, Kind, Options, Survey};
 use serde_json::Value;
+
+use super::read_json;
 
 /// What a JSON Schema nests deeper than this is JSON text.
 const MAX_DEPTH: usize = 16;
@@ -75,4 +77,25 @@ fn described(root: &Value, schema: &Value, depth: usize) -> DataType {
         }
         _ => DataType::Utf8,
     }
+}
+
+/// The same columns, but for text in place of each that one of some objects does not fit. A file's
+/// survey knows more ways to write a date than a record is read with.
+pub(crate) fn fitted<'a>(columns: &Fields, objects: impl Iterator<Item = &'a [u8]>) -> Fields {
+    let empty =
+        |columns: &[FieldRef]| super::Column::new(&Field::new_struct("", columns, false).into());
+    let mut columns = columns.to_vec();
+    let mut row = empty(&columns);
+    for object in objects {
+        while let Err(fault) = read_json(object, &mut row) {
+            let at = columns
+                .iter()
+                .position(|own| fault.is_of(own.name()) && !own.data_type().is_string());
+            let Some(at) = at else { break };
+            columns[at] = Field::new(columns[at].name(), DataType::Utf8, true).into();
+            row = empty(&columns);
+        }
+        row.truncate(0);
+    }
+    columns.into()
 }

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arrow::datatypes::Fields;
 use propnet_sql::Error;
@@ -19,6 +20,8 @@ use crate::settings::Incompatible;
 
 /// Past this many schemas, all are forgotten, since garbage can name any number of them.
 const REMEMBERED: usize = 10_000;
+/// One that is not in the registry may be there after this.
+const MISSED_FOR: Duration = Duration::from_secs(1);
 
 /// The columns to read of a stream.
 #[derive(Clone)]
@@ -48,6 +51,8 @@ pub(crate) struct Avro {
     known: Vec<u32>,
     plans: HashMap<SchemaId, Arc<std::result::Result<Plan, Fault>>>,
     latest: Option<(SchemaId, Arc<std::result::Result<Plan, Fault>>)>,
+    /// Since when it remembers a schema that it cannot use.
+    missed: Option<Instant>,
     runtime: Handle,
 }
 
@@ -60,6 +65,7 @@ impl Decoder {
             known,
             plans: HashMap::new(),
             latest: None,
+            missed: None,
             runtime: Handle::current(),
         }))
     }
@@ -102,11 +108,16 @@ fn unframed(value: &[u8]) -> &[u8] {
 
 impl Avro {
     fn plan(&mut self, id: SchemaId) -> Result<&std::result::Result<Plan, Fault>> {
+        if self.missed.take_if(|since| since.elapsed() > MISSED_FOR).is_some() {
+            self.plans.retain(|_, plan| plan.is_ok());
+            self.latest = None;
+        }
         let plan = match self.latest.take() {
             Some((latest, plan)) if latest == id => plan,
             _ if let Some(plan) = self.plans.get(&id) => Arc::clone(plan),
             _ => {
                 let plan = Arc::new(self.runtime.block_on(self.planned(id))?);
+                self.missed = self.missed.or(plan.is_err().then(Instant::now));
                 if self.plans.len() >= REMEMBERED {
                     self.plans.clear();
                 }

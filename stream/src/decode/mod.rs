@@ -11,9 +11,9 @@ mod scalar;
 use std::fmt;
 
 pub(crate) use self::builder::{Builder, hidden_fields, rejects_schema};
-pub(crate) use self::column::Column;
+pub(crate) use self::column::{Column, LENIENT};
 pub(crate) use self::csv::Csv;
-pub(crate) use self::infer::{columns_in_json, columns_of_json_schema};
+pub(crate) use self::infer::{columns_in_json, columns_of_json_schema, fitted};
 pub(crate) use self::json::is_whole_json;
 use self::json::read_json;
 pub(crate) use self::message::{Decoder, Projection};
@@ -24,6 +24,11 @@ pub(crate) use self::scalar::Scalar;
 pub(crate) struct Fault(Box<(String, String)>);
 
 impl Fault {
+    /// Whether it is about the column with this name, or a part of that.
+    fn is_of(&self, column: &str) -> bool {
+        self.0.0.strip_prefix(column).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     /// The same, as it is seen from the record that has this column.
     pub fn within(mut self, column: &Column) -> Self {
         let (path, _) = &mut *self.0;

@@ -11,7 +11,7 @@ use super::position::Position;
 use super::record::{Query, State};
 use crate::Result;
 use crate::kafka::Address;
-use crate::settings::{Options, Settings, Start};
+use crate::settings::{Format, Options, Settings, Start};
 use crate::source::Source;
 
 #[derive(Debug)]
@@ -64,20 +64,10 @@ pub(super) async fn claim(home: &Home, emit: &Emit) -> Result<Stored<Query>> {
     }
     let query = written(home, emit, &target, shape?).await?;
     if before.is_none() {
-        for other in home
-            .catalog()
-            .list::<Query>("")
-            .await?
-            .into_iter()
-            .filter(|other| !other.value.is_named && other.value.is_like(&query))
-        {
-            match other.value.state {
-                State::Failed(_) if before.is_none() => before = Some(other),
-                _ => home.warn(&format!(
-                    "this is a new query, which starts anew, though {} has landed the same stream in {target}; to reword one, name it by CREATE QUERY", other.key
-                )),
-            }
-        }
+        let mut others = home.catalog().list::<Query>("").await?.into_iter();
+        before = others.find(|Stored { value: other, .. }| {
+            !other.is_named && other.is_like(&query) && matches!(other.state, State::Failed(_))
+        });
     }
     store(home, &name, query, before).await
 }
@@ -102,6 +92,10 @@ async fn target_of(home: &Home, emit: &Emit) -> Result<String> {
         None if emit.target.starts_with("system.") => {
             Err(Error::Refused("names that start with system. are propnet's own".to_owned()))
         }
+        None if Format::of_file(&emit.target).is_some() => Err(Error::Refused(format!(
+            "a query lands in a table, and not in a file; for one in a folder of that name, write './{}'",
+            emit.target
+        ))),
         None => Ok(emit.target.clone()),
     }
 }
@@ -124,8 +118,12 @@ fn name_of(query: &str, target: &str) -> String {
 /// Checks the rest, and makes the table.
 async fn written(home: &Home, emit: &Emit, target: &str, shape: Shape) -> Result<Query> {
     let (Shape { stream, columns, result }, is_topic) = (shape, target.starts_with("kafka://"));
+    let settings = Settings::of_query(&emit.options, &stream.options)?;
     let refusal = match emit.options.get("key") {
-        _ if Settings::of_query(&emit.options, &stream.options)?.is_changelog => Some(
+        _ if matches!(settings.start, Start::At(_)) && !stream.url.starts_with("kafka://") => {
+            Some("the records of files have no times; start is earliest or latest")
+        }
+        _ if settings.is_changelog => Some(
             "a stream of the category changelog cannot be landed; as timeseries, it gives a history of its changes",
         ),
         _ if stream.url == target => Some("a query cannot send to the topic that it reads"),
@@ -184,6 +182,11 @@ async fn store(
         }
         other => {
             other.inspect(|before| forget(&before.value, &mut transaction));
+            if home.has_landed(query.table, &query.stream.url).await? {
+                home.warn(&format!(
+                    "this query starts anew, though its stream has been landed in {} before; only CREATE OR REPLACE QUERY rewords one", query.target
+                ));
+            }
             for position in first_positions(home, &query).await? {
                 transaction.put(&position.key(&query.id), &position);
             }

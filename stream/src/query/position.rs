@@ -147,6 +147,10 @@ impl Positions {
             None => 0..u64::MAX,
         };
         let fresh = Position::new(partition, there.start, None);
+        // From here on, records that expire are a loss.
+        if partition.file.is_none() && !self.all.contains_key(&partition.number) {
+            self.note(&[fresh], home.catalog().commit(self.moving(&[fresh])).await?);
+        }
         let (own, _) = *self.all.entry(partition.number).or_insert((fresh, None));
         let (name, number, next) = (&partition.source, partition.number, own.next);
         let (loss, last) = match () {
@@ -180,7 +184,7 @@ impl Positions {
         };
         let Some(query) = skips else {
             return Err(Error::Refused(format!(
-                "{loss}; to go on with what is there, add OPTIONS (on_loss 'continue') after EMIT INTO …"
+                "{loss}; to read all that is there now, add OPTIONS (on_loss 'continue') after EMIT INTO …"
             )));
         };
         let moved = [Position { counts: own.counts, ..fresh }];

@@ -48,6 +48,7 @@ pub(crate) async fn run_in_foreground(
     let query = claim(home, emit).await?;
     let (name, id, must_finish) =
         (query.key.clone(), query.value.id.clone(), streams.foreground.must_finish.subscribe());
+    let before = Positions::load(home, &id).await?.counts();
     streams.foreground.has_started.send_replace(true);
     if run(streams, home, query, Some(must_finish)).await? == Ending::Superseded {
         let now = home.catalog().get::<Query>(&name).await?;
@@ -59,6 +60,11 @@ pub(crate) async fn run_in_foreground(
         home.warn(&format!("the query {name} has been stopped or dropped"));
     }
     let counts = Positions::load(home, &id).await?.counts();
+    if let rejected @ 1.. = counts.rejected.saturating_sub(before.rejected) {
+        home.warn(&format!(
+            "the query has rejected {rejected} of its records; see SELECT * FROM system.rejects"
+        ));
+    }
     Ok(format!(
         "{name}: {} consumed, {} accepted, {} filtered, {} rejected",
         counts.consumed(),
@@ -138,7 +144,7 @@ impl Run {
             } else if !is_conflict && !self.has_started {
                 // Whoever has just typed it wants to hear of a wrong address, and not to wait.
                 return Err(error);
-            } else if !is_conflict {
+            } else if !is_conflict || self.pause == MOST_PAUSE {
                 self.note_trouble(Some(error.to_string())).await;
             }
             let pause = self.pause;

@@ -121,6 +121,7 @@ impl Announcement {
             if answer.unwrap_or(usual) == Incompatible::Refuse
                 && let Some(misfit) =
                     misfit_of_fields(&projection.schema, &writer, &projection.wanted)
+                && !source.knows(&writer).await?
             {
                 return Err(Refusal::new(
                     409,

@@ -1,12 +1,14 @@
 //! The registry over HTTP.
 
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::percent_decode_str;
@@ -55,6 +57,8 @@ pub struct Registry {
     pub(super) table_name: String,
     pub(super) category: Option<String>,
     incompatible: Incompatible,
+    /// Whether it listens on loopback.
+    is_local: bool,
     id: Arc<OnceCell<String>>,
 }
 
@@ -75,6 +79,7 @@ impl Registry {
             table_name: "{topic}".to_owned(),
             category: None,
             incompatible: Incompatible::Stop,
+            is_local: true,
             id: Arc::default(),
         }
     }
@@ -105,7 +110,8 @@ impl Registry {
     ///
     /// If the listener fails.
     pub async fn serve(self, listener: TcpListener) -> io::Result<()> {
-        axum::serve(listener, self.router()).await
+        let is_local = listener.local_addr()?.ip().is_loopback();
+        axum::serve(listener, Self { is_local, ..self }.router()).await
     }
 
     /// For the `propnet` program, which has more routes.
@@ -146,8 +152,11 @@ impl Registry {
                 || segment.len() > 1024
                 || segment.contains(|one: char| one == '\\' || one.is_control())
         };
-        if head.headers.contains_key(header::ORIGIN) {
-            return Err(Refusal::new(403, "requests from web pages are refused"));
+        if head.headers.contains_key(header::ORIGIN) || self.is_local && is_by_name(&head.headers) {
+            return Err(Refusal::new(
+                403,
+                "requests from web pages are refused, and on loopback so is any Host but localhost or an address",
+            ));
         } else if call.path.first().is_none_or(|root| !ROOTS.contains(&&**root))
             || call.path.iter().any(is_odd)
         {
@@ -252,6 +261,15 @@ async fn forward(
     let (status, headers, body) =
         upstream.send(call.method.clone(), path, headers, call.body.clone()).await?;
     Ok((reply(status, body), headers.get(ANSWERED_BY).is_some_and(|own| own == id)))
+}
+
+/// A web page can reach loopback under a name of its own.
+fn is_by_name(headers: &HeaderMap) -> bool {
+    let authority =
+        headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    authority.is_some_and(|own| {
+        own.host() != "localhost" && own.host().trim_matches(['[', ']']).parse::<IpAddr>().is_err()
+    })
 }
 
 fn reply(status: StatusCode, json: Vec<u8>) -> Response {

@@ -6,16 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use arrow::array::{AsArray, RecordBatch, new_null_array};
-use arrow::datatypes::{Fields, UInt64Type};
-use futures::TryStreamExt;
-use propnet_lake::{Entry, assign};
-use propnet_sql::Error;
+use arrow::datatypes::Fields;
+use propnet_lake::Entry;
 
 use super::lines::{BOM, Lines, Reached, as_text};
+use super::whole::Whole;
 use super::{Desk, Mark, Origin, Partition, Source, Stretch};
 use crate::Result;
-use crate::chunk::Chunk;
 use crate::decode::{Builder, Csv, Decoder};
 use crate::settings::Format;
 
@@ -91,10 +88,22 @@ impl Reading<'_> {
         let is_settled = is_old
             && desk.runtime.block_on(desk.home.storage().list(&entry.location))?.first()
                 == Some(entry);
+        // A file that is followed by itself is there to grow.
+        let is_only_file = desk.follows && entry.location.url() == self.source.stream.url;
         let mut builder = Builder::new(&partition, file.next, self.columns);
-        let reached = match self.layout(entry)? {
+        let reached = match self.layout(entry, file.mark.byte == 0)? {
             _ if entry.size < file.mark.byte => Reached::Change,
-            Layout::Whole => self.read_whole(entry, file, &mut builder, is_settled)?,
+            Layout::Whole if !file.mark.holds(desk, entry)? => Reached::Change,
+            Layout::Whole => {
+                let whole = Whole {
+                    source: self.source,
+                    desk,
+                    file: entry,
+                    columns: self.columns,
+                    end: file.end,
+                };
+                whole.read(&mut file.mark, &mut builder, is_settled)?
+            }
             Layout::Lines(csv) => {
                 let (mark, decoder) = (&mut file.mark, &mut self.decoder);
                 Lines {
@@ -106,7 +115,7 @@ impl Reading<'_> {
                     csv,
                     end: file.end,
                 }
-                .read(is_settled)?
+                .read(is_settled && !is_only_file)?
             }
         };
         file.next = builder.end();
@@ -116,12 +125,20 @@ impl Reading<'_> {
                 Err(propnet_catalog::Error::Conflict.into())
             }
             // One that has gone on growing has its last line finished by a later reading.
-            (Reached::OpenLine, _) => Ok(is_old),
+            (Reached::OpenLine, _) => {
+                if is_settled && !matches!(self.decoder, Decoder::Blind | Decoder::Raw) {
+                    desk.home.warn(&format!(
+                        "the last line of {} has no end, and is left until it has one",
+                        entry.location
+                    ));
+                }
+                Ok(is_old)
+            }
             _ => Ok(true),
         }
     }
 
-    fn layout(&self, file: &Entry) -> Result<Layout> {
+    fn layout(&self, file: &Entry, is_new: bool) -> Result<Layout> {
         let start = self.desk.runtime.block_on(
             self.desk.home.storage().read_range(&file.location, 0..file.size.min(START_BYTES)),
         )?;
@@ -140,105 +157,38 @@ impl Reading<'_> {
             .map(<[u8]>::trim_ascii_end);
         let (first, number) = lines.zip(1..).find(|(line, _)| !line.is_empty()).unwrap_or_default();
         Ok(match self.source.format {
-            _ if is_packed || is_wide || first.contains(&b'\r') => Layout::Whole,
-            Format::Json if !first.trim_ascii().starts_with(b"[") && first.trim_ascii() != b"{" => {
+            _ if is_packed
+                || is_wide
+                || first.contains(&b'\r')
+                || !self.source.text_options().is_empty() =>
+            {
+                Layout::Whole
+            }
+            Format::Json
+                if !matches!(first.trim_ascii(), b"{" | b"[" | [b'[', b'{' | b' ', ..]) =>
+            {
                 Layout::Lines(None)
             }
             Format::Csv => {
                 let [all, wanted] = [&self.source.columns, self.columns]
                     .map(|columns| Vec::from_iter(columns.iter().map(|column| &**column.name())));
-                Csv::under(&as_text(first), &all, &wanted)
-                    .map_or(Layout::Whole, |csv| Layout::Lines(Some((csv, number))))
+                let lines = &start[..start
+                    .iter()
+                    .rposition(|&byte| byte == b'\n')
+                    .filter(|_| file.size > START_BYTES)
+                    .unwrap_or(start.len())];
+                let Some(csv) = Csv::under(&as_text(first), lines, &all, &wanted) else {
+                    return Ok(Layout::Whole);
+                };
+                for at in csv.missing().filter(|_| is_new) {
+                    self.desk.home.warn(&format!(
+                        "{} has no column {}, so that is null",
+                        file.location, wanted[at]
+                    ));
+                }
+                Layout::Lines(Some((csv, number)))
             }
             _ => Layout::Whole,
         })
-    }
-
-    fn read_whole(
-        &self,
-        entry: &Entry,
-        file: &mut File,
-        builder: &mut Builder,
-        is_settled: bool,
-    ) -> Result<Reached> {
-        let (desk, since) = (self.desk, Instant::now());
-        if !is_settled
-            && matches!(self.source.format, Format::Csv)
-            && entry.location.path().is_some()
-        {
-            // Half a line of CSV would pass for a whole one.
-            return Ok(Reached::OpenLine);
-        }
-        // The last chunk gets the mark, so each waits for the next.
-        let mut last = None;
-        let mut reading = || {
-            let mut batches = desk
-                .runtime
-                .block_on(desk.home.numbered_rows(&entry.location, self.source.format.name()))?;
-            while desk.is_wanted()
-                && let Some(batch) = desk.runtime.block_on(batches.try_next())?
-            {
-                if let Some(earlier) =
-                    self.chunk(&batch, builder, file.end)?.and_then(|chunk| last.replace(chunk))
-                {
-                    desk.hand_on(earlier, since);
-                }
-            }
-            Ok::<_, Error>(())
-        };
-        let outcome = reading();
-        match outcome {
-            Ok(()) => file.mark = Mark::after(entry),
-            Err(_) if !is_settled => {}
-            // No record has the number 0, so the file's own can still come once it is mended.
-            Err(error) if is_of_content(&error) && builder.end() == 0 => {
-                builder.add(0, None, &[], |_| Ok(Err(error.to_string().into())))?;
-                builder.finish()?.into_iter().for_each(|chunk| desk.hand_on(chunk, since));
-                return Ok(Reached::End);
-            }
-            Err(error) if is_of_content(&error) => {
-                return Err(Error::Refused(format!("{}: {error}", entry.location)));
-            }
-            Err(error) => return Err(error),
-        }
-        if let Some(mut chunk) = last {
-            chunk.mark = Some(file.mark);
-            desk.hand_on(chunk, since);
-        }
-        Ok(if file.mark.byte == entry.size { Reached::End } else { Reached::OpenLine })
-    }
-
-    fn chunk(&self, batch: &RecordBatch, builder: &mut Builder, end: u64) -> Result<Option<Chunk>> {
-        let numbers = batch.column(batch.num_columns() - 1).as_primitive::<UInt64Type>().values();
-        let [from, to] =
-            [builder.end(), end].map(|bound| numbers.partition_point(|&number| number < bound));
-        let (batch, numbers) =
-            (batch.slice(from, to.max(from) - from), &numbers[from..to.max(from)]);
-        let columns = self.columns.iter().map(|column| {
-            let alike = || {
-                batch
-                    .schema_ref()
-                    .fields()
-                    .iter()
-                    .position(|own| own.name().eq_ignore_ascii_case(column.name()))
-            };
-            match batch.schema_ref().index_of(column.name()).ok().or_else(alike) {
-                Some(at) => Ok(assign(column.name(), batch.column(at), column.data_type())?),
-                None => Ok(new_null_array(column.data_type(), batch.num_rows())),
-            }
-        });
-        builder.finish_with(numbers, columns.collect::<Result<_>>()?)
-    }
-}
-
-/// Whether an error would come again for as long as the file stays as it is.
-fn is_of_content(error: &Error) -> bool {
-    match error {
-        Error::Text(_)
-        | Error::Query(_)
-        | Error::Refused(_)
-        | Error::Lake(propnet_lake::Error::Refused(_)) => true,
-        Error::Lake(error) => error.is_damage(),
-        _ => false,
     }
 }

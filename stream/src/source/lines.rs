@@ -51,20 +51,33 @@ pub(super) struct Lines<'a> {
 
 impl Mark {
     /// The end of a file that has been read whole.
-    pub(super) fn after(file: &Entry) -> Self {
-        Self { byte: file.size, ..Self::default() }
+    pub(super) fn after(desk: &Desk, file: &Entry) -> Result<Self> {
+        Self::at(desk, file, file.size)
+    }
+
+    /// Whether a file that has been read whole still has what came before this.
+    pub(super) fn holds(self, desk: &Desk, file: &Entry) -> Result<bool> {
+        Ok(self.byte == 0 || Self::at(desk, file, self.byte)?.tail == self.tail)
+    }
+
+    fn at(desk: &Desk, file: &Entry, byte: u64) -> Result<Self> {
+        let tail = desk
+            .home
+            .storage()
+            .read_range(&file.location, byte.saturating_sub(TAIL_BYTES as u64)..byte);
+        Ok(Self { byte, lines: 0, tail: xxh3_64(&desk.runtime.block_on(tail)?) as u32 })
     }
 }
 
 impl Lines<'_> {
-    /// Reads up to the file's end. If it `is_settled`, a last line needs no end.
+    /// Reads up to the file's end. If it `is_settled`, a last line of CSV needs no end.
     pub fn read(&mut self, is_settled: bool) -> Result<Reached> {
         let mut bytes = self.fetch(self.mark.byte.saturating_sub(TAIL_BYTES as u64))?;
         let mut at = TAIL_BYTES.min(self.mark.byte as usize);
         if at > 0 && bytes.get(..at).map(|tail| xxh3_64(tail) as u32) != Some(self.mark.tail) {
             return Ok(Reached::Change);
         }
-        // A line that was taken without its end may gain that, but nothing else.
+        // A line that was taken without its end is not read again.
         let (mut is_within, mut is_too_long) = (at > 0 && bytes[at - 1] != b'\n', false);
         while self.desk.is_wanted() {
             let (since, from) = (Instant::now(), at);
@@ -73,8 +86,14 @@ impl Lines<'_> {
                 let rest = &bytes[at..];
                 if is_within {
                     let line = first_line(rest).unwrap_or(rest);
-                    if !is_too_long && !line.trim_ascii().is_empty() {
-                        return Ok(Reached::Change);
+                    if !is_too_long
+                        && !line.trim_ascii().is_empty()
+                        && !matches!(self.decoder, Decoder::Blind)
+                    {
+                        let (file, line) = (&self.file.location, self.mark.lines);
+                        self.desk.home.warn(&format!(
+                            "{file}:{line} has grown since it was taken for finished, and the rest of it is left out; retract that record"
+                        ));
                     }
                     (at, is_within) = (at + line.len(), !line.ends_with(b"\n"));
                     continue;
@@ -119,7 +138,7 @@ impl Lines<'_> {
             }
             _ => line,
         };
-        let is_over = bytes.len() > MAX_RECORD_BYTES || is_all && is_settled;
+        let is_over = bytes.len() > MAX_RECORD_BYTES || is_all && is_settled && self.csv.is_some();
         match whole {
             // After a quote that is never closed, the lines that follow are records again.
             None if is_over => line.filter(|_| !is_all || !self.is_closed(bytes)).or(Some(bytes)),

@@ -6,6 +6,7 @@ mod folder;
 mod lines;
 mod log;
 mod open;
+mod whole;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,10 +23,10 @@ use self::folder::Folder;
 pub(crate) use self::lines::Mark;
 use crate::Result;
 use crate::avro::Schema;
-use crate::decode::{Decoder, Projection, hidden_fields};
+use crate::decode::{Decoder, LENIENT, Projection, hidden_fields};
 use crate::kafka::{Address, Topic};
-use crate::registry::Schemas;
-use crate::settings::{Format, Incompatible};
+use crate::registry::{SchemaId, Schemas};
+use crate::settings::{Format, Incompatible, OF_TEXT, Options};
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -100,10 +101,30 @@ impl Source {
 
     /// The same for a query that reads `names` for as long as it runs, and `more` where it can.
     pub fn guarded(&self, names: &[String], more: &[String], answer: Incompatible) -> Projection {
+        let all = self.projection(&[names, more].concat());
+        let columns = all.columns.iter().map(|column| {
+            let lenient =
+                (!names.contains(column.name())).then(|| (LENIENT.to_owned(), String::new()));
+            column.as_ref().clone().with_metadata(lenient.into_iter().collect())
+        });
         Projection {
             guard: Some((self.positions(names), answer)),
-            ..self.projection(&[names, more].concat())
+            columns: columns.collect(),
+            ..all
         }
+    }
+
+    /// Whether a schema is the reader's, or one that has come before that.
+    pub async fn knows(&self, writer: &Schema) -> Result<bool> {
+        let Some((schemas, ids)) = &self.registered else { return Ok(false) };
+        for &id in ids {
+            if let Some(known) = schemas.find(SchemaId::Number(id)).await?
+                && schemas.avro(&known.body).await?.as_ref() == Ok(writer)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Starts to read. One that `follows` waits for more records, and can be given more to read.
@@ -143,6 +164,16 @@ impl Source {
             "it has no files"
         };
         Error::Unreachable(format!("{}: {what}", self.stream.url.trim_start_matches("file://")))
+    }
+
+    /// Those of its options that say how its files are written.
+    fn text_options(&self) -> Options {
+        self.stream
+            .options
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| OF_TEXT.contains(&&**key))
+            .collect()
     }
 
     fn positions(&self, names: &[String]) -> Vec<usize> {

@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use super::{Folder, Origin, Source, Stretch};
 use crate::Result;
 use crate::avro::{Schema, schema_of};
-use crate::decode::{Decoder, columns_in_json, columns_of_json_schema, is_whole_json};
+use crate::decode::{Decoder, columns_in_json, columns_of_json_schema, fitted, is_whole_json};
 use crate::kafka::Address;
 use crate::registry::{SchemaId, Schemas};
 use crate::settings::{Format, Settings};
@@ -23,8 +23,13 @@ const SAMPLE_BYTES: usize = 64 << 20;
 impl Source {
     pub async fn open(home: &Home, stream: &Stream) -> Result<Self> {
         Self::open_if_known(home, stream).await?.ok_or_else(|| {
-            let url = stream.url.trim_start_matches("file://");
-            Error::Refused(format!("{url} has no schema in the registry, and no JSON records to find its columns in; declare them, as in CREATE STREAM s (id INT) USING json …"))
+            let (url, format) = (stream.url.trim_start_matches("file://"), stream.options.get("format"));
+            let cause = match format.map(String::as_str) {
+                _ if !url.starts_with("kafka://") => "it is missing or empty; declare them, as in CREATE STREAM s (id INT) …",
+                Some("avro") => "the registry has no schema for it",
+                _ => "the topic is missing or has no JSON objects, and the registry has no schema that fits",
+            };
+            Error::Refused(format!("the columns of {url} are not known: {cause}"))
         })
     }
 
@@ -132,7 +137,9 @@ impl Source {
             }
             (_, Some(Format::Json)) => self.is_registered = false,
             (kind, _) => {
-                return Err(self.unusable(&format!("it is {kind}, and only AVRO and JSON are read")));
+                return Err(
+                    self.unusable(&format!("it is {kind}, and only AVRO and JSON are read"))
+                );
             }
         }
         Ok(())
@@ -145,10 +152,15 @@ impl Source {
             return Ok(None);
         }
         let partitions = self.partitions().await?;
+        let mut surveyed = None;
         if partitions.iter().any(|partition| partition.file.is_some()) {
-            match self.home.columns(&self.stream.url, self.format.name()).await {
+            match self.home.columns(&self.stream.url, self.format.name(), self.text_options()).await
+            {
                 // A line may be malformed, or half written.
                 Err(Error::Text(_)) if self.format == Format::Json => {}
+                columns if self.format == Format::Json => {
+                    surveyed = Some(columns?.fields().clone())
+                }
                 columns => return Ok(Some(columns?.fields().clone())),
             }
         }
@@ -179,10 +191,23 @@ impl Source {
                 .flatten()
                 .filter(|bytes| is_whole_json(bytes))
             {
-                sample.extend(object.iter().chain(b"\n"));
+                // Within an object, a line can end only where a space could stand.
+                sample.extend(
+                    object
+                        .iter()
+                        .map(|&byte| if byte == b'\n' { b' ' } else { byte })
+                        .chain([b'\n']),
+                );
             }
         }
-        Ok(if sample.is_empty() { None } else { Some(columns_in_json(&sample)?) })
+        let columns = match surveyed {
+            Some(columns) => Schema::parse([&*schema_of(&columns).map_err(Error::Refused)?])
+                .and_then(|own| own.columns())
+                .map_err(Error::Refused)?,
+            None if sample.is_empty() => return Ok(None),
+            None => columns_in_json(&sample)?,
+        };
+        Ok(Some(fitted(&columns, sample.split(|&byte| byte == b'\n'))))
     }
 
     fn unusable(&self, cause: &str) -> Error {
