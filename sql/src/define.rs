@@ -218,7 +218,7 @@ impl Engine {
         for action in actions {
             match action {
                 Action::Plain(Alteration::Property(key, Some(value))) => {
-                    _ = stream.options.insert(key.clone(), value.clone())
+                    _ = stream.options.insert(key.clone(), value.clone());
                 }
                 Action::Plain(Alteration::Property(key, None)) => _ = stream.options.remove(key),
                 _ => {

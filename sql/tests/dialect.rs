@@ -1,6 +1,6 @@
 //! The text of statements.
 
-use propnet_sql::{Engine, Script};
+use propnet_sql::Script;
 
 use crate::home::{Home, seeds};
 

@@ -82,7 +82,7 @@ pub(crate) async fn import(home: &Home, connection: &str) -> Result<String> {
         };
         match importing.await {
             Err(Error::Refused(cause)) => {
-                home.warn(&format!("the topic {topic} is left out: {cause}"))
+                home.warn(&format!("the topic {topic} is left out: {cause}"));
             }
             outcome => count += outcome.map(|_| 1)?,
         }

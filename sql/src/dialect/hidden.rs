@@ -21,7 +21,7 @@ pub(crate) fn hide_columns(statement: &mut Planned, streams: &HashSet<String>) {
         Planned::Statement(plain) => _ = plain.visit(&mut Hider(streams)),
         Planned::Explain(explain) => hide_columns(&mut explain.statement, streams),
         Planned::CopyTo(CopyToStatement { source: CopyToSource::Query(query), .. }) => {
-            _ = query.visit(&mut Hider(streams))
+            _ = query.visit(&mut Hider(streams));
         }
         _ => {}
     }

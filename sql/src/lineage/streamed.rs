@@ -150,7 +150,7 @@ impl Session {
         failure.inspect(|_| {
             self.engine.warn(&format!(
                 "the condition of retraction {id} fails on some records, which it lets in"
-            ))
+            ));
         });
         Ok(found)
     }

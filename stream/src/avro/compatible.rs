@@ -126,7 +126,7 @@ impl<'a> Check<'a> {
             let path = format!("{path}{}{}", if path.is_empty() { "" } else { "." }, field.name);
             match source {
                 Some(source) => {
-                    self.types(&field.kind, &written.fields[source].kind, &path, depth)?
+                    self.types(&field.kind, &written.fields[source].kind, &path, depth)?;
                 }
                 None if field.default.is_some() => {}
                 None => {

@@ -33,10 +33,10 @@ impl Encoder<'_> {
             (Type::String, Value::String(text)) => self.sized(text.as_bytes()),
             (Type::Bytes, Value::String(text)) => self.sized(&latin(text)?),
             (Type::Fixed(size), Value::String(text)) => {
-                self.bytes.extend(latin(text).filter(|bytes| bytes.len() == size)?)
+                self.bytes.extend(latin(text).filter(|bytes| bytes.len() == size)?);
             }
             (Type::Enum(symbols), Value::String(text)) => {
-                self.long(symbols.all.iter().position(|own| own == text)? as i64)
+                self.long(symbols.all.iter().position(|own| own == text)? as i64);
             }
             (Type::Array(item), Value::Array(items)) => {
                 items.iter().try_for_each(|value| self.item(None, &item, value))?;

@@ -113,7 +113,7 @@ impl Column {
                     Scalar::Bytes(bytes)
                         if *kind == DataType::Binary || str::from_utf8(bytes).is_ok() =>
                     {
-                        all.extend_from_slice(bytes)
+                        all.extend_from_slice(bytes);
                     }
                     Scalar::Bytes(_) => return Err("its bytes are not UTF-8".into()),
                     other => _ = write!(all, "{other}"),
@@ -227,7 +227,7 @@ impl Column {
             Values::Floats(all) => all.push(0.0),
             Values::Decimals(all) => all.push(0),
             Values::Bytes(ends, _) | Values::Lists(ends) => {
-                ends.push(ends.last().copied().unwrap_or(0))
+                ends.push(ends.last().copied().unwrap_or(0));
             }
             Values::Records => self.parts.iter_mut().for_each(Self::push_null),
         }

@@ -10,7 +10,7 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const MISSING: [&str; 6] = ["NA", "N/A", "#N/A", "NULL", "\\N", "-"];
 
 pub(crate) struct Csv {
-    reader: Reader,
+    reader: Box<Reader>,
     /// How the file writes the numbers or times of each column, where its start shows that.
     notations: Vec<Option<table::Column>>,
     /// How many fields a line has, and which of them goes to each column.
@@ -30,7 +30,7 @@ impl Csv {
         let reader =
             ReaderBuilder::new().delimiter(separator).terminator(Terminator::Any(b'\n')).build();
         let (notations, sources, fields, ends) = Default::default();
-        let mut csv = Self { reader, notations, width: 0, sources, fields, ends };
+        let mut csv = Self { reader: Box::new(reader), notations, width: 0, sources, fields, ends };
         csv.split(header.as_bytes(), true);
         let names = Vec::from_iter((0..csv.ends.len()).map(|at| csv.field(at).trim().to_owned()));
         let source = |column: &&str| {

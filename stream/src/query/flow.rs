@@ -30,13 +30,15 @@ const NO_DEADLINE: Duration = Duration::from_secs(10 * 365 * 86_400);
 /// The value of the latest round.
 type Latest<T> = Lexicographic<u64, Once<T>>;
 
+/// It has nothing in a round with no records for its landing.
+type Output = Cell<Latest<Option<Fired>>>;
+
 pub(super) struct Flow {
     network: Network,
     traced: Option<TracedNetwork>,
     records: Cell<Backlog>,
     cut: Cell<Latest<Cut>>,
-    /// There is nothing in a round that has no records for that landing.
-    outputs: Vec<(Arc<Landing>, Cell<Latest<Option<Fired>>>)>,
+    outputs: Vec<(Arc<Landing>, Output)>,
     /// A fault is only text, and errors have to be told apart.
     failure: Arc<Mutex<Option<Error>>>,
     round: u64,

@@ -74,7 +74,7 @@ impl Shared {
         {
             match self.home.tidy(table, expires.then_some(self.history)).await {
                 Err(error) if expires && !is_passing(&error) => {
-                    self.home.warn(&format!("a table cannot be tidied: {error}"))
+                    self.home.warn(&format!("a table cannot be tidied: {error}"));
                 }
                 Err(error) => tracing::debug!("a table cannot be tidied now: {error}"),
                 Ok(()) => {}

@@ -169,10 +169,10 @@ impl Lines<'_> {
             _ if record.len() > MAX_RECORD_BYTES => {
                 self.builder.add(number, None, &bare[..1024], |_| {
                     Ok(Err("it is longer than 16 MiB".into()))
-                })?
+                })?;
             }
             (Some((csv, _)), _) => {
-                self.builder.add(number, None, bare, |row| Ok(csv.read(&as_text(bare), row)))?
+                self.builder.add(number, None, bare, |row| Ok(csv.read(&as_text(bare), row)))?;
             }
             (None, decoder) => self
                 .builder

@@ -44,7 +44,7 @@ pub(crate) struct Source {
 
 enum Origin {
     /// The brokers are not asked until records are.
-    Kafka(Address, OnceCell<Topic>),
+    Kafka(Address, Box<OnceCell<Topic>>),
     Files(Folder),
 }
 

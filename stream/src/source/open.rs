@@ -6,7 +6,6 @@ use arrow::array::AsArray;
 use arrow::datatypes::{DataType, Field, Fields};
 use propnet_sql::Error;
 use propnet_sql::part::{HIDDEN, Home, Stream};
-use tokio::sync::OnceCell;
 
 use super::{Folder, Origin, Source, Stretch};
 use crate::Result;
@@ -43,7 +42,7 @@ impl Source {
             Some(address) => {
                 let address = address.resolved(home).await?;
                 stream.url = address.to_string();
-                (Origin::Kafka(address, OnceCell::new()), declared.unwrap_or(Format::Json))
+                (Origin::Kafka(address, Box::default()), declared.unwrap_or(Format::Json))
             }
             None => {
                 let unnamed = || {
@@ -159,7 +158,7 @@ impl Source {
                 // A line may be malformed, or half written.
                 Err(Error::Text(_)) if self.format == Format::Json => {}
                 columns if self.format == Format::Json => {
-                    surveyed = Some(columns?.fields().clone())
+                    surveyed = Some(columns?.fields().clone());
                 }
                 columns => return Ok(Some(columns?.fields().clone())),
             }

@@ -41,7 +41,7 @@ impl Whole<'_> {
         // The last chunk gets the mark, so each waits for the next.
         let mut last = None;
         let outcome = self.each_chunk(builder, |chunk| {
-            last.replace(chunk).into_iter().for_each(|earlier| desk.hand_on(earlier, since))
+            last.replace(chunk).into_iter().for_each(|earlier| desk.hand_on(earlier, since));
         });
         if outcome.is_ok() {
             *mark = Mark::after(desk, self.file)?;
