@@ -239,6 +239,7 @@ impl Writer {
                     &self.folder,
                     Arc::clone(&self.schema),
                     Some(last_field),
+                    batches.first(),
                 )?
             }
         };

@@ -55,7 +55,7 @@ impl Listed {
             with_id(Field::new("pos", DataType::Int64, false), DELETED_POSITION_FIELD),
         ]));
         let path = self.entry.file_path();
-        let mut writer = FileWriter::create(storage, folder, Arc::clone(&schema), None)?;
+        let mut writer = FileWriter::create(storage, folder, Arc::clone(&schema), None, None)?;
         let mut positions = positions.iter().map(|position| position as i64).peekable();
         while positions.peek().is_some() {
             let some = Int64Array::from(Vec::from_iter(positions.by_ref().take(BATCH_ROWS)));

@@ -1,8 +1,9 @@
 //! Writing one Parquet file.
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::{partition, sort};
 use arrow::datatypes::SchemaRef;
-use futures::TryStreamExt;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use parquet::arrow::AsyncArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::async_writer::ParquetObjectWriter;
@@ -13,7 +14,7 @@ use parquet::schema::types::ColumnPath;
 use roaring::RoaringTreemap;
 use uuid::Uuid;
 
-use super::{LAST_FIELD, Selection, Stored};
+use super::{Footer, LAST_FIELD, Selection, Stored};
 use crate::error::{Error, Result};
 use crate::types::ROW_ID;
 use crate::{Location, Storage};
@@ -21,6 +22,8 @@ use crate::{Location, Storage};
 /// Row groups are what is pruned, and what is shared out among cores.
 const ROW_GROUP_ROWS: usize = 128 << 10;
 const ROW_GROUP_BYTES: usize = 64 << 20;
+/// So many values, drawn from fewer than 100,000, nearly always have two that are the same.
+const SAMPLE_ROWS: usize = 1 << 10;
 
 pub(crate) struct FileWriter {
     storage: Storage,
@@ -35,16 +38,17 @@ pub(crate) struct Finished {
 }
 
 impl FileWriter {
-    /// Starts a file with a new name in a folder.
+    /// Starts a file with a new name in a folder. Its first rows decide how it is encoded.
     pub fn create(
         storage: &Storage,
         folder: &Location,
         schema: SchemaRef,
         last_field: Option<i32>,
+        first: Option<&RecordBatch>,
     ) -> Result<Self> {
         let location = folder.join(&format!("{}.parquet", Uuid::new_v4().simple()));
         let numbers = || ColumnPath::from(ROW_ID);
-        let properties = WriterProperties::builder()
+        let mut properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
             .set_statistics_enabled(EnabledStatistics::Chunk)
@@ -53,6 +57,11 @@ impl FileWriter {
             .set_key_value_metadata(
                 last_field.map(|id| vec![KeyValue::new(LAST_FIELD.to_owned(), id.to_string())]),
             );
+        for (field, values) in schema.fields().iter().zip(first.map_or(&[][..], RecordBatch::columns)) {
+            if seems_unique(values) {
+                properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+            }
+        }
         // Readers that know no string views would be told of them by Arrow's own metadata.
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
@@ -92,6 +101,16 @@ impl FileWriter {
     }
 }
 
+/// Whether a dictionary would only repeat a column, as it would ids and times. Filling one costs more
+/// than the rest of writing does.
+fn seems_unique(values: &ArrayRef) -> bool {
+    if values.len() < SAMPLE_ROWS || values.data_type().is_nested() {
+        return false;
+    }
+    let runs = sort(&values.slice(0, SAMPLE_ROWS), None).and_then(|sorted| partition(&[sorted]));
+    runs.is_ok_and(|runs| runs.len() == SAMPLE_ROWS)
+}
+
 impl Stored {
     /// Copies one or more files that have the same columns to a single new one in a folder.
     pub async fn concatenate(
@@ -100,16 +119,12 @@ impl Stored {
         folder: &Location,
     ) -> Result<Finished> {
         let first = files[0].footer(storage).await?;
-        let mut copy =
-            FileWriter::create(storage, folder, SchemaRef::clone(&first.schema), first.last_field)?;
+        let (mut all, width) = (Vec::new(), first.ids.len());
         for file in files {
-            let all = Selection { columns: (0..first.ids.len()).collect(), ..Selection::default() };
-            let mut batches = file.read(storage, &*file.footer(storage).await?, all)?;
-            while let Some(batch) = batches.try_next().await? {
-                copy.write(&batch).await?;
-            }
+            let whole = Selection { columns: (0..width).collect(), ..Selection::default() };
+            all.push(file.read(storage, &*file.footer(storage).await?, whole)?);
         }
-        copy.finish().await
+        copy(stream::iter(all).flatten(), &first, storage, folder).await
     }
 
     /// Copies the file to a folder, with its columns as they are, but for the rows at some positions.
@@ -129,16 +144,22 @@ impl Stored {
             skipped: Some(skipped),
             ..Selection::default()
         };
-        let mut batches = self.read(storage, &footer, selection)?;
-        let mut copy = FileWriter::create(
-            storage,
-            folder,
-            SchemaRef::clone(&footer.schema),
-            footer.last_field,
-        )?;
-        while let Some(batch) = batches.try_next().await? {
-            copy.write(&batch).await?;
-        }
-        copy.finish().await.map(Some)
+        copy(self.read(storage, &footer, selection)?, &footer, storage, folder).await.map(Some)
     }
+}
+
+/// Writes rows to a new file that has the columns of another.
+async fn copy(
+    mut batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    like: &Footer,
+    storage: &Storage,
+    folder: &Location,
+) -> Result<Finished> {
+    let (schema, mut next) = (SchemaRef::clone(&like.schema), batches.try_next().await?);
+    let mut copy = FileWriter::create(storage, folder, schema, like.last_field, next.as_ref())?;
+    while let Some(batch) = next {
+        copy.write(&batch).await?;
+        next = batches.try_next().await?;
+    }
+    copy.finish().await
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod client;
+mod fetch;
 mod group;
 mod identity;
 mod read;

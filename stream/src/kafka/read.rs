@@ -1,17 +1,18 @@
 //! Reading and decoding partitions, on a thread of its own.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::Fields;
 use propnet_sql::Error;
 use rdkafka::consumer::Consumer as _;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::message::{BorrowedMessage, Headers};
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
 
 use super::Cluster;
 use super::client::{Consumer, PATIENCE};
+use super::fetch::{Inbox, Message};
 use crate::Result;
 use crate::decode::{Builder, Decoder};
 use crate::source::{CHUNK_BYTES, CHUNK_RECORDS, Desk, Stretch};
@@ -30,6 +31,8 @@ struct Reading<'a> {
     unfinished: usize,
     /// What has been read and not handed on: since when, how many records, and their bytes.
     waiting: Option<(Instant, usize, usize)>,
+    /// Whether the end of a partition has been met since the last was handed on.
+    is_at_an_end: bool,
 }
 
 impl Cluster {
@@ -44,6 +47,7 @@ impl Cluster {
             lanes: BTreeMap::new(),
             unfinished: 0,
             waiting: None,
+            is_at_an_end: false,
         };
         let outcome = reading.run(columns);
         // What has come before a failure is still to be landed.
@@ -53,14 +57,14 @@ impl Cluster {
 
 impl Reading<'_> {
     fn run(&mut self, columns: &Fields) -> Result<()> {
-        let mut heard = Instant::now();
+        let (inbox, mut heard) = (Inbox::of(self.consumer), Instant::now());
         while self.desk.is_wanted() {
             self.assign(self.desk.take(Duration::ZERO), columns)?;
             if self.unfinished == 0 && !self.desk.follows {
                 break;
             }
-            let is_at_an_end = self.fill()?;
-            if self.waiting.is_some() || is_at_an_end {
+            self.fill(&inbox)?;
+            if take(&mut self.is_at_an_end) || self.waiting.is_some() {
                 self.pass_markers();
                 self.flush()?;
                 heard = Instant::now();
@@ -93,26 +97,10 @@ impl Reading<'_> {
         }
     }
 
-    /// Reads until it is time to hand on, and says whether it has met the end of a partition.
-    fn fill(&mut self) -> Result<bool> {
-        use RDKafkaErrorCode::{
-            AllBrokersDown, BrokerTransportFailure, OperationTimedOut, Resolve,
-        };
-        let (start, mut is_at_an_end) = (Instant::now(), false);
-        while let Some(event) = self.consumer.poll(LINGER) {
-            match event {
-                Ok(message) => self.add(&message)?,
-                Err(KafkaError::PartitionEOF(partition)) if !self.desk.follows => {
-                    self.end(partition);
-                    is_at_an_end = true;
-                }
-                Err(KafkaError::PartitionEOF(_)) => is_at_an_end = true,
-                // The client mends these by itself, or else the broker is found to be silent.
-                Err(KafkaError::MessageConsumption(
-                    AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve,
-                )) => {}
-                Err(error) => return Err(self.cluster.failure(error)),
-            }
+    /// Reads until it is time to hand on.
+    fn fill(&mut self, inbox: &Inbox) -> Result<()> {
+        let start = Instant::now();
+        while inbox.poll(LINGER, |event| self.hear(event))? {
             let is_full = self.waiting.is_some_and(|(_, records, bytes)| {
                 records >= CHUNK_RECORDS || bytes >= CHUNK_BYTES
             });
@@ -120,41 +108,53 @@ impl Reading<'_> {
                 break;
             }
         }
-        Ok(is_at_an_end)
+        Ok(())
     }
 
-    fn add(&mut self, message: &BorrowedMessage) -> Result<()> {
-        let (partition, offset) = (message.partition(), message.offset() as u64);
+    fn hear(&mut self, event: KafkaResult<Message>) -> Result<()> {
+        use RDKafkaErrorCode::{
+            AllBrokersDown, BrokerTransportFailure, OperationTimedOut, Resolve,
+        };
+        match event {
+            Ok(message) => self.add(message)?,
+            Err(KafkaError::PartitionEOF(partition)) => {
+                self.is_at_an_end = true;
+                if !self.desk.follows {
+                    self.end(partition);
+                }
+            }
+            // The client mends these by itself, or else the broker is found to be silent.
+            Err(KafkaError::MessageConsumption(
+                AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve,
+            )) => {}
+            Err(error) => return Err(self.cluster.failure(error)),
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, Message { partition, offset, millis, value, schema }: Message) -> Result<()> {
         let Some((builder, end)) =
             self.lanes.get_mut(&partition).filter(|(builder, end)| builder.end() < *end)
         else {
             return Ok(());
         };
         let (_, records, bytes) = self.waiting.get_or_insert_with(|| (Instant::now(), 0, 0));
-        (*records, *bytes) = (*records + 1, *bytes + message.payload_len());
+        (*records, *bytes) = (*records + 1, *bytes + value.map_or(0, <[u8]>::len));
         if offset >= *end {
             self.end(partition);
             return Ok(());
         }
-        match (message.payload(), &mut self.decoder) {
+        match (value, &mut self.decoder) {
             _ if offset < builder.end() => {}
             (None, _) | (_, Decoder::Blind) => builder.add_blank(offset),
             (Some(value), decoder) => {
-                let mut headers = message
-                    .headers()
-                    .into_iter()
-                    .flat_map(|all| (0..all.count()).filter_map(|at| all.try_get(at)));
-                let header = headers
-                    .find(|header| header.key == "__value_schema_id")
-                    .and_then(|header| header.value);
-                let micros =
-                    message.timestamp().to_millis().and_then(|millis| millis.checked_mul(1000));
+                let micros = millis.and_then(|millis| millis.checked_mul(1000));
                 builder
-                    .add(offset, micros, value, |row| decoder.read(value, header, row))
+                    .add(offset, micros, value, |row| decoder.read(value, schema, row))
                     .map_err(|error| match error {
                         Error::Refused(cause) => Error::Refused(format!(
                             "record {partition}/{offset} of {}: {cause}",
-                            message.topic()
+                            self.cluster.address.topic
                         )),
                         other => other,
                     })?;
