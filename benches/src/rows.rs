@@ -20,6 +20,7 @@ pub enum Workload {
     Kv,
     Sql,
     Landing,
+    Windows,
     Store,
     Scale,
     History,
@@ -118,6 +119,10 @@ impl Workload {
                 versus("landing/avro", Initial, traced(Landing), trials(Landing, &[Flink]), 0.5),
                 versus("landing/memory", Memory, traced(Landing), trials(Landing, &[Flink]), 0.33),
             ],
+            Self::Windows => vec![
+                versus("windows/hopping", Initial, traced(Hopping), trials(Hopping, &[Flink]), 0.5),
+                versus("windows/memory", Memory, traced(Hopping), trials(Hopping, &[Flink]), None),
+            ],
             Self::Store => vec![
                 versus("store/bulk", Initial, plain(Store), redb(), None),
                 versus("store/single", Insert, plain(Store), redb(), None),
@@ -142,6 +147,8 @@ impl Workload {
                 tenfold("scale/store-memory", Memory, traced(Store), 11.0),
                 tenfold("scale/landing", Initial, traced(Landing), 12.0),
                 tenfold("scale/landing-memory", Memory, traced(Landing), 2.0),
+                tenfold("scale/windows", Initial, traced(Hopping), 12.0),
+                tenfold("scale/windows-memory", Memory, traced(Hopping), 2.0),
                 within("scale/million", Memory, plain(Million), 300e6),
             ],
         }

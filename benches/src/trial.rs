@@ -59,10 +59,12 @@ impl Entry {
             (Lineage, Plain | Traced) => |t| t.executor().run(tpch::ours::tables(t.subject())),
             (Why, Traced) => |t| t.executor().run(tpch::why::ask()),
             (Why, Plain) => |t| t.executor().run(tpch::why::run_again()),
-            (Landing, Plain | Traced) => {
-                |t| t.executor().run(landing::ours::run(t.scale, t.subject().traced))
+            (Landing | Hopping, Plain | Traced) => {
+                |t| t.executor().run(landing::ours::run(t.query(), t.scale, t.subject().traced))
             }
-            (Landing, Flink) => |t| t.executor().run(landing::flink::run(t.scale)),
+            (Landing | Hopping, Flink) => {
+                |t| t.executor().run(landing::flink::run(t.query(), t.scale))
+            }
             (Ycsb, Plain) => |_| kv::ycsb::run(kv::ours::Ours::open),
             (Ycsb, Redb) => |_| kv::ycsb::run(kv::redb::Single::open),
             (Ycsb, RedbGrouped) => |_| kv::ycsb::run(kv::redb::Grouped::open),
@@ -135,6 +137,14 @@ impl Trial {
             Job::Heavy => Grid::heavy(self.scale),
             Job::Million => Grid::million(self.scale),
             _ => Grid::new(self.scale),
+        }
+    }
+
+    fn query(self) -> landing::Query {
+        if self.entry.job == Job::Hopping {
+            landing::Query::Hopping
+        } else {
+            landing::Query::Lookup
         }
     }
 

@@ -65,6 +65,7 @@ fn the_commands_in_the_manual_print_what_it_shows() {
         "docs/lineage.md",
         "docs/kv.md",
         "docs/streams.md",
+        "docs/windows.md",
     ] {
         visit(&fs::read_to_string(root().join(page)).unwrap(), &folder_with("shop"));
     }

@@ -139,6 +139,62 @@ fn after_a_hundred_kills_and_outages_of_kafka_and_s3_each_record_is_there_once()
     );
 }
 
+#[test]
+fn through_kills_each_window_is_landed_once_and_whole() {
+    const WINDOW: u64 = 200;
+    let Some(kafka) = Kafka::shared() else { return };
+    let folder = home(kafka, "hops");
+    kafka.create("sums", 1);
+    printed(sql(
+        &folder,
+        "",
+        "ALTER TABLE s SET TBLPROPERTIES ('time' = 'n', 'idle_timeout' = '1 hour')",
+    ));
+    let query = format!(
+        "SELECT min(n) AS first, sum(n) AS total FROM s WINDOW HOPPING (SIZE {WINDOW} MILLISECONDS, ADVANCE BY 50 MILLISECONDS)"
+    );
+    let landing = |target: &str| {
+        sql(&folder, "", &format!("{query} EMIT INTO {target} OPTIONS (commit_interval '20ms')"))
+    };
+    let (targets, mut random, mut sent) =
+        (["t", "kafka://prod/sums"], fastrand::Rng::with_seed(1), 0);
+    let consumed = || rows(&folder, "SELECT coalesce(sum(consumed), 0) FROM system.queries");
+    for _ in 0..20 {
+        let (before, queries) = (consumed(), targets.map(|target| Running::start(landing(target))));
+        let mut send_more = || {
+            send(kafka, "hops", sent..sent + 30);
+            sent += 30;
+        };
+        send_more();
+        eventually("one of them commits", || consumed() != before);
+        send_more();
+        thread::sleep(Duration::from_millis(random.u64(..300)));
+        queries.iter().for_each(|query| query.signal(Signal::KILL));
+    }
+    for mut last in targets.map(landing) {
+        last.arg("--until-idle");
+        outcome(last);
+    }
+    // The slowest partition has come to within five of the end.
+    let closed = format!(
+        "{query} GROUP BY window_end HAVING window_end <= to_timestamp_millis({})",
+        sent - 5
+    );
+    let sorted =
+        |table: &str| rows(&folder, &format!("SELECT * FROM {table} ORDER BY first, total"));
+    printed(sql(
+        &folder,
+        "",
+        "CREATE STREAM copy (first BIGINT, total BIGINT) USING json LOCATION kafka://prod/sums",
+    ));
+    let wanted = sorted(&format!("({closed})"));
+    assert_eq!(
+        [sorted("t"), rows(&folder, "SELECT sum(late) FROM system.queries")],
+        [&wanted, "0"]
+    );
+    eventually("the last transaction shows", || sorted("copy") == wanted);
+}
+
 /// Has a process read more records, and pauses it when nothing is left but to commit them.
 fn pause_before_commit(folder: &TempDir, process: &Running, send: impl FnOnce()) {
     let runtime = tokio::runtime::Runtime::new().unwrap();

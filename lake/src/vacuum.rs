@@ -51,6 +51,12 @@ impl Table {
         folder.join(&format!("{ATTACHMENTS}/{name}"))
     }
 
+    /// The folder for what its writers keep from one commit to the next. They sweep it themselves,
+    /// and it goes with the table.
+    pub fn state_folder(folder: &Location) -> Location {
+        folder.join("state")
+    }
+
     /// Expires old versions, and removes their files and those that no version ever had. `also` commits with it.
     ///
     /// Deleted rows are rewritten out of the files that stay. Their old files go with the version that
@@ -79,6 +85,7 @@ impl Table {
                 });
         if is_over {
             doomed.append(&mut kept);
+            listing.extend(self.lake.storage.list(&Self::state_folder(&self.folder)).await?);
         }
         let mut sweep = Sweep {
             listing,

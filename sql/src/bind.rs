@@ -27,7 +27,8 @@ use crate::lineage::Rulings;
 use crate::part::{Extent, Home, Log, Stream};
 use crate::relation::Relation;
 use crate::session::Session;
-use crate::source::{Bounds, Edition, Input, Opened, Source, space_of};
+use crate::source::{Bounds, Edition, Excerpt, Held, Input, Opened, Source, space_of};
+use crate::window::{Grid, Windows};
 
 /// What the rows that a statement changes are called in the query that is made of it. They come with their stamps.
 pub(crate) const TARGET: &str = "_propnet_target";
@@ -38,20 +39,9 @@ const MAX_VIEW_DEPTH: usize = 32;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Binding {
-    Table {
-        read: Read,
-        shape: Shape,
-    },
-    Source {
-        source: Source,
-        editions: Vec<Space>,
-    },
-    /// It had so many records within these extents, whether they could be decoded or not.
-    Stream {
-        stream: Stream,
-        extents: Vec<Extent>,
-        records: u64,
-    },
+    Table { read: Read, shape: Shape },
+    Source { source: Source, editions: Vec<Space> },
+    Stream(Excerpt),
     View(String),
 }
 
@@ -86,8 +76,8 @@ pub(crate) struct Binder {
     pub given: Vec<(TableReference, Arc<dyn TableProvider>)>,
     /// The names that stand for streams.
     hiding: HashSet<String>,
-    /// For a landing: the definition to use for its stream, the streams that it names, and what may change under it.
-    pub pinned: Option<Stream>,
+    /// For a landing: the definitions to use for its streams, those that it has opened, and what may change under it.
+    pub pinned: Vec<Stream>,
     pub logs: Vec<Arc<dyn Log>>,
     pub watched: Vec<Watched>,
 }
@@ -203,7 +193,7 @@ impl Binder {
     /// There is nothing to bind for a table function.
     async fn bind(&mut self, reference: &TableReference) -> Result<Option<Arc<dyn TableProvider>>> {
         let (key, engine) = (reference.to_quoted_string(), self.session.engine.clone());
-        let TableName { name, as_of } = TableName::decode(reference.table());
+        let TableName { name, as_of, grid } = TableName::decode(reference.table());
         let is_function = self.state.table_functions().contains_key(&name);
         if self.purpose == Purpose::Again {
             return match self.bindings.get(&key).cloned() {
@@ -215,7 +205,13 @@ impl Binder {
         let is_server = |name| engine.0.connections.get(name, Kind::Postgres).is_some();
         let source = match (reference.catalog(), reference.schema()) {
             (None, None) if name.starts_with("kafka://") => {
-                return self.stream(key, engine.stream_at(&name).await?).await.map(Some);
+                return self.stream(key, engine.stream_at(&name).await?, grid).await.map(Some);
+            }
+            _ if grid.is_some() => {
+                let stream = Home::of(&engine).stream(&name).await?.ok_or_else(|| {
+                    Error::refused(format!("there is no stream {name}, and only streams have windows; see CREATE STREAM"))
+                })?;
+                return self.stream(key, stream, grid).await.map(Some);
             }
             (None, None | Some("public")) => {
                 if let Some(table) = engine.table_named(&name).await? {
@@ -233,7 +229,7 @@ impl Binder {
                     }
                     Some(Relation::View(sql)) => return self.view(&key, sql).await.map(Some),
                     Some(Relation::Stream(stream)) => {
-                        return self.stream(key, stream).await.map(Some);
+                        return self.stream(key, stream, None).await.map(Some);
                     }
                     Some(Relation::External(source)) => source,
                     None if name.contains(['/', '.']) => Source::at(&self.session, &name)?,
@@ -345,9 +341,15 @@ impl Binder {
         Ok(Arc::new(input.without(&withheld)))
     }
 
-    async fn stream(&mut self, key: String, stream: Stream) -> Result<Arc<dyn TableProvider>> {
-        let log =
-            Home::of(&self.session.engine).open(self.pinned.as_ref().unwrap_or(&stream)).await?;
+    async fn stream(
+        &mut self,
+        key: String,
+        stream: Stream,
+        grid: Option<Grid>,
+    ) -> Result<Arc<dyn TableProvider>> {
+        let definition = self.pinned.get(self.logs.len()).unwrap_or(&stream);
+        let log = Home::of(&self.session.engine).open(definition).await?;
+        let windows = grid.map(|grid| Windows::of(&*log, grid)).transpose()?;
         let (stream, mut bounds) = (log.stream().clone(), None);
         self.datasets.insert(stream.url.clone());
         if self.purpose == (Purpose::Write { traced: true }) {
@@ -358,11 +360,16 @@ impl Binder {
                 difference.lost = read.among(withheld);
                 self.note(read, difference);
             }
-            let records = log.present(extents).await?.len();
-            self.bindings
-                .insert(key, Binding::Stream { stream, extents: extents.clone(), records });
+            let (held, windows) =
+                (Held::Records(log.present(extents).await?.len()), windows.clone());
+            let excerpt = Excerpt { stream, extents: extents.clone(), held, windows };
+            self.bindings.insert(key, Binding::Stream(excerpt));
         }
-        Ok(Arc::new(Input::of_log(&self.session, self.logs.push_mut(log), bounds)))
+        let log = self.logs.push_mut(log);
+        Ok(Arc::new(match &windows {
+            Some(windows) => Input::of_windows(&self.session, log, bounds, windows, None)?,
+            None => Input::of_log(&self.session, log, bounds),
+        }))
     }
 
     fn note(&mut self, read: Read, difference: Difference) {

@@ -48,6 +48,7 @@ mod source;
 mod stack;
 mod trace;
 mod versions;
+mod window;
 mod write;
 
 pub use arrow;

@@ -34,6 +34,11 @@ impl Chunk {
         Self { extent, rows, rejects, blanks: blanks.into(), mark: None, lease: None }
     }
 
+    /// Those that follow one another and are of one partition.
+    pub fn by_partition(chunks: &[Self]) -> impl Iterator<Item = &[Self]> + Clone {
+        chunks.chunk_by(|one, next| one.extent.space == next.extent.space)
+    }
+
     pub fn records(&self) -> u64 {
         (self.rows.num_rows() + self.rejects.num_rows() + self.blanks.len()) as u64
     }

@@ -12,12 +12,22 @@ use crate::Result;
 pub(crate) type Options = BTreeMap<String, String>;
 
 /// Those that say how a query runs.
-pub(crate) const RUNNING: [&str; 6] =
-    ["start", "on_loss", "incompatible", "commit_interval", "history", "webhook"];
+pub(crate) const RUNNING: [&str; 9] = [
+    "start",
+    "on_loss",
+    "incompatible",
+    "commit_interval",
+    "history",
+    "webhook",
+    "lateness",
+    "idle_timeout",
+    "max_ahead",
+];
 /// Those that only a query has.
 const OF_QUERIES: [&str; 2] = ["lineage", "key"];
 /// Those that only a stream has.
-const OF_STREAMS: [&str; 6] = ["format", "category", "subject", "registry", "schema", "schema_ids"];
+const OF_STREAMS: [&str; 7] =
+    ["format", "category", "time", "subject", "registry", "schema", "schema_ids"];
 /// Those that say how files of text are written, as for a table over them.
 pub(crate) const OF_TEXT: [&str; 9] = [
     "delimiter",
@@ -33,6 +43,9 @@ pub(crate) const OF_TEXT: [&str; 9] = [
 
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 const HISTORY: Duration = Duration::from_secs(600);
+const MAX_AHEAD: Duration = Duration::from_secs(3600);
+/// What is done at an interval is done no more often than this.
+const LEAST_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -44,6 +57,11 @@ pub(crate) struct Settings {
     pub incompatible: Option<Incompatible>,
     pub commit_interval: Duration,
     pub history: Duration,
+    /// How far a partition's watermark stays behind its latest record.
+    pub lateness: Duration,
+    pub idle_timeout: Option<Duration>,
+    /// How far a record's time may be ahead of the clock.
+    pub max_ahead: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,8 +162,11 @@ impl Settings {
             skips_losses: choice(options, "on_loss", &[("stop", false), ("continue", true)])?
                 .unwrap_or(false),
             incompatible: choice(options, "incompatible", &answers)?,
-            commit_interval: duration(options, "commit_interval")?.unwrap_or(COMMIT_INTERVAL),
-            history: duration(options, "history")?.unwrap_or(HISTORY),
+            commit_interval: interval(options, "commit_interval")?.unwrap_or(COMMIT_INTERVAL),
+            history: interval(options, "history")?.unwrap_or(HISTORY),
+            lateness: duration(options, "lateness")?.unwrap_or_default(),
+            idle_timeout: duration(options, "idle_timeout")?,
+            max_ahead: duration(options, "max_ahead")?.unwrap_or(MAX_AHEAD),
         })
     }
 }
@@ -176,7 +197,18 @@ fn duration(options: &Options, key: &str) -> Result<Option<Duration>> {
         .parse::<Span>()
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let duration = span.ok().and_then(|duration| Duration::try_from(duration).ok());
-    duration.filter(|duration| duration.as_millis() >= 10).map(Some).ok_or_else(|| {
-        Error::Refused(format!("the option {key} is a time of at least 10 ms, such as '5 seconds' or '2 days', not {text:?}"))
+    duration.map(Some).ok_or_else(|| {
+        Error::Refused(format!(
+            "the option {key} is a time such as '5 seconds' or '2 days', not {text:?}"
+        ))
     })
+}
+
+fn interval(options: &Options, key: &str) -> Result<Option<Duration>> {
+    match duration(options, key)? {
+        Some(short) if short < LEAST_INTERVAL => {
+            Err(Error::Refused(format!("the option {key} is at least 10 ms")))
+        }
+        other => Ok(other),
+    }
 }

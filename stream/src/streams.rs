@@ -8,6 +8,7 @@ use propnet_sql::part::{Command, Home, Log, Logs, Part, Reader, Stream};
 use propnet_sql::{Engine, Output};
 use tokio::sync::watch;
 
+use crate::query::Aside;
 use crate::settings::Settings;
 use crate::source::Source;
 use crate::{Result, query, statement};
@@ -68,14 +69,15 @@ impl Part for Streams {
     }
 
     fn system_tables(&self) -> &[&str] {
-        &["queries", "rejects", "gaps"]
+        &["queries", "rejects", "late", "gaps"]
     }
 
     async fn system_table(&self, home: &Home, name: &str) -> Result<Output> {
         match name {
             "queries" => query::list(home, true).await,
             "gaps" => query::list_gaps(home).await,
-            _ => query::no_rejects(),
+            "late" => Aside::Late.empty(),
+            _ => Aside::Rejects.empty(),
         }
     }
 

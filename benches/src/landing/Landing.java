@@ -13,6 +13,7 @@ import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.functions.FunctionContext;
+import org.apache.flink.table.functions.ScalarFunction;
 import org.apache.flink.table.functions.TableFunction;
 
 /**
@@ -22,6 +23,21 @@ import org.apache.flink.table.functions.TableFunction;
  * <p>The job runs twice and the second is timed, so that Java has compiled it.
  */
 public final class Landing {
+  private static final String TEMPS =
+      "serial BIGINT, temp DOUBLE, created TIMESTAMP(3), name STRING, geography STRING";
+  private static final String LOOKUP =
+      """
+      SELECT r.serial, r.temp, r.created, s.name, s.geography
+      FROM readings AS r, LATERAL TABLE(sensors(r.sensor_id)) AS s WHERE r.temp > 10
+      """;
+  private static final String SUMS = "sensor_id INT, window_start TIMESTAMP(3), total BIGINT";
+  private static final String HOPPING =
+      """
+      SELECT sensor_id, window_start, SUM(timed(serial))
+      FROM TABLE(HOP(TABLE readings, DESCRIPTOR(created), INTERVAL '1' MINUTE, INTERVAL '5' MINUTE))
+      GROUP BY sensor_id, window_start, window_end
+      """;
+
   private static volatile long firstRecord;
 
   private Landing() {}
@@ -55,7 +71,7 @@ public final class Landing {
     public void eval(Integer id) {
       if (!hasStarted) {
         hasStarted = true;
-        firstRecord = firstRecord == 0 ? System.nanoTime() : firstRecord;
+        noteFirstRecord();
       }
       RowData row = rows.get(id);
       if (row != null) {
@@ -64,17 +80,40 @@ public final class Landing {
     }
   }
 
-  /** Takes the brokers, and the folder that has sensors.csv. */
+  /** Passes a number on, and so learns when the first record comes. */
+  public static final class Timed extends ScalarFunction {
+    private static final long serialVersionUID = 1;
+    private transient boolean hasStarted;
+
+    /** Makes one. */
+    public Timed() {}
+
+    /** Gives the same number. */
+    public long eval(long number) {
+      if (!hasStarted) {
+        hasStarted = true;
+        noteFirstRecord();
+      }
+      return number;
+    }
+  }
+
+  private static void noteFirstRecord() {
+    firstRecord = firstRecord == 0 ? System.nanoTime() : firstRecord;
+  }
+
+  /** Takes the brokers, the folder that has sensors.csv, and "lookup" or "hopping". */
   public static void main(String[] arguments)
       throws ExecutionException, InterruptedException, IOException {
-    land(arguments[0], Path.of(arguments[1]), "warm");
-    double seconds = land(arguments[0], Path.of(arguments[1]), "timed");
+    boolean hops = arguments[2].equals("hopping");
+    land(arguments[0], Path.of(arguments[1]), "warm", hops);
+    double seconds = land(arguments[0], Path.of(arguments[1]), "timed", hops);
     String peak = Files.readString(Path.of("/proc/self/status")).split("VmHWM:")[1].split("kB")[0];
     System.out.println(List.of(seconds, Long.parseLong(peak.strip()) * 1024));
     System.exit(0);
   }
 
-  private static double land(String brokers, Path folder, String name)
+  private static double land(String brokers, Path folder, String name, boolean hops)
       throws ExecutionException, InterruptedException {
     Map<String, String> settings =
         Map.of(
@@ -87,36 +126,31 @@ public final class Landing {
     TableEnvironment tables = TableEnvironment.create(Configuration.fromMap(settings));
     tables.createTemporarySystemFunction(
         "sensors", new Sensors(folder.resolve("sensors.csv").toString()));
+    tables.createTemporarySystemFunction("timed", new Timed());
     // The five bytes before each record read as five small numbers, which spares it a registry.
     tables.executeSql(
         """
         CREATE TABLE readings (
           b0 INT NOT NULL, b1 INT NOT NULL, b2 INT NOT NULL, b3 INT NOT NULL, b4 INT NOT NULL,
           serial BIGINT NOT NULL, sensor_id INT NOT NULL, temp DOUBLE NOT NULL,
-          created TIMESTAMP(3) NOT NULL, status STRING NOT NULL)
+          created TIMESTAMP(3) NOT NULL, status STRING NOT NULL%s)
         WITH ('connector' = 'kafka', 'topic' = 'readings', 'format' = 'avro',
           'properties.bootstrap.servers' = '%s', 'properties.max.poll.records' = '10000',
           'properties.isolation.level' = 'read_committed', 'properties.enable.metrics.push' = 'false',
           'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset')
         """
-            .formatted(brokers));
+            .formatted(
+                hops ? ", WATERMARK FOR created AS created - INTERVAL '1' SECOND" : "", brokers));
     tables.executeSql(
         """
-        CREATE TABLE temps (
-          serial BIGINT, temp DOUBLE, created TIMESTAMP(3), name STRING, geography STRING)
+        CREATE TABLE landed (%s)
         WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = 'parquet',
           'parquet.compression' = 'SNAPPY', 'parquet.utc-timezone' = 'true',
           'parquet.write.int64.timestamp' = 'true', 'parquet.timestamp.time.unit' = 'millis')
         """
-            .formatted(folder.resolve(name).toUri()));
+            .formatted(hops ? SUMS : TEMPS, folder.resolve(name).toUri()));
     firstRecord = 0;
-    tables
-        .executeSql(
-            """
-            INSERT INTO temps SELECT r.serial, r.temp, r.created, s.name, s.geography
-            FROM readings AS r, LATERAL TABLE(sensors(r.sensor_id)) AS s WHERE r.temp > 10
-            """)
-        .await();
+    tables.executeSql("INSERT INTO landed " + (hops ? HOPPING : LOOKUP)).await();
     return (System.nanoTime() - firstRecord) / 1e9;
   }
 }

@@ -5,11 +5,11 @@ use std::process::{Command, Stdio};
 use propnet_fixtures::root;
 use propnet_sql::Engine;
 
-use super::{checksum, prepare};
+use super::{Query, prepare};
 use crate::Result;
 use crate::outcome::{Checksums, Figure, Outcome};
 
-pub async fn run(scale: u32) -> Result<Outcome> {
+pub async fn run(query: Query, scale: u32) -> Result<Outcome> {
     let (folder, jars) = (tempfile::tempdir()?, root().join("target/flink/*"));
     let mut compiler = Command::new("javac");
     compiler
@@ -30,13 +30,15 @@ pub async fn run(scale: u32) -> Result<Outcome> {
     ]);
     java.arg(format!("{}:{}", jars.display(), folder.path().display()))
         .args(["Landing", &kafka.brokers()])
-        .arg(folder.path());
+        .arg(folder.path())
+        .arg(if let Query::Lookup = query { "lookup" } else { "hopping" });
     let output = java.stderr(Stdio::inherit()).output()?;
     let [seconds, bytes]: [f64; 2] = serde_json::from_slice(&output.stdout)
         .map_err(|_| format!("Flink has failed with {}", output.status))?;
     let engine = Engine::open(folder.path().join("home")).await?;
-    let checksum =
-        checksum(&engine, &format!("'{}'", folder.path().join("timed").display())).await?;
+    let checksum = query
+        .checksum(&engine, &format!("'{}'", folder.path().join("timed").display()), scale)
+        .await?;
     Ok(Outcome {
         figures: [(Figure::Initial, seconds), (Figure::Memory, bytes)].into(),
         checksums: Checksums::from([(Figure::Initial, checksum)]),

@@ -1,4 +1,4 @@
-//! Five million Avro records from Kafka, filtered and joined to 10,000 sensors, to committed Parquet.
+//! Five million Avro records of 10,000 sensors, from Kafka to committed Parquet.
 
 pub mod flink;
 pub mod ours;
@@ -20,6 +20,19 @@ const SENSORS: u64 = 10_000;
 const PARTITIONS: i32 = 4;
 const TOPIC: &str = "readings";
 
+/// The time of the first reading, in milliseconds. One follows in each.
+const START: u64 = 1_769_860_800_000;
+const MINUTE: u64 = 60_000;
+
+/// What is made of the readings.
+#[derive(Clone, Copy)]
+pub enum Query {
+    /// They are filtered, and joined to their sensors.
+    Lookup,
+    /// They are summed for each sensor over five minutes, once a minute.
+    Hopping,
+}
+
 /// Its id is 1.
 const SCHEMA: &str = r#"{"type": "record", "name": "Reading", "fields": [
     {"name": "serial", "type": "long"}, {"name": "sensor_id", "type": "int"}, {"name": "temp", "type": "double"},
@@ -37,12 +50,45 @@ fn name_of(sensor: u64) -> String {
     format!("sensor-{sensor}")
 }
 
-pub fn answers(scale: u32) -> Checksums {
-    let warm = readings(scale).filter(|&(.., temp)| temp > 10.0);
-    Checksums::from([(
-        Figure::Initial,
-        warm.map(|(serial, sensor, _)| serial + name_of(sensor).len() as u64).collect(),
-    )])
+/// The minute in which the last window ends that the readings close, if each may be a second late.
+fn last_minute(scale: u32) -> u64 {
+    (RECORDS * u64::from(scale) - 1 - 1000) / MINUTE
+}
+
+impl Query {
+    pub fn answers(self, scale: u32) -> Checksums {
+        let checksum = match self {
+            Self::Lookup => {
+                let warm = readings(scale).filter(|&(.., temp)| temp > 10.0);
+                warm.map(|(serial, sensor, _)| serial + name_of(sensor).len() as u64).collect()
+            }
+            Self::Hopping => {
+                let mut sums = vec![None; ((last_minute(scale) + 1) * SENSORS) as usize];
+                for (serial, sensor, _) in readings(scale) {
+                    for end in serial / MINUTE + 1..=last_minute(scale).min(serial / MINUTE + 5) {
+                        *sums[(end * SENSORS + sensor) as usize].get_or_insert(0) += serial;
+                    }
+                }
+                sums.into_iter().flatten().collect()
+            }
+        };
+        Checksums::from([(Figure::Initial, checksum)])
+    }
+
+    /// That of a table with its rows. Flink ends by closing all windows, and those are left out.
+    async fn checksum(self, engine: &Engine, table: &str, scale: u32) -> Result<Checksum> {
+        let query = match self {
+            Self::Lookup => format!("SELECT count(*), sum(serial + length(name)) FROM {table}"),
+            Self::Hopping => format!(
+                "SELECT count(*), sum(total) FROM {table} WHERE to_unixtime(window_start) <= {}",
+                (START + (last_minute(scale) - 5) * MINUTE) / 1000
+            ),
+        };
+        let totals = engine.sql(&query).await?.batches().await?;
+        let [count, sum] =
+            [0, 1].map(|at| totals[0].column(at).as_primitive::<Int64Type>().value(0) as u64);
+        Ok(Checksum { count, sum })
+    }
 }
 
 /// A broker that has the readings, and a folder with `sensors.csv`.
@@ -59,7 +105,7 @@ fn prepare(scale: u32, folder: &Path) -> Result<Kafka> {
             (vec![0, 0, 0, 0, 1], if serial % 10 == 0 { "calibrating" } else { "ok" });
         [serial, sensor].into_iter().for_each(|number| push_long(&mut bytes, number));
         bytes.extend(temp.to_le_bytes());
-        [1_769_860_800_000 + serial, status.len() as u64]
+        [START + serial, status.len() as u64]
             .into_iter()
             .for_each(|number| push_long(&mut bytes, number));
         bytes.extend(status.as_bytes());
@@ -76,15 +122,4 @@ fn push_long(bytes: &mut Vec<u8>, number: u64) {
         bits >>= 7;
     }
     bytes.push(bits as u8);
-}
-
-async fn checksum(engine: &Engine, table: &str) -> Result<Checksum> {
-    let totals = engine
-        .sql(&format!("SELECT count(*), sum(serial + length(name)) FROM {table}"))
-        .await?
-        .batches()
-        .await?;
-    let [count, sum] =
-        [0, 1].map(|at| totals[0].column(at).as_primitive::<Int64Type>().value(0) as u64);
-    Ok(Checksum { count, sum })
 }

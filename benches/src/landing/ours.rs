@@ -10,11 +10,11 @@ use propnet_sql::{Engine, Options};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{SCHEMA, TOPIC, checksum, prepare};
+use super::{Query, SCHEMA, TOPIC, prepare};
 use crate::Result;
 use crate::outcome::{Figure, Outcome};
 
-pub async fn run(scale: u32, traced: bool) -> Result<Outcome> {
+pub async fn run(query: Query, scale: u32, traced: bool) -> Result<Outcome> {
     let folder = tempfile::tempdir()?;
     let kafka = prepare(scale, folder.path())?;
     // The producer's peak is not the query's, though what it has left on the heap is counted.
@@ -27,16 +27,27 @@ pub async fn run(scale: u32, traced: bool) -> Result<Outcome> {
     engine.sql(&kafka.connection("prod")).await?;
     register(&engine).await?;
 
-    let statement = format!(
-        "SELECT r.serial, r.temp, r.created, s.name, s.geography
-         FROM {TOPIC} AS r JOIN '{}' AS s ON r.sensor_id = s.sensor_id WHERE r.temp > 10
-         EMIT INTO temps OPTIONS (lineage {traced})",
-        folder.path().join("sensors.csv").display()
-    );
+    let select = match query {
+        Query::Lookup => format!(
+            "SELECT r.serial, r.temp, r.created, s.name, s.geography
+             FROM {TOPIC} AS r JOIN '{}' AS s ON r.sensor_id = s.sensor_id WHERE r.temp > 10",
+            folder.path().join("sensors.csv").display()
+        ),
+        Query::Hopping => {
+            let timed = "('time' = 'created', 'lateness' = '1 second')";
+            engine.sql(&format!("ALTER TABLE {TOPIC} SET TBLPROPERTIES {timed}")).await?;
+            format!(
+                "SELECT sensor_id, window_start, sum(serial) AS total
+                 FROM {TOPIC} WINDOW HOPPING (SIZE 5 MINUTES, ADVANCE BY 1 MINUTE)
+                 GROUP BY sensor_id, window_start"
+            )
+        }
+    };
+    let statement = format!("{select} EMIT INTO result OPTIONS (lineage {traced})");
     let start = Instant::now();
     engine.sql(&statement).await?;
     let mut outcome = Outcome::of(Figure::Initial, start.elapsed(), Default::default);
-    outcome.checksums.insert(Figure::Initial, checksum(&engine, "temps").await?);
+    outcome.checksums.insert(Figure::Initial, query.checksum(&engine, "result", scale).await?);
     Ok(outcome)
 }
 

@@ -57,9 +57,12 @@ impl FileWriter {
             .set_key_value_metadata(
                 last_field.map(|id| vec![KeyValue::new(LAST_FIELD.to_owned(), id.to_string())]),
             );
-        for (field, values) in schema.fields().iter().zip(first.map_or(&[][..], RecordBatch::columns)) {
+        for (field, values) in
+            schema.fields().iter().zip(first.map_or(&[][..], RecordBatch::columns))
+        {
             if seems_unique(values) {
-                properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+                properties =
+                    properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
             }
         }
         // Readers that know no string views would be told of them by Arrow's own metadata.

@@ -36,7 +36,8 @@ impl Write {
                     self.reads.push(*read);
                     self.reads.len() - 1
                 });
-            let rows = &mut self.reads[at].rows;
+            let Read { rows, is_linear, .. } = &mut self.reads[at];
+            *is_linear &= read.is_linear;
             *rows = rows.map(|(first, last)| (first.min(start), last.max(end)));
             if let Some(difference) = more.differences.get(&from) {
                 run.differences.entry(at).or_default().lost |= &difference.lost;

@@ -71,6 +71,15 @@ impl fmt::Display for Space {
 pub struct Records(RoaringTreemap);
 
 impl Records {
+    /// Some stamps that mostly follow one another. It is quicker for those than collecting them.
+    pub fn from_runs(stamps: &[u64]) -> Self {
+        let mut all = RoaringTreemap::new();
+        for run in stamps.chunk_by(|one, next| one.checked_add(1) == Some(*next)) {
+            all.insert_range(run[0]..=run[run.len() - 1]);
+        }
+        Self(all)
+    }
+
     /// How many there are.
     pub fn len(&self) -> u64 {
         self.0.len()

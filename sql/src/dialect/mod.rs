@@ -6,12 +6,14 @@ mod literals;
 mod manage;
 mod names;
 mod parse;
+mod per_window;
 mod reader;
 mod script;
 mod statement;
 mod tokens;
 mod unsound;
 mod using;
+mod window;
 
 pub(crate) use self::hidden::hide_columns;
 pub(crate) use self::names::{AsOf, TableName, normalized, stem};

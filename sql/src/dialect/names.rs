@@ -1,4 +1,4 @@
-//! What stands for a table: a name, a name at some time, or a path.
+//! What stands for a table: a name, a name at some time or with windows, or a path.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
@@ -7,16 +7,20 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, ObjectName, ObjectNamePart, Select, SelectItem, TableAlias, TableFactor, Visit,
     VisitMut, VisitorMut, visit_relations,
 };
+use datafusion::sql::sqlparser::tokenizer::Token;
 
 use crate::error::{Error, Result};
+use crate::window::Grid;
 
-/// It parts a name from its time. No table's name may have it.
+/// It parts a name from its time or its windows. No table's name may have it.
 const SEPARATOR: char = '\u{1f}';
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TableName {
     pub name: String,
     pub as_of: Option<AsOf>,
+    /// A name has this or a time, and never both.
+    pub grid: Option<Grid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +32,7 @@ pub(crate) enum AsOf {
 impl TableName {
     pub fn encode(&self) -> String {
         match &self.as_of {
+            None if let Some(grid) = self.grid => format!("{}{SEPARATOR}{grid}", self.name),
             None => self.name.clone(),
             Some(AsOf::Version(version)) => format!("{}{SEPARATOR}{version}", self.name),
             Some(AsOf::Time(time)) => format!("{}{SEPARATOR}@{time}", self.name),
@@ -40,7 +45,7 @@ impl TableName {
             .strip_prefix('@')
             .map(|time| AsOf::Time(time.to_owned()))
             .or(when.parse().ok().map(AsOf::Version));
-        Self { name: name.to_owned(), as_of }
+        Self { name: name.to_owned(), as_of, grid: when.parse().ok() }
     }
 
     /// The name of something that a statement makes or changes.
@@ -72,6 +77,16 @@ impl TableName {
 
 pub(crate) fn normalized(name: &Ident) -> String {
     if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() }
+}
+
+/// The name that a token is, if it is a word.
+pub(super) fn name_in(token: &Token) -> Option<String> {
+    let Token::Word(word) = token else { return None };
+    Some(if word.quote_style.is_some() {
+        word.value.clone()
+    } else {
+        word.value.to_ascii_lowercase()
+    })
 }
 
 /// `flights` for `data/flights.csv.gz`.

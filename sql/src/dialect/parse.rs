@@ -12,7 +12,7 @@ use super::names::{add_aliases, normalized};
 use super::reader::MAX_NESTING;
 use super::tokens::tokens;
 use super::{Edit, Reader, Statement, literals, substitute};
-use super::{unsound, using};
+use super::{per_window, unsound, using};
 use crate::error::{Error, Result};
 use crate::part::Part;
 
@@ -113,6 +113,7 @@ fn query(statement: Planned) -> Result<Planned> {
 pub(super) fn prepared<N: Visit + VisitMut>(mut node: N) -> Result<N> {
     unsound::check_syntax(&node)?;
     add_aliases(&mut node);
+    per_window::keep_within_windows(&mut node)?;
     using::spell_out_keys(&mut node)?;
     literals::keep_exact(&mut node);
     Ok(node)

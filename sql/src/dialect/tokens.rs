@@ -1,10 +1,11 @@
-//! A statement's tokens, checked against the limits and with time travel folded into names.
+//! A statement's tokens, checked against the limits and with time travel and windows folded into names.
 
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::names::{AsOf, TableName};
+use super::names::{AsOf, TableName, name_in};
+use super::window::fold_windows;
 use crate::error::{Error, Result};
 
 const MAX_BYTES: usize = 16 << 20;
@@ -23,7 +24,7 @@ pub(super) fn tokens(text: &str) -> Result<Vec<TokenWithSpan>> {
         .map_err(|error| Error::Syntax(error.to_string()))?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     check_chains(&tokens)?;
-    fold_time_travel(tokens)
+    fold_windows(fold_time_travel(tokens)?)
 }
 
 /// The strings and numbers in a statement.
@@ -129,13 +130,12 @@ fn fold_time_travel(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
             }
         };
         folded.truncate(start + 1);
-        let name = match &folded[start].token {
-            Token::Word(word) if word.quote_style.is_some() => word.value.clone(),
-            Token::Word(word) => word.value.to_ascii_lowercase(),
-            _ => return Err(Error::Syntax("AS OF follows the name of a lake table".to_owned())),
-        };
-        folded[start].token =
-            Token::make_word(&TableName { name, as_of: Some(as_of) }.encode(), Some('"'));
+        let name = name_in(&folded[start].token)
+            .ok_or_else(|| Error::Syntax("AS OF follows the name of a lake table".to_owned()))?;
+        folded[start].token = Token::make_word(
+            &TableName { name, as_of: Some(as_of), grid: None }.encode(),
+            Some('"'),
+        );
     }
     Ok(folded)
 }

@@ -19,6 +19,15 @@ pub(super) fn spell_out_keys(node: &mut impl VisitMut) -> Result<()> {
     node.visit(&mut Selects).break_value().map_or(Ok(()), Err)
 }
 
+/// Has some names stand for the columns of one table, though others have them too.
+pub(super) fn qualify(select: &mut Select, table: &Ident, names: &[&str]) {
+    let all = names.iter().map(|&name| {
+        let value = Expr::CompoundIdentifier(vec![table.clone(), Ident::new(name)]);
+        (name.to_owned(), Key { value, is_first: true, is_outer: false })
+    });
+    Keys { all: all.collect(), depth: 0 }.replace_in(select);
+}
+
 struct Selects;
 
 /// The keys of one `SELECT`, by name. As a visitor, it replaces them outside subqueries.
@@ -56,15 +65,7 @@ impl VisitorMut for Selects {
             }
         }
         if !keys.all.is_empty() {
-            select.projection.iter_mut().for_each(|item| keys.project(item));
-            let Select { selection, group_by, having, qualify, named_window, distinct, .. } =
-                select;
-            let _ = [selection, having, qualify].map(|condition| condition.visit(&mut keys));
-            let _ = (
-                group_by.visit(&mut keys),
-                named_window.visit(&mut keys),
-                distinct.visit(&mut keys),
-            );
+            keys.replace_in(select);
         }
         ControlFlow::Continue(())
     }
@@ -129,6 +130,13 @@ impl Keys {
             key.is_outer |= kept != Kept::Neither;
         }
         ControlFlow::Continue(())
+    }
+
+    fn replace_in(&mut self, select: &mut Select) {
+        select.projection.iter_mut().for_each(|item| self.project(item));
+        let Select { selection, group_by, having, qualify, named_window, distinct, .. } = select;
+        let _ = [selection, having, qualify].map(|condition| condition.visit(self));
+        let _ = (group_by.visit(self), named_window.visit(self), distinct.visit(self));
     }
 
     fn project(&mut self, item: &mut SelectItem) {

@@ -3,6 +3,7 @@
 //! A landing may be paused at any point while another takes its place. So it holds up the statements of
 //! users as any writer does, but other landings only for a moment.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use crate::Engine;
 use crate::bind::Binding;
 use crate::error::{Error, Result};
 use crate::lineage::{Ruling, Step};
-use crate::part::Home;
+use crate::part::{Extent, Home};
 use crate::session::{PATIENCE, blocking};
 
 /// How long a landing waits for another.
@@ -46,11 +47,16 @@ impl Home {
         for one in yields {
             steps.push(one.step().await?);
         }
+        let mut ruled = BTreeMap::<String, Records>::new();
+        for (id, records) in yields.iter().flat_map(|one| &one.fired.ruled) {
+            *ruled.entry(id.clone()).or_default() |= records;
+        }
+        let ruled = Vec::from_iter(ruled);
         for _ in 0..ATTEMPTS {
             let (mut transaction, mut turns, mut scrap) = (also.clone(), Vec::new(), Vec::new());
+            transaction.append(engine.noting(&ruled).await?);
             for (Yield { landing, fired, .. }, step) in yields.iter().zip(&steps) {
                 transaction.expect_none_after::<Ruling>(landing.session.version);
-                transaction.append(engine.noting(&fired.ruled).await?);
                 let (mut step, staged) =
                     (step.clone(), std::slice::from_ref(&fired.landed.written));
                 let table = engine.latest_in_turn(&landing.table(), &mut turns).await?;
@@ -133,8 +139,13 @@ impl Yield {
         let Write { reads, runs, withheld, .. } = &mut step.write;
         let run = &mut runs[0];
         run.added.clone_from(fired.rows());
-        for mut read in fired.extents.iter().map(|extent| extent.read()) {
-            read.is_linear = true;
+        // A row of a window rests on which other records are there.
+        let closed = fired.excerpts.iter().filter(|excerpt| excerpt.windows.is_some());
+        let closed = Vec::from_iter(closed.flat_map(|excerpt| &excerpt.extents));
+        let mut extents = fired.extents.clone();
+        closed.iter().for_each(|extent| extent.add_to(&mut extents));
+        for mut read in extents.iter().map(Extent::read) {
+            read.is_linear = closed.iter().all(|extent| extent.space != read.space);
             let lost = read.among(&fired.dropped);
             if !lost.is_empty() {
                 run.differences.entry(reads.len()).or_default().lost = lost;
@@ -161,14 +172,17 @@ impl Yield {
             );
         }
         if let Some(recipe) = &mut step.recipe {
-            let (stream, extents) = (landing.stream().clone(), fired.extents.clone());
-            recipe.bindings.insert(
-                landing.feed.0.to_quoted_string(),
-                Binding::Stream { stream, extents, records: fired.records },
-            );
+            for (inlet, excerpt) in landing.inlets.iter().zip(&fired.excerpts) {
+                recipe
+                    .bindings
+                    .insert(inlet.name.to_quoted_string(), Binding::Stream(excerpt.clone()));
+            }
         }
         if let Some(landed) = &mut step.landed {
             (landed.records, landed.times) = (fired.records, fired.times.clone());
+            let url = &landing.intake(fired.stream).stream.url;
+            landed.arrived =
+                fired.open.as_ref().map(|_| [(url.clone(), Extent::all_of(&fired.extents))].into());
         }
         Ok(step)
     }

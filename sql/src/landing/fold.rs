@@ -15,14 +15,15 @@ use crate::Engine;
 use crate::bind::Binding;
 use crate::error::Result;
 use crate::lineage::{Landed, Recipe, Step, Steps};
-use crate::part::Extent;
 use crate::session::now;
-use crate::source::space_of;
+use crate::source::{Excerpt, space_of};
 
 /// A step is the unit that a correction runs again, so none grows past this many records.
 const MAX_RECORDS: u64 = 1 << 23;
 /// One with fewer than this is cheap to write again.
 const FEW_RECORDS: u64 = 1 << 16;
+/// A step of windows is corrected only while the stream has all its records, so none spans more than this.
+const WINDOWS_MICROS: u64 = 3_600_000_000;
 
 impl Engine {
     /// Folds those of a table's steps that are older than `age` and than its oldest version.
@@ -120,6 +121,7 @@ fn groups(
                 );
                 // Running it again would read what lies between as well.
                 let has_gap = steps.steps[at].recipe.is_some()
+                    && !steps.steps[at].closes_windows()
                     && ranges.iter().any(|(space, (_, end))| {
                         starts.get(space).is_some_and(|start| start != end)
                     });
@@ -147,45 +149,39 @@ impl Step {
     fn is_like(&self, other: &Self) -> bool {
         let bare = |step: &Self| {
             let mut recipe = step.recipe.clone();
-            if let Some((extents, records)) = recipe.as_mut().and_then(Recipe::piece) {
-                (*extents, *records) = (Vec::new(), 0);
-            }
+            recipe.iter_mut().flat_map(Recipe::excerpts).for_each(|own| *own = own.emptied());
             recipe
         };
+        // Steps of windows share records, and must agree on which of those are retracted.
+        let are_near = [self, other].iter().all(|step| step.write.current == 0)
+            && self.started / WINDOWS_MICROS == other.started / WINDOWS_MICROS;
         self.shape == other.shape
             && self.write.reads_alike(&other.write)
+            && (are_near || !self.closes_windows())
             && bare(self) == bare(other)
     }
 
     fn take_in(&mut self, later: &Self, time: u64) {
         self.write.fold(&later.write);
         self.ended = later.ended;
-        let (Landed { records, until, .. }, more) =
+        let (Landed { records, until, arrived, .. }, more) =
             (self.landed.get_or_insert_default(), later.landed.clone().unwrap_or_default());
         (*records, *until) = (*records + more.records, time.max(more.until));
-        let mut recipe = later.recipe.clone();
-        let pieces = self
-            .recipe
-            .as_mut()
-            .and_then(Recipe::piece)
-            .zip(recipe.as_mut().and_then(Recipe::piece));
-        if let Some(((extents, count), (more, _))) = pieces {
-            *count = *records;
-            for extent in more.drain(..) {
-                match extents.iter_mut().find(|own| own.space == extent.space) {
-                    Some(own) => own.offsets.end = extent.offsets.end,
-                    None => extents.push(extent),
-                }
-            }
+        for (url, records) in more.arrived.into_iter().flatten() {
+            *arrived.get_or_insert_default().entry(url).or_default() |= &records;
         }
+        let mut recipe = later.recipe.clone();
+        let [own, more] =
+            [&mut self.recipe, &mut recipe].map(|own| own.iter_mut().flat_map(Recipe::excerpts));
+        own.zip(more).for_each(|(own, more)| own.take_in(more));
     }
 }
 
 impl Recipe {
-    /// The extents of a landing's stream, and how many records they have.
-    fn piece(&mut self) -> Option<(&mut Vec<Extent>, &mut u64)> {
-        self.bindings.values_mut().find_map(|binding| match binding {
-            Binding::Stream { extents, records, .. } => Some((extents, records)),
+    /// What a landing has read of its streams.
+    fn excerpts(&mut self) -> impl Iterator<Item = &mut Excerpt> {
+        self.bindings.values_mut().filter_map(|binding| match binding {
+            Binding::Stream(excerpt) => Some(excerpt),
             _ => None,
         })
     }

@@ -1,14 +1,18 @@
 //! A query that is run again and again, on the records that a stream has brought since the last time.
 //!
 //! Each time is an `INSERT` with a step of its own, so lineage and corrections need nothing new. What
-//! is added here is keeping the lookups in memory, committing beside other writers, and keeping a
-//! table in check that gets a commit every second.
+//! is added here is keeping the lookups in memory, keeping the records of open windows, committing
+//! beside other writers, and keeping a table in check that gets a commit every second.
 
+mod close;
 mod commit;
 mod fold;
+mod inlet;
 mod lookups;
+mod open;
 mod prepare;
 mod run;
+mod segment;
 mod shape;
 mod target;
 mod tidy;
@@ -20,51 +24,50 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use parking_lot::Mutex;
 use propnet_lake::Table;
+use propnet_provenance::bulk::Records;
 
+pub use self::close::Tide;
 pub use self::commit::Yield;
+use self::inlet::Inlet;
+pub use self::inlet::Intake;
 pub(crate) use self::lookups::Watched;
+pub use self::open::Open;
 pub use self::prepare::{Order, Shape};
 pub use self::run::{Feed, Fired, Outlet};
+pub(crate) use self::segment::erase_from_windows;
 pub(crate) use self::target::{SENT, is_receipts};
 pub(crate) use self::times::Times;
 use crate::dialect::Statement;
 use crate::lineage::{Recipe, Rulings, Step};
-use crate::part::{Log, Stream};
 use crate::session::Session;
-use crate::source::{Edition, Input};
+use crate::source::Edition;
 
 /// A landing query, planned on its lookups and the retractions as they were at one time.
 pub struct Landing {
     session: Session,
-    log: Arc<dyn Log>,
+    /// The id of its query.
+    query: String,
     statement: Statement,
     recipe: Recipe,
-    /// What its records are called in the statement, and their columns.
-    feed: (TableReference, Input),
-    /// The stream's columns that it reads.
-    columns: Vec<String>,
+    /// It has one stream, unless it has windows.
+    inlets: Vec<Inlet>,
     /// What its other names stand for, each with the columns that it reads.
     lookups: Vec<(TableReference, Arc<dyn TableProvider>, Vec<String>)>,
     watched: Vec<Watched>,
     editions: Vec<Edition>,
     rulings: Rulings,
+    /// The records that the standing ones among them have taken back since.
+    ruled: Mutex<Records>,
     table: Mutex<Table>,
     /// What all its steps have in common.
     step: Step,
     is_traced: bool,
-    /// Whether its records have the stream's columns, for conditions to be tried on.
-    has_columns: bool,
 }
 
 impl Landing {
-    /// Its stream, with the columns that it has been planned on.
-    pub fn stream(&self) -> &Stream {
-        self.log.stream()
-    }
-
-    /// Those of them that the query reads.
-    pub fn columns(&self) -> &[String] {
-        &self.columns
+    /// What it reads of the stream at a position, which has the columns that it has been planned on.
+    pub fn intake(&self, stream: usize) -> &Intake {
+        &self.inlets[stream].intake
     }
 
     /// Its table, as it was last seen.

@@ -1,6 +1,6 @@
 //! Planning a landing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,13 +10,14 @@ use parking_lot::Mutex;
 use propnet_lake::Table;
 use propnet_provenance::bulk::{Manner, Run, Write};
 
-use super::shape::{check_shape, columns_read};
-use super::{Landing, is_receipts};
+use super::inlet::{columns_of, scans};
+use super::shape::check_shape;
+use super::{Inlet, Intake, Landing, is_receipts};
 use crate::bind::{Binder, Binding, Purpose};
-use crate::dialect::{Statement, columns_in, parse};
+use crate::dialect::{Statement, parse};
 use crate::error::{Error, Result};
 use crate::lineage::{Landed, Recipe, Rulings, Step};
-use crate::part::{HIDDEN, Home, Stream};
+use crate::part::{Home, Stream};
 use crate::session::Session;
 use crate::source::{Input, space_of};
 use crate::stack::deeply;
@@ -29,8 +30,8 @@ pub struct Order {
     pub id: String,
     /// A `SELECT`.
     pub query: String,
-    /// The stream to read, whatever the catalog now says of the one that the query names.
-    pub stream: Option<Stream>,
+    /// The streams to read, whatever the catalog now says of those that the query names.
+    pub streams: Vec<Stream>,
     /// If there are any, the query reads records with these columns, as `feed`, and not the stream's own.
     pub feed: Option<SchemaRef>,
     /// The id of the table.
@@ -44,10 +45,8 @@ pub struct Order {
 /// What a query reads and gives.
 #[derive(Clone, Debug)]
 pub struct Shape {
-    /// Its stream, with the columns that it has now.
-    pub stream: Stream,
-    /// Those of them that it reads.
-    pub columns: Vec<String>,
+    /// What it reads of each of its streams.
+    pub intakes: Vec<Intake>,
     /// The columns of its rows.
     pub result: SchemaRef,
 }
@@ -61,17 +60,15 @@ impl Order {
                 return Err(Error::Syntax("only a query is landed".to_owned()));
             };
             let plan = binder.plan(query).await?;
-            let (feed, _) = feed_of(&binder)?;
             let optimized =
                 binder.state.optimize(&plan).map_err(|error| binder.explained(error.into()))?;
             check_shape(&optimized)?;
-            let columns = columns_read(&optimized)?.remove(&feed).into_iter().flatten().collect();
+            let inlets = Inlet::all(&binder, &optimized)?;
             let fields = plan.schema().fields().iter();
             let fields =
                 fields.map(|field| Field::new(field.name(), field.data_type().clone(), true));
             Ok(Shape {
-                stream: binder.logs[0].stream().clone(),
-                columns,
+                intakes: inlets.into_iter().map(|inlet| inlet.intake).collect(),
                 result: Arc::new(Schema::new(Vec::from_iter(fields))),
             })
         }))
@@ -86,8 +83,8 @@ impl Order {
 
     async fn binder(&self, session: &Session) -> Result<Binder> {
         let mut binder = Binder::new(&session.clone().with_text(&self.query), Purpose::Land)?;
-        binder.pinned.clone_from(&self.stream);
-        if let Some((schema, stream)) = self.feed.as_ref().zip(self.stream.as_ref()) {
+        binder.pinned.clone_from(&self.streams);
+        if let Some((schema, stream)) = self.feed.as_ref().zip(self.streams.first()) {
             binder.logs.push(Home::of(&session.engine).open(stream).await?);
             binder.datasets.insert(stream.url.clone());
             let mut input = Input::of_batches(&stream.url, Arc::clone(schema), []);
@@ -124,7 +121,7 @@ impl Landing {
         );
         let (statement, is_traced) = (parse(&sql)?, lineage_setting(table.properties())?);
         let prepared = plan(&statement, &mut binder, &table).await?;
-        let (feed, mut read) = (feed_of(&binder)?, columns_read(&prepared.plan)?);
+        let (inlets, scans) = (Inlet::all(&binder, &prepared.plan)?, scans(&prepared.plan)?);
 
         let mut run = Run::default();
         run.differences.clone_from(&binder.differences);
@@ -142,10 +139,8 @@ impl Landing {
             step.recipe = Some(recipe.clone());
         }
 
-        let mut columns = read.remove(&feed.0).unwrap_or_default();
-        columns.retain(|column| !HIDDEN.contains(&&**column));
         let is_lookup = |name: &TableReference| {
-            *name != feed.0
+            inlets.iter().all(|inlet| inlet.name != *name)
                 && !matches!(binder.bindings.get(&name.to_quoted_string()), Some(Binding::View(_)))
         };
         let lookups =
@@ -153,19 +148,18 @@ impl Landing {
                 (
                     name.clone(),
                     Arc::clone(rows),
-                    Vec::from_iter(read.remove(name).unwrap_or_default()),
+                    Vec::from_iter(scans.get(name).into_iter().flat_map(|own| columns_of(own))),
                 )
             });
         let mut landing = Self {
             lookups: lookups.collect(),
             rulings: Rulings::load(&session.engine).await?,
-            has_columns: order.feed.is_none(),
-            log: Arc::clone(&binder.logs[0]),
-            columns: columns.into_iter().collect(),
+            ruled: Mutex::default(),
+            query: order.id.clone(),
             watched: binder.watched.clone(),
             editions: binder.editions.clone(),
             table: Mutex::new(table),
-            feed,
+            inlets,
             session,
             statement,
             recipe,
@@ -173,21 +167,6 @@ impl Landing {
             is_traced,
         };
         landing.hold_lookups().await.map(|()| landing)
-    }
-
-    /// The stream's columns that the query does not read, and that a standing retraction does.
-    pub fn columns_ruled_on(&self) -> Result<Vec<String>> {
-        let mut names = BTreeSet::new();
-        for predicate in self.rulings.conditions_on(&self.stream().url) {
-            names.extend(columns_in(predicate)?);
-        }
-        let schema = self.log.schema();
-        names.retain(|name| {
-            schema.index_of(name).is_ok()
-                && !HIDDEN.contains(&&**name)
-                && !self.columns.contains(name)
-        });
-        Ok(names.into_iter().collect())
     }
 }
 
@@ -198,21 +177,4 @@ pub(super) async fn plan(
 ) -> Result<Prepared> {
     let job = Job::of(statement).expect("it is a write");
     Ok(Prepared::new(job, binder, table.schema()?, None, true).await?.expect("it has a query"))
-}
-
-/// The one stream that a binder has met.
-fn feed_of(binder: &Binder) -> Result<(TableReference, Input)> {
-    let inputs = binder
-        .given
-        .iter()
-        .filter_map(|(name, rows)| Some((name.clone(), rows.downcast_ref::<Input>()?.clone())));
-    match &Vec::from_iter(inputs.filter(|(_, input)| input.hides_columns))[..] {
-        [only] => Ok(only.clone()),
-        [] => Err(Error::refused(
-            "EMIT INTO lands a stream, and this query reads none; see CREATE STREAM, or say CREATE TABLE … AS",
-        )),
-        _ => Err(Error::refused(
-            "a query lands one stream, and looks rows up in tables; land the other in a table first",
-        )),
-    }
 }

@@ -13,26 +13,44 @@ use propnet_runtime::hooks::BulkPen;
 use serde::{Deserialize, Serialize};
 
 use super::prepare::plan;
-use super::{Landing, Times};
+use super::{Landing, Open, Tide, Times};
 use crate::bind::{Binder, Purpose};
 use crate::error::{Error, Result};
 use crate::part::Extent;
 use crate::query::execute;
 use crate::session::{Session, now};
-use crate::source::Input;
+use crate::source::{Excerpt, Held, Input};
 use crate::stack::deeply;
 use crate::trace::{Pen, carry};
+use crate::window::{END, START};
 use crate::write::{Landed, Sink};
 
 /// A piece of a stream.
 #[derive(Clone, Debug, Default)]
 pub struct Feed {
+    /// The position of its stream among the query's.
+    pub stream: usize,
     /// Where it starts and ends, in each partition that it has anything of.
     pub extents: Vec<Extent>,
     /// How many records there are between, also those that could not be decoded.
     pub records: u64,
-    /// The others, as [`Log::read`](crate::part::Log::read) gives them.
+    /// The others, as [`Log::read`](crate::part::Log::read) gives them. For windows, they are
+    /// [placed](crate::part::Windows::placed), and none is late.
     pub batches: Vec<RecordBatch>,
+    /// It is there if the query has windows.
+    pub tide: Option<Tide>,
+}
+
+/// A piece, and what is known of it before the query runs.
+pub(super) struct Arrival {
+    pub session: Session,
+    pub feed: Feed,
+    /// What standing retractions have found in it, by their ids.
+    pub ruled: Vec<(String, Records)>,
+    /// Those, and all other retracted records of any source.
+    pub retracted: Records,
+    /// The file that has been given its times.
+    pub times: Option<String>,
 }
 
 /// What rows are sent to, in place of a table's files.
@@ -45,11 +63,17 @@ pub trait Outlet: Send + Sync {
 /// What a landing has made of a piece. Nothing of it is visible yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fired {
-    /// The records that have given a row, and are not retracted.
+    /// The records that have given a row or have entered a window, and are not retracted.
     pub accepted: Records,
+    /// The windows that are open now, if the query has any. The caller commits that.
+    pub open: Option<Open>,
     pub(super) landed: Landed,
+    /// The piece, as its feed has had it.
+    pub(super) stream: usize,
     pub(super) extents: Vec<Extent>,
     pub(super) records: u64,
+    /// What the query has been run on, of each stream.
+    pub(super) excerpts: Vec<Excerpt>,
     /// What standing retractions have found, by their ids.
     pub(super) ruled: Vec<(String, Records)>,
     /// The retracted records that it was not run on, and those whose rows are for the reserve.
@@ -84,45 +108,73 @@ impl Landing {
 
     async fn run_on(
         &self,
-        Feed { extents, records, batches }: Feed,
+        mut feed: Feed,
         pen: Option<Pen>,
         outlet: Option<&dyn Outlet>,
     ) -> Result<Fired> {
-        let mut session = self.session.clone().quiet();
+        let (mut session, inlet) = (self.session.clone().quiet(), &self.inlets[feed.stream]);
         session.micros = now();
-        let input = self.feed.1.holding(batches.iter().cloned());
-        let ruled = self.rulings.newly_ruled(&session, &input, self.has_columns).await?;
+        let input = inlet.holding(&feed.batches);
+        let ruled = self.rulings.newly_ruled(&session, &input, inlet.has_columns()).await?;
+        let retracted = ruled.iter().fold(self.rulings.records(None), |all, (_, own)| &all | own);
+        let times = match pen {
+            Some(_) => {
+                Times::in_batches(&feed.batches).store(&session.engine, &self.table()).await?
+            }
+            None => None,
+        };
+        let tide = feed.tide.take();
+        let arrival = Arrival { session, feed, ruled, retracted, times };
+        match tide {
+            Some(tide) => self.close(arrival, tide, pen, outlet).await,
+            None => self.pass_on(arrival, input, pen, outlet).await,
+        }
+    }
+
+    /// Runs a query with no windows, in which each record gives its rows at once.
+    async fn pass_on(
+        &self,
+        Arrival { session, feed, ruled, retracted, times }: Arrival,
+        input: Input,
+        pen: Option<Pen>,
+        outlet: Option<&dyn Outlet>,
+    ) -> Result<Fired> {
+        let Feed { stream, extents, records, batches, .. } = feed;
         let all = Extent::all_of(&extents);
-        let retracted =
-            &ruled.iter().fold(self.rulings.records(None), |all, (_, own)| &all | own) & &all;
+        let retracted = &retracted & &all;
         // The rows of a retracted record are made all the same, so that a restore needs no stream.
         let mut dropped = match pen.is_some() && outlet.is_none() {
             true => &self.rulings.purged_with(&ruled) & &all,
             false => retracted.clone(),
         };
-        let times = match pen {
-            Some(_) => Times::in_batches(&batches).store(&session.engine, &self.table()).await?,
-            None => None,
-        };
         let spaces = extents.iter().map(|extent| extent.space).collect();
-        let mut outcome = self
-            .write(&session, input.clone().without(&dropped), &spaces, pen.clone(), outlet)
-            .await;
+        let without = |dropped: &Records| vec![input.clone().without(dropped)];
+        let mut outcome =
+            self.write(&session, without(&dropped), Some(&spaces), pen.clone(), outlet).await;
         // It may have been retracted because no row can be made of it.
         if matches!(outcome, Err(Error::Query(_) | Error::Lake(propnet_lake::Error::Refused(_))))
             && dropped != retracted
             && batches.iter().map(RecordBatch::num_rows).sum::<usize>() == 1
         {
             dropped.clone_from(&retracted);
-            outcome = self.write(&session, input.without(&dropped), &spaces, pen, outlet).await;
+            outcome = self.write(&session, without(&dropped), Some(&spaces), pen, outlet).await;
         }
         let (landed, given) = outcome?;
         let (accepted, withheld) = (&given - &retracted, &retracted - &dropped);
+        let excerpt = Excerpt {
+            stream: self.intake(stream).stream.clone(),
+            extents: extents.clone(),
+            held: Held::Records(records),
+            windows: None,
+        };
         Ok(Fired {
             accepted,
+            open: None,
             landed,
+            stream,
             extents,
             records,
+            excerpts: vec![excerpt],
             ruled,
             dropped,
             withheld,
@@ -131,12 +183,13 @@ impl Landing {
         })
     }
 
-    /// Gives what has been written, and the records that have given a row.
-    async fn write(
+    /// Runs the query with these rows for its streams. Gives what has been written, and, if each row is
+    /// made of one record in some `spaces`, those records.
+    pub(super) async fn write(
         &self,
         session: &Session,
-        feed: Input,
-        spaces: &BTreeSet<Space>,
+        inputs: Vec<Input>,
+        spaces: Option<&BTreeSet<Space>>,
         pen: Option<Pen>,
         outlet: Option<&dyn Outlet>,
     ) -> Result<(Landed, Records)> {
@@ -144,13 +197,19 @@ impl Landing {
         binder.bindings.clone_from(&self.recipe.bindings);
         // Decoding takes another core, and more come from more processes.
         binder.state.config_mut().options_mut().execution.target_partitions = 1;
-        binder.give(&self.feed.0, Arc::new(feed))?;
+        for (inlet, input) in self.inlets.iter().zip(inputs) {
+            binder.give(&inlet.name, Arc::new(input))?;
+        }
         for (name, rows, _) in &self.lookups {
             binder.give(name, Arc::clone(rows))?;
         }
         let prepared = plan(&self.statement, &mut binder, &table).await?;
-        // Stamps are carried in any case, since they say which records have been accepted.
-        let carried = carry(&prepared.plan, &pen.clone().unwrap_or_else(|| Pen(Arc::new(Dry))))?;
+        let carried = match (&pen, spaces) {
+            (Some(pen), _) => carry(&prepared.plan, pen)?,
+            // Stamps say which records have been accepted.
+            (None, Some(_)) => carry(&prepared.plan, &Pen(Arc::new(Dry)))?,
+            (None, None) => prepared.plan.clone(),
+        };
         let (mut batches, width) =
             (execute(&binder.state, &carried).await?, prepared.plan.schema().fields().len());
         let mut sink = match outlet {
@@ -165,22 +224,26 @@ impl Landing {
         };
         let (mut given, mut unsent) = (Records::default(), Vec::new());
         while let Some(batch) = batches.try_next().await? {
-            let Some(records) = records_of(&batch.columns()[width..], spaces) else { continue };
-            records
-                .as_primitive::<UInt64Type>()
-                .values()
-                .iter()
-                .for_each(|&stamp| given.insert(stamp));
+            if let Some(records) = records_of(&batch.columns()[width..], spaces) {
+                records
+                    .as_primitive::<UInt64Type>()
+                    .values()
+                    .iter()
+                    .for_each(|&stamp| given.insert(stamp));
+            }
             session.engine.0.progress.wrote(batch.num_rows() as u64);
             match outlet {
                 Some(_) => unsent.push(batch),
                 None => sink.add(&batch, false).await?,
             }
         }
-        let rows = concat_batches(&batches.schema(), &unsent)?;
-        if let Some((outlet, records)) = outlet.zip(records_of(&rows.columns()[width..], spaces)) {
-            // A join may have changed their order.
-            let rows = take_record_batch(&rows, &sort_to_indices(records, None, None)?)?;
+        let mut rows = concat_batches(&batches.schema(), &unsent)?;
+        if let Some(outlet) = outlet.filter(|_| rows.num_rows() > 0) {
+            // A join or an aggregate may have changed their order.
+            let bound = || [END, START].into_iter().find_map(|name| rows.column_by_name(name));
+            if let Some(order) = records_of(&rows.columns()[width..], spaces).or_else(bound) {
+                rows = take_record_batch(&rows, &sort_to_indices(order, None, None)?)?;
+            }
             let receipts = outlet.send(&rows.project(&Vec::from_iter(0..width))?).await?;
             let columns = receipts.into_iter().chain(rows.columns()[width..].iter().cloned());
             let columns = Vec::from_iter(columns.map(|column| ("", column)));
@@ -191,7 +254,11 @@ impl Landing {
 }
 
 /// That one of a batch's columns of stamps which has the stream's records, unless it has no rows.
-fn records_of<'a>(stamps: &'a [ArrayRef], spaces: &BTreeSet<Space>) -> Option<&'a ArrayRef> {
+fn records_of<'a>(
+    stamps: &'a [ArrayRef],
+    spaces: Option<&BTreeSet<Space>>,
+) -> Option<&'a ArrayRef> {
+    let spaces = spaces?;
     stamps.iter().find(|column| {
         let column = column.as_primitive::<UInt64Type>();
         !column.is_empty()

@@ -51,16 +51,19 @@ struct Trial<'a> {
 impl Step {
     /// The offsets that it has read of the stream with this URL.
     pub(super) fn read_of(&self, url: &str) -> Records {
+        if let Some(arrived) = self.landed.as_ref().and_then(|landed| landed.arrived.as_ref()) {
+            return arrived.get(url).cloned().unwrap_or_default();
+        }
         let mut all = Records::default();
         if self.landed.is_some() && self.datasets.contains(url) {
             let ranges = self.write.reads.iter().filter_map(|read| Some((read.space, read.rows?)));
             ranges.for_each(|(space, (start, end))| all |= &space.range(start..end));
         }
         for binding in self.recipe.iter().flat_map(|recipe| recipe.bindings.values()) {
-            if let Binding::Stream { stream, extents, .. } = binding
-                && stream.url == url
+            if let Binding::Stream(excerpt) = binding
+                && excerpt.stream.url == url
             {
-                all |= &Extent::all_of(extents);
+                all |= &Extent::all_of(&excerpt.extents);
             }
         }
         all
@@ -71,7 +74,7 @@ impl Step {
         let columns = self
             .lineage
             .iter()
-            .filter(|_| self.landed.is_some())
+            .filter(|_| self.landed.is_some() && !self.closes_windows())
             .flat_map(|lineage| &lineage.columns);
         let copies =
             columns.enumerate().filter_map(|(at, origins)| match Vec::from_iter(origins)[..] {
@@ -137,7 +140,7 @@ impl Session {
 impl Trial<'_> {
     async fn on_positions(&mut self, read: &Records) -> Result<()> {
         // The times say which offsets have had a record.
-        let known = self.times.records();
+        let known = &self.times.records() & read;
         let mut stamps = if known.is_empty() { read } else { &known }.iter().peekable();
         while stamps.peek().is_some() {
             let piece = Vec::from_iter(stamps.by_ref().take(PIECE));

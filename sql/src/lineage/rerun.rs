@@ -8,7 +8,7 @@ use datafusion::common::TableReference;
 use propnet_catalog::{Transaction, Version};
 use propnet_lake::{Table, Written};
 use propnet_provenance::bulk::{
-    self, Difference, Edges, History, Read, Records, Rerun, Run, Space,
+    self, Difference, Edges, History, Read, Records, Rerun, Run, Space, Write,
 };
 
 use super::shelf::Shelf;
@@ -17,9 +17,8 @@ use crate::bind::{Binder, Binding, Purpose, TARGET};
 use crate::dialect::parse;
 use crate::error::{Error, Result};
 use crate::landing::{SENT, is_receipts};
-use crate::part::Home;
 use crate::session::Session;
-use crate::source::{Bounds, Input, Opened, shown};
+use crate::source::{Excerpt, Held, Input, Opened};
 use crate::write::{Job, Prepared};
 
 /// Does for a correction what only SQL can. Nothing that it writes is visible until that commits.
@@ -75,6 +74,9 @@ impl Worker {
         let (step, write) = (self.steps[position].clone(), history.write(position));
         if is_receipts(&self.table(write.space).await?) {
             return Err(Error::refused(SENT));
+        }
+        if let Some(run) = step.same_run(write, differences) {
+            return Ok(run.clone());
         }
         let erased = || {
             Error::refused(
@@ -144,18 +146,11 @@ impl Worker {
     ) -> Result<Option<Input>> {
         match *binding {
             Binding::View(_) => Ok(None),
-            Binding::Stream { ref stream, ref extents, records } => {
-                let log = Home::of(&session.engine).open(stream).await?;
-                if log.present(extents).await?.len() != records {
-                    return Err(Error::refused(format!(
-                        "{} no longer has all the records that were read",
-                        shown(&stream.url)
-                    )));
-                }
-                let mut bounds = Bounds::all(extents.clone());
-                let lost = extents.iter().filter_map(|extent| differences.get(&(extent.space, 0)));
-                lost.for_each(|difference| bounds.withheld |= &difference.lost);
-                Ok(Some(Input::of_log(session, &log, Some(bounds))))
+            Binding::Stream(ref excerpt) => {
+                let each =
+                    excerpt.extents.iter().filter_map(|own| differences.get(&(own.space, 0)));
+                let lost = each.fold(Records::default(), |all, difference| &all | &difference.lost);
+                excerpt.input(session, lost).await.map(Some)
             }
             Binding::Table { read: Read { space, time, .. }, .. }
                 if self.is_folded(history, space, time) =>
@@ -192,6 +187,35 @@ impl Worker {
                 Opened::again(session, source, &editions, &withheld).await.map(Some)
             }
         }
+    }
+}
+
+impl Step {
+    /// For a step that has closed windows: a run whose inputs differ from these only in records that
+    /// were in none of them.
+    fn same_run<'a>(
+        &self,
+        write: &'a Write,
+        differences: &BTreeMap<usize, Difference>,
+    ) -> Option<&'a Run> {
+        let mut held = Records::default();
+        for binding in self.recipe.as_ref().filter(|_| self.closes_windows())?.bindings.values() {
+            if let Binding::Stream(Excerpt { held: Held::Closed(closed), .. }) = binding {
+                held |= &closed.records;
+            }
+        }
+        let felt = |all: &BTreeMap<usize, Difference>| {
+            let mut all = all.clone();
+            all.retain(|&at, difference| {
+                if write.reads[at].rows.is_some() {
+                    difference.lost = &difference.lost & &held;
+                }
+                !difference.is_empty()
+            });
+            all
+        };
+        let wanted = felt(differences);
+        write.runs.iter().find(|run| felt(&run.differences) == wanted)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use propnet_catalog::{Record, Stored, Transaction, Version};
 use propnet_lake::{Shape, Table};
-use propnet_provenance::bulk::{History, Space, Write};
+use propnet_provenance::bulk::{History, Records, Space, Write};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -51,6 +51,10 @@ pub(crate) struct Landed {
     pub times: Option<String>,
     /// If later steps have been folded into it, the version of the last.
     pub until: u64,
+    /// For a query with windows, which reads a record again for each that closes: the offsets that are
+    /// new in this step, by the URL of their stream.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arrived: Option<BTreeMap<String, Records>>,
 }
 
 impl Record for Step {
@@ -87,6 +91,11 @@ impl Step {
             versions: BTreeMap::new(),
             landed: None,
         }
+    }
+
+    /// Whether it is of a query with windows.
+    pub fn closes_windows(&self) -> bool {
+        self.landed.as_ref().is_some_and(|landed| landed.arrived.is_some())
     }
 
     pub fn key(&self) -> String {

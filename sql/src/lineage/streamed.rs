@@ -163,7 +163,7 @@ impl Session {
             .flat_map(|step| &step.recipe)
             .flat_map(|recipe| recipe.bindings.values());
         let read = bindings.filter_map(|binding| match binding {
-            Binding::Stream { stream, .. } => Some(stream.clone()),
+            Binding::Stream(excerpt) => Some(excerpt.stream.clone()),
             _ => None,
         });
         let named = self.engine.streams().await?.into_iter().map(|(_, stream)| stream);

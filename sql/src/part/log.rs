@@ -62,6 +62,9 @@ pub trait Log: Send + Sync + 'static {
     /// Its columns, and then the [`HIDDEN`] ones. All may be null.
     fn schema(&self) -> SchemaRef;
 
+    /// The column that says when each record has happened, if it has one.
+    fn time(&self) -> Option<&str>;
+
     /// What it holds now: all of it, or from where it is said to start.
     async fn extents(&self, is_whole: bool) -> Result<Vec<Extent>>;
 
@@ -86,6 +89,16 @@ impl Extent {
         let mut all = Records::default();
         extents.iter().for_each(|extent| all |= &extent.records());
         all
+    }
+
+    /// Widens that one of some extents which is of the same partition, or else becomes one of them.
+    pub(crate) fn add_to(&self, extents: &mut Vec<Self>) {
+        match extents.iter_mut().find(|own| own.space == self.space) {
+            Some(Self { offsets, .. }) => {
+                *offsets = offsets.start.min(self.offsets.start)..offsets.end.max(self.offsets.end);
+            }
+            None => extents.push(self.clone()),
+        }
     }
 
     pub(crate) fn read(&self) -> Read {

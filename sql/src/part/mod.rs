@@ -16,9 +16,10 @@ use crate::Output;
 pub use crate::connection::{Connection, Kind};
 pub use crate::dialect::{ColumnDefinition, Existing, Reader, normal_form};
 use crate::error::Result;
-pub use crate::landing::{Feed, Fired, Landing, Order, Outlet, Shape, Yield};
+pub use crate::landing::{Feed, Fired, Intake, Landing, Open, Order, Outlet, Shape, Tide, Yield};
 pub use crate::show::type_name;
 pub use crate::source::ROW;
+pub use crate::window::{Grid, PLACE, Windows};
 
 /// What an engine can be [given](crate::Options::with).
 #[async_trait]

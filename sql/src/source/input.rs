@@ -18,7 +18,10 @@ use tempfile::TempPath;
 
 use super::files::Files;
 use super::streamed::{Bounds, Reading, all_but, by_name};
+use super::windowed::Windowed;
+use super::{Closed, Supply};
 use crate::part::Log;
+use crate::window::{Spans, Windows};
 
 /// The column with each row's stamp.
 pub const ROW: &str = "_propnet_row";
@@ -40,6 +43,7 @@ enum Rows {
     Parquet(Scan),
     Other(Files),
     Streamed(Arc<Reading>),
+    Windowed(Windowed),
     /// They have their stamps, and those columns that are going to be asked for.
     Held(Arc<[RecordBatch]>),
 }
@@ -73,6 +77,35 @@ impl Input {
     ) -> Self {
         let rows = Rows::Streamed(Arc::new(Reading::new(session, log, bounds)));
         Self { rows, hides_columns: true, ..Self::of_batches(&log.stream().url, log.schema(), []) }
+    }
+
+    /// The windows of those records: the ones that were `closed`, or else all.
+    pub fn of_windows(
+        session: &crate::session::Session,
+        log: &Arc<dyn Log>,
+        bounds: Option<Bounds>,
+        windows: &Windows,
+        closed: Option<&Closed>,
+    ) -> crate::error::Result<Self> {
+        let (spans, before) = closed.map(|own| (own.spans.clone(), own.first.clone())).unzip();
+        let reading = Reading::new(session, log, bounds);
+        let rows = Windowed::of(reading, windows.clone(), spans, before.unwrap_or_default());
+        let table = Self::of_batches(&log.stream().url, windows.schema(&**log)?, []);
+        Ok(Self { rows: Rows::Windowed(rows), hides_columns: true, ..table })
+    }
+
+    /// Its windows, if it is a stream's that has any.
+    pub fn windows(&self) -> Option<&Windows> {
+        if let Rows::Windowed(own) = &self.rows { Some(&own.windows) } else { None }
+    }
+
+    /// The same table of windows, with some of other records.
+    pub fn spreading(&self, spans: Spans, supply: Arc<Supply>) -> Self {
+        let mut other = self.clone();
+        if let Rows::Windowed(own) = &mut other.rows {
+            (own.spans, own.supply) = (Some(Arc::new(spans)), supply);
+        }
+        other
     }
 
     /// Rows in memory, with their stamps. They may lack the columns that will not be read.
@@ -139,7 +172,7 @@ impl Input {
             Rows::Held(batches) => {
                 Rows::Held(batches.iter().map(|batch| all_but(batch, withheld)).collect())
             }
-            rows @ Rows::Streamed(_) => rows,
+            rows @ (Rows::Streamed(_) | Rows::Windowed(_)) => rows,
         };
         Self { rows, ..self }
     }
@@ -168,7 +201,7 @@ impl TableProvider for Input {
         match &self.rows {
             Rows::Parquet(scan) => scan.supports_filters_pushdown(filters),
             Rows::Other(_) => Ok(vec![TableProviderFilterPushDown::Unsupported; filters.len()]),
-            Rows::Streamed(_) | Rows::Held(_) => {
+            Rows::Streamed(_) | Rows::Windowed(_) | Rows::Held(_) => {
                 Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
             }
         }
@@ -192,6 +225,9 @@ impl TableProvider for Input {
             }
             Rows::Streamed(reading) => Ok(Arc::new(
                 reading.exec(project_schema(&self.schema, projection)?, filters).await?,
+            )),
+            Rows::Windowed(windowed) => Ok(Arc::new(
+                windowed.exec(&self.dataset, project_schema(&self.schema, projection)?),
             )),
             Rows::Held(batches) => {
                 let schema = project_schema(&self.schema, projection)?;

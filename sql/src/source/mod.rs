@@ -4,6 +4,7 @@ mod attached;
 mod avro;
 mod bytes;
 mod edition;
+mod excerpt;
 mod exec;
 mod files;
 mod input;
@@ -15,6 +16,7 @@ mod spool;
 mod streamed;
 mod survey;
 mod values;
+mod windowed;
 
 use std::collections::BTreeMap;
 
@@ -23,12 +25,14 @@ use propnet_lake::Location;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::edition::{Content, Edition, space_of};
+pub(crate) use self::excerpt::{Closed, Excerpt, Held};
 pub(crate) use self::input::Input;
 pub use self::input::ROW;
 pub(crate) use self::listing::visible;
 pub(crate) use self::open::Opened;
-pub(crate) use self::streamed::Bounds;
+pub(crate) use self::streamed::{Bounds, all_but};
 pub(crate) use self::survey::Surveys;
+pub(crate) use self::windowed::Supply;
 use crate::error::{Error, Result};
 use crate::session::Session;
 

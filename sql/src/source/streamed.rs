@@ -29,7 +29,7 @@ pub(crate) struct Bounds {
 
 pub(super) struct Reading {
     session: Session,
-    log: Arc<dyn Log>,
+    pub log: Arc<dyn Log>,
     /// They are found at the first scan, so that a stream can be described with no broker.
     bounds: OnceCell<Bounds>,
 }
@@ -79,9 +79,12 @@ impl Reading {
         Self { session: session.clone(), log: Arc::clone(log), bounds: OnceCell::new_with(bounds) }
     }
 
+    pub async fn bounds(&self) -> Result<&Bounds> {
+        self.bounds.get_or_try_init(|| Bounds::now(&self.session, &self.log)).await
+    }
+
     pub async fn exec(&self, schema: SchemaRef, filters: &[Expr]) -> Result<SourceExec> {
-        let bounds = self.bounds.get_or_try_init(|| Bounds::now(&self.session, &self.log)).await?;
-        let Bounds { mut extents, withheld } = bounds.clone();
+        let Bounds { mut extents, withheld } = self.bounds().await?.clone();
         for extent in &mut extents {
             filters.iter().for_each(|filter| narrow(extent, filter));
         }
@@ -120,7 +123,7 @@ fn narrow(Extent { partition, offsets, .. }: &mut Extent, filter: &Expr) {
 }
 
 /// The rows of a batch whose stamps are not among some.
-pub(super) fn all_but(batch: &RecordBatch, withheld: &Records) -> RecordBatch {
+pub(crate) fn all_but(batch: &RecordBatch, withheld: &Records) -> RecordBatch {
     let Some(stamps) = batch.column_by_name(ROW).filter(|_| !withheld.is_empty()) else {
         return batch.clone();
     };

@@ -42,10 +42,10 @@ impl Backlog {
         )
     }
 
-    /// What follows the floors with nothing missing, up to so many rows.
-    pub fn cut(&self, mut rows: usize) -> Cut {
+    /// What follows the floors with nothing missing, in some partitions and up to so many rows.
+    pub fn cut(&self, mut rows: usize, is_wanted: impl Fn(Space) -> bool) -> Cut {
         let mut cut = Cut::new();
-        for (&space, lane) in &self.0 {
+        for (&space, lane) in self.0.iter().filter(|(space, _)| is_wanted(**space)) {
             let mut end = lane.floor;
             for chunk in &lane.chunks {
                 if chunk.extent.offsets.start != end || rows == 0 {
@@ -214,7 +214,7 @@ mod tests {
             random.shuffle(&mut parts);
             let backlog = merged(parts);
             let mut stamps = Vec::from_iter(
-                backlog.before(&backlog.cut(usize::MAX)).iter().flat_map(Chunk::stamps),
+                backlog.before(&backlog.cut(usize::MAX, |_| true)).iter().flat_map(Chunk::stamps),
             );
             stamps.sort_unstable();
             assert_eq!(stamps, Vec::from_iter(space.range(floor..30).iter()), "seed {seed}");
@@ -227,6 +227,6 @@ mod tests {
             Space::new(1).unwrap(),
             merged([delivery(1, 0..4), delivery(1, 4..8), delivery(1, 9..12)]),
         );
-        assert_eq!([usize::MAX, 3, 1].map(|rows| backlog.cut(rows)[&space]), [8, 5, 2]);
+        assert_eq!([usize::MAX, 3, 1].map(|rows| backlog.cut(rows, |_| true)[&space]), [8, 5, 2]);
     }
 }

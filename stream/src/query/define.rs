@@ -2,11 +2,11 @@
 
 use propnet_catalog::{Stored, Transaction};
 use propnet_sql::Error;
-use propnet_sql::part::{Existing, Home, Order, Shape};
+use propnet_sql::part::{Existing, Home, Intake, Open, Order, Shape, Stream};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::manage::forget;
+use super::manage::{drop_windows, forget};
 use super::position::Position;
 use super::record::{Query, State};
 use crate::Result;
@@ -52,14 +52,12 @@ pub(super) async fn claim(home: &Home, emit: &Emit) -> Result<Stored<Query>> {
     let name = name_of(&emit.query, &target);
     let (mut order, mut before) = (order_of(home, emit), home.catalog().get::<Query>(&name).await?);
     let mut shape = order.check(home).await;
-    // It keeps the schema that it was written for, whatever has been registered since.
-    if let Some(pinned) = before
-        .as_ref()
-        .map(|before| &before.value.stream)
-        .filter(|pinned| pinned.options.contains_key("schema_ids"))
-        && shape.as_ref().map_or(true, |shape| shape.stream.url == pinned.url)
+    // It keeps the schemas that it was written for, whatever has been registered since.
+    if let Some(before) = before.as_ref().map(|before| &before.value)
+        && before.intakes.iter().any(|intake| intake.stream.options.contains_key("schema_ids"))
+        && shape.as_ref().map_or(true, |shape| urls(&shape.intakes) == urls(&before.intakes))
     {
-        order.stream = Some(pinned.clone());
+        order.streams = before.order().streams;
         shape = order.check(home).await;
     }
     let query = written(home, emit, &target, shape?).await?;
@@ -117,16 +115,11 @@ fn name_of(query: &str, target: &str) -> String {
 
 /// Checks the rest, and makes the table.
 async fn written(home: &Home, emit: &Emit, target: &str, shape: Shape) -> Result<Query> {
-    let (Shape { stream, columns, result }, is_topic) = (shape, target.starts_with("kafka://"));
-    let settings = Settings::of_query(&emit.options, &stream.options)?;
+    let (Shape { intakes, result }, is_topic) = (shape, target.starts_with("kafka://"));
+    for intake in &intakes {
+        check_stream(home, &intake.stream, emit, target).await?;
+    }
     let refusal = match emit.options.get("key") {
-        _ if matches!(settings.start, Start::At(_)) && !stream.url.starts_with("kafka://") => {
-            Some("the records of files have no times; start is earliest or latest")
-        }
-        _ if settings.is_changelog => Some(
-            "a stream of the category changelog cannot be landed; as timeseries, it gives a history of its changes",
-        ),
-        _ if stream.url == target => Some("a query cannot send to the topic that it reads"),
         Some(_) if !is_topic => Some("the option key is for the messages of a topic"),
         Some(key) if result.index_of(key).is_err() => {
             Some("the option key names one of the query's columns")
@@ -142,9 +135,6 @@ async fn written(home: &Home, emit: &Emit, target: &str, shape: Shape) -> Result
         _ => None,
     };
     refusal.map_or(Ok(()), |cause| Err(Error::Refused(cause.to_owned())))?;
-    if let Some(address) = Address::parse(&stream.url)? {
-        address.checked(home).await?;
-    }
     let properties = emit.options.clone().into_iter().filter(|(key, _)| key == "lineage").collect();
     let Order { folder, settings, .. } = order_of(home, emit);
     Ok(Query {
@@ -157,14 +147,30 @@ async fn written(home: &Home, emit: &Emit, target: &str, shape: Shape) -> Result
         is_named: false,
         is_served: false,
         state: State::Started,
-        stream,
-        columns,
+        intakes,
         folder,
         settings,
     })
 }
 
-/// Puts a query in the place of another, and has it go on from there if it lands the same stream in the same table.
+async fn check_stream(home: &Home, stream: &Stream, emit: &Emit, target: &str) -> Result<()> {
+    let (settings, address) =
+        (Settings::of_query(&emit.options, &stream.options)?, Address::parse(&stream.url)?);
+    let refusal = match address {
+        None if matches!(settings.start, Start::At(_)) => {
+            "the records of files have no times; start is earliest or latest"
+        }
+        _ if settings.is_changelog => {
+            "a stream of the category changelog cannot be landed; as timeseries, it gives a history of its changes"
+        }
+        _ if stream.url == target => "a query cannot send to the topic that it reads",
+        Some(address) => return address.checked(home).await.map(drop),
+        None => return Ok(()),
+    };
+    Err(Error::Refused(refusal.to_owned()))
+}
+
+/// Puts a query in the place of another, and has it go on from there if it is [like](Query::is_like) that.
 async fn store(
     home: &Home,
     name: &str,
@@ -175,14 +181,17 @@ async fn store(
     if before.as_ref().is_none_or(|before| before.key != name) {
         transaction.expect::<Query>(name, None);
     }
+    let mut forgotten = None;
     match before {
         Some(before) if before.value.is_like(&query) => {
+            check_open_windows(home, &before.value, &query).await?;
             query.id = before.value.id;
             transaction.delete::<Query>(&before.key);
         }
         other => {
-            other.inspect(|before| forget(&before.value, &mut transaction));
-            if home.has_landed(query.table, &query.stream.url).await? {
+            forgotten =
+                other.map(|before| before.value).inspect(|before| forget(before, &mut transaction));
+            if home.has_landed(query.table, &query.intakes[0].stream.url).await? {
                 home.warn(&format!(
                     "this query starts anew, though its stream has been landed in {} before; only CREATE OR REPLACE QUERY rewords one", query.target
                 ));
@@ -194,6 +203,9 @@ async fn store(
     }
     transaction.put(name, &query);
     let version = home.catalog().commit(transaction).await?;
+    if let Some(forgotten) = forgotten {
+        drop_windows(home, &forgotten).await;
+    }
     let stored = Query::named(home, name).await?;
     if stored.version == version {
         Ok(stored)
@@ -202,27 +214,50 @@ async fn store(
     }
 }
 
+/// Refuses a rewording that reads a column which the open windows have not kept.
+async fn check_open_windows(home: &Home, before: &Query, after: &Query) -> Result<()> {
+    let mut pairs = before.intakes.iter().zip(&after.intakes);
+    let new = pairs.find_map(|(before, after)| {
+        after.columns.iter().find(|name| !before.columns.contains(name))
+    });
+    match (new, home.catalog().get::<Open>(&before.id).await?) {
+        (Some(column), Some(open)) if !open.value.is_empty() => Err(Error::Refused(format!(
+            "the query has open windows, which have not kept the column {column}; DROP QUERY starts it anew, and the option start says from when"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// They are fixed at once, so that nothing is missed that comes before the query first runs.
 async fn first_positions(home: &Home, query: &Query) -> Result<Vec<Position>> {
-    let start = Settings::of_query(&query.options, &query.stream.options)?.start;
-    if start == Start::Earliest {
-        return Ok(Vec::new());
+    let mut positions = Vec::new();
+    for (at, Intake { stream, .. }) in query.intakes.iter().enumerate() {
+        let start = Settings::of_query(&query.options, &stream.options)?.start;
+        if start == Start::Earliest {
+            continue;
+        }
+        let source = Source::open(home, stream).await?;
+        for own in source.bounds(source.partitions().await?, start).await? {
+            let next = if start == Start::Latest { own.offsets.end } else { own.offsets.start };
+            positions.push(Position::new(at, &own.partition, next, own.mark));
+        }
     }
-    let source = Source::open(home, &query.stream).await?;
-    let bounds = source.bounds(source.partitions().await?, start).await?.into_iter();
-    Ok(bounds
-        .map(|own| {
-            Position::new(
-                &own.partition,
-                if start == Start::Latest { own.offsets.end } else { own.offsets.start },
-                own.mark,
-            )
-        })
-        .collect())
+    Ok(positions)
+}
+
+fn urls(intakes: &[Intake]) -> Vec<&str> {
+    intakes.iter().map(|intake| &*intake.stream.url).collect()
 }
 
 impl Query {
+    /// Whether it lands the same windows of the same streams in the same table.
     fn is_like(&self, other: &Self) -> bool {
-        self.stream.url == other.stream.url && self.table == other.table
+        self.table == other.table
+            && urls(&self.intakes) == urls(&other.intakes)
+            && self
+                .intakes
+                .iter()
+                .zip(&other.intakes)
+                .all(|(own, other)| own.windows == other.windows)
     }
 }

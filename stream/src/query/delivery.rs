@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use propnet_catalog::{Record, Transaction};
 use propnet_provenance::bulk::Records;
-use propnet_sql::part::Home;
+use propnet_sql::part::{Home, Open};
 use serde::{Deserialize, Serialize};
 
 use super::position::Position;
@@ -19,9 +19,10 @@ use crate::kafka::{Cluster, Proof};
 #[derive(Serialize, Deserialize)]
 pub(super) struct Delivery {
     pub proof: Proof,
-    /// The receipts and rejects that have been committed, and the positions as they were before.
+    /// The receipts and rejects that have been committed, and the positions and open windows as they were before.
     pub rows: Records,
     pub before: Vec<Position>,
+    pub open: Option<Open>,
 }
 
 impl Record for Delivery {
@@ -37,14 +38,12 @@ pub(super) async fn settle(
 ) -> Result<bool> {
     let mut doubtful = home.catalog().list::<Delivery>(&format!("{}/", query.id)).await?;
     doubtful.retain(|stored| {
-        stored
-            .value
-            .before
-            .iter()
-            .any(|own| share.is_none_or(|share| share.contains(&own.partition)))
+        share.is_none_or(|share| {
+            stored.value.before.iter().any(|own| share.contains(&own.partition))
+        })
     });
     for stored in &doubtful {
-        let (Delivery { proof, rows, before }, mut transaction) =
+        let (Delivery { proof, rows, before, open }, mut transaction) =
             (&stored.value, Transaction::new());
         transaction
             .expect::<Delivery>(&stored.key, Some(stored.version))
@@ -57,6 +56,7 @@ pub(super) async fn settle(
             home.warn(&format!("{} has expired the messages that were last sent, so they are sent again in case they never counted", query.target));
         }
         before.iter().for_each(|position| _ = transaction.put(&position.key(&query.id), position));
+        open.iter().for_each(|open| _ = transaction.put(&query.id, open));
         home.void_receipts(rows, transaction).await?;
     }
     Ok(!doubtful.is_empty())

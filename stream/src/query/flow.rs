@@ -1,26 +1,29 @@
 //! The network that a query runs as.
 //!
-//! Its source tells the cell `records`, and its clock the cell `cut`. From those two, a relational
-//! propagator makes the table's next files, and another those of the rejects. Once they are committed,
-//! the floor of `records` is raised, which frees their memory and so lets the source read on.
+//! Its sources tell the cell `records`, and its clock the cell `round`. The cell `windows` has what is kept
+//! of those that are open. From the three, a relational propagator makes the table's next files and the
+//! windows' next state, and others the files of the records that are set aside. Once all that is
+//! committed, the floor of `records` is raised, which frees their memory and so lets the sources read on.
 //!
-//! Lineage is whatever the rewrite makes of that. The two inputs are left out of it: records have
-//! their positions for stamps, and floors and cuts are not traced.
+//! Lineage is whatever the rewrite makes of that. The inputs are left out of it: records have their
+//! positions for stamps, also in a window, and floors and watermarks are not traced.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 use propnet_provenance::{TracedNetwork, Tracing};
+use propnet_runtime::hooks::BulkPen;
 use propnet_runtime::lattice::{Lexicographic, Once};
 use propnet_runtime::{Blueprint, Cell, Network, Options, Wait};
 use propnet_sql::Error;
-use propnet_sql::part::{Extent, Feed, Fired, Landing, Outlet, Yield};
+use propnet_sql::part::{Fired, Landing, Open, Outlet, Yield};
 use tokio::runtime::Handle;
 
-use super::backlog::{Backlog, Cut};
-use crate::chunk::Chunk;
+use super::aside::Aside;
+use super::backlog::Backlog;
+use super::round::Round;
 use crate::kafka::Sender;
 use crate::{Result, blocking};
 
@@ -37,11 +40,12 @@ pub(super) struct Flow {
     network: Network,
     traced: Option<TracedNetwork>,
     records: Cell<Backlog>,
-    cut: Cell<Latest<Cut>>,
+    round: Cell<Latest<Round>>,
+    windows: Cell<Latest<Open>>,
     outputs: Vec<(Arc<Landing>, Output)>,
     /// A fault is only text, and errors have to be told apart.
     failure: Arc<Mutex<Option<Error>>>,
-    round: u64,
+    rounds: u64,
 }
 
 /// What a query's records are landed by.
@@ -49,38 +53,41 @@ pub(super) struct Flow {
 pub(super) struct Landings {
     pub rows: Arc<Landing>,
     pub sender: Option<Arc<Sender>>,
-    /// There is none until a record has been rejected.
-    pub rejects: Option<Arc<Landing>>,
+    /// By the position of a stream and by table. There is none until it has a record to land.
+    pub asides: BTreeMap<(usize, Aside), Arc<Landing>>,
 }
 
 impl Flow {
     pub fn new(landings: &Landings, backlog: Backlog) -> Result<Self> {
         let mut plan = Blueprint::new("query");
-        let (records, cut) = (plan.cell::<Backlog>("records"), plan.cell::<Latest<Cut>>("cut"));
-        let (failure, mut outputs) = (Arc::<Mutex<Option<Error>>>::default(), Vec::new());
-        let mut tracing = Tracing::default().leave_out(records).leave_out(cut);
-        let rejects = landings
-            .rejects
-            .iter()
-            .map(|landing| ("rejects", landing, None, rejects_in as fn(&[Chunk]) -> _));
-        for (name, landing, sender, feed_in) in
-            [("rows", &landings.rows, landings.sender.clone(), rows_in as _)]
-                .into_iter()
-                .chain(rejects)
-        {
-            let (output, own, noted, runtime) =
-                (plan.cell(name), Arc::clone(landing), Arc::clone(&failure), Handle::current());
+        let inputs = (
+            plan.cell::<Backlog>("records"),
+            plan.cell::<Latest<Round>>("round"),
+            plan.cell::<Latest<Open>>("windows"),
+        );
+        let ((records, round, windows), mut outputs) = (inputs, Vec::new());
+        let failure = Arc::<Mutex<Option<Error>>>::default();
+        let mut tracing = Tracing::default().leave_out(records).leave_out(round).leave_out(windows);
+        let asides = landings.asides.iter().map(|(&aside, landing)| (Some(aside), landing));
+        for (aside, landing) in [(None, &landings.rows)].into_iter().chain(asides) {
+            let name =
+                aside.map_or("rows".to_owned(), |(at, aside)| format!("{} of {at}", aside.table()));
+            let (output, noted, runtime) =
+                (plan.cell(&name), Arc::clone(&failure), Handle::current());
+            let landings = landings.clone();
             plan.bulk_propagator(
                 format!("land {name}"),
-                (records, cut),
+                inputs,
                 output,
-                move |(records, cut): (Backlog, Latest<Cut>), pen| {
-                    let feed = cut.value.get().and_then(|cut| feed_in(&records.before(cut)));
-                    let outlet = sender.as_deref().map(|sender| sender as &dyn Outlet);
-                    let fired =
-                        feed.map(|feed| runtime.block_on(own.run(feed, pen, outlet))).transpose();
+                move |(records, round, open): (Backlog, Latest<Round>, Latest<Open>), pen| {
+                    let fired = match round.value.get().zip(open.value.get()) {
+                        Some((round, open)) => {
+                            runtime.block_on(landings.run(aside, &records, round, open, pen))
+                        }
+                        None => Ok(None),
+                    };
                     let fired = fired.inspect_err(|error| *noted.lock() = Some(error.clone()))?;
-                    Ok::<_, Error>(Latest { rank: cut.rank, value: Once::Value(fired) })
+                    Ok::<_, Error>(Latest { rank: round.rank, value: Once::Value(fired) })
                 },
             );
             if !landing.is_traced() {
@@ -98,7 +105,7 @@ impl Flow {
             false => plan.start_with(options).map(|network| (network, None)),
         }
         .map_err(refused)?;
-        let flow = Self { network, traced, records, cut, outputs, failure, round: 0 };
+        let flow = Self { network, traced, records, round, windows, outputs, failure, rounds: 0 };
         flow.tell(backlog).map(|()| flow)
     }
 
@@ -111,12 +118,15 @@ impl Flow {
         self.network.read(self.records).unwrap_or_default()
     }
 
-    /// Lands the records up to a cut. The first yield is that of the rows. After a failure it must be made anew.
-    pub async fn land(&mut self, cut: &Cut) -> Result<Vec<Yield>> {
-        self.round += 1;
-        self.network
-            .source("clock")
-            .tell(self.cut, Latest { rank: self.round, value: Once::Value(cut.clone()) })
+    /// Lands a round. The first yield is that of the rows. After a failure it must be made anew.
+    pub async fn land(&mut self, round: &Round, open: &Open) -> Result<Vec<Yield>> {
+        self.rounds += 1;
+        let (clock, rank) = (self.network.source("clock"), self.rounds);
+        clock
+            .tell(self.windows, Latest { rank, value: Once::Value(open.clone()) })
+            .map_err(refused)?;
+        clock
+            .tell(self.round, Latest { rank, value: Once::Value(round.clone()) })
             .map_err(refused)?;
         let (network, failure) = (self.network.clone(), Arc::clone(&self.failure));
         blocking(move || {
@@ -136,24 +146,31 @@ impl Flow {
     }
 }
 
-fn rows_in(chunks: &[Chunk]) -> Option<Feed> {
-    Some(feed(chunks, |chunk| &chunk.rows))
-}
-
-fn rejects_in(chunks: &[Chunk]) -> Option<Feed> {
-    let feed = feed(chunks, |chunk| &chunk.rejects);
-    let records = feed.batches.iter().map(|batch| batch.num_rows() as u64).sum();
-    (records > 0).then_some(Feed { records, ..feed })
-}
-
-fn feed(chunks: &[Chunk], batch: fn(&Chunk) -> &RecordBatch) -> Feed {
-    let extents =
-        chunks.chunk_by(|one, next| one.extent.space == next.extent.space).map(|own| Extent {
-            offsets: own[0].extent.offsets.start..own[own.len() - 1].extent.offsets.end,
-            ..own[0].extent.clone()
-        });
-    let batches = chunks.iter().map(batch).filter(|batch| batch.num_rows() > 0).cloned().collect();
-    Feed { extents: extents.collect(), records: chunks.iter().map(Chunk::records).sum(), batches }
+impl Landings {
+    /// Runs that of the rows, or that for what one stream sets aside in one table.
+    async fn run(
+        &self,
+        aside: Option<(usize, Aside)>,
+        records: &Backlog,
+        round: &Round,
+        open: &Open,
+        pen: Option<Arc<dyn BulkPen>>,
+    ) -> Result<Option<Fired>> {
+        let (chunks, intake) = (records.before(&round.cut), self.rows.intake(round.stream));
+        match aside {
+            None => {
+                let outlet = self.sender.as_deref().map(|sender| sender as &dyn Outlet);
+                self.rows.run(round.rows(&chunks, intake, open)?, pen, outlet).await.map(Some)
+            }
+            Some(own @ (stream, aside))
+                if stream == round.stream
+                    && let Some(feed) = round.aside(aside, &chunks, intake)? =>
+            {
+                self.asides[&own].run(feed, pen, None).await.map(Some)
+            }
+            Some(_) => Ok(None),
+        }
+    }
 }
 
 fn refused(error: impl std::fmt::Display) -> Error {

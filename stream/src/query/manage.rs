@@ -1,11 +1,11 @@
 //! Stopping, resuming and dropping queries.
 
 use propnet_catalog::Transaction;
-use propnet_sql::part::Home;
+use propnet_sql::part::{Home, Intake, Open};
 
 use super::delivery::Delivery;
 use super::position::Position;
-use super::record::{Query, State, Trouble};
+use super::record::{Query, State, Trouble, options_now};
 use crate::Result;
 use crate::settings::{Incompatible, Settings};
 use crate::source::Source;
@@ -27,9 +27,11 @@ pub(crate) async fn remove(home: &Home, name: &str, if_exists: bool) -> Result<S
     if if_exists && home.catalog().get::<Query>(name).await?.is_none() {
         return Ok(format!("{name} is not there"));
     }
-    let mut transaction = Transaction::new();
-    forget(&Query::named(home, name).await?.value, transaction.delete::<Query>(name));
-    Ok(home.catalog().commit(transaction).await.map(|_| format!("dropped {name}"))?)
+    let (query, mut transaction) = (Query::named(home, name).await?.value, Transaction::new());
+    forget(&query, transaction.delete::<Query>(name));
+    home.catalog().commit(transaction).await?;
+    drop_windows(home, &query).await;
+    Ok(format!("dropped {name}"))
 }
 
 /// Removes all that is kept under a query's id.
@@ -38,7 +40,20 @@ pub(super) fn forget(query: &Query, transaction: &mut Transaction) {
     transaction
         .delete_all::<Position>(&prefix)
         .delete_all::<Delivery>(&prefix)
+        .delete::<Open>(&query.id)
         .delete::<Trouble>(&query.id);
+}
+
+/// Removes the files of a query's open windows, once it has been forgotten.
+pub(super) async fn drop_windows(home: &Home, query: &Query) {
+    if query.has_windows()
+        && let Err(error) = home.sweep_windows(query.table, &query.id, None).await
+    {
+        home.warn(&format!(
+            "the files of its open windows stay until {} is dropped: {error}",
+            query.target
+        ));
+    }
 }
 
 /// The queries that read a topic in Avro and have not failed: each one's name, stream, columns and
@@ -50,13 +65,20 @@ pub(crate) async fn readers(
     let mut readers = Vec::new();
     for stored in home.catalog().list::<Query>("").await? {
         let (name, query) = (stored.key, stored.value);
-        if urls.contains(&&*query.stream.url)
-            && query.stream.options.contains_key("schema_ids")
-            && !matches!(query.state, State::Failed(_))
-        {
-            let answer = Settings::of_query(&query.options, &query.stream_options(home).await?)?
-                .incompatible;
-            readers.push((name, Source::open(home, &query.stream).await?, query.columns, answer));
+        for Intake { stream, columns, .. } in &query.intakes {
+            if urls.contains(&&*stream.url)
+                && stream.options.contains_key("schema_ids")
+                && !matches!(query.state, State::Failed(_))
+            {
+                let answer = Settings::of_query(&query.options, &options_now(home, stream).await?)?
+                    .incompatible;
+                readers.push((
+                    name.clone(),
+                    Source::open(home, stream).await?,
+                    columns.clone(),
+                    answer,
+                ));
+            }
         }
     }
     Ok(readers)

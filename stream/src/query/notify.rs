@@ -34,7 +34,7 @@ pub(super) async fn fail(
     let Some(webhook) = webhook else { return Ok(()) };
     // Chat services show `text`.
     let text = format!("The query {name} has failed: {error}");
-    let event = json!({ "query": name, "state": "failed", "owner": query.owner, "source": query.stream.url, "target": query.target, "error": error.to_string(), "text": text });
+    let event = json!({ "query": name, "state": "failed", "owner": query.owner, "source": query.sources(), "target": query.target, "error": error.to_string(), "text": text });
     if let Err(cause) = post(home, webhook, &event.to_string()).await {
         home.warn(&format!("the webhook of {name} cannot be told: {cause}"));
     }

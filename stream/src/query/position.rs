@@ -2,26 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use propnet_catalog::{Record, Transaction, Version};
+use propnet_catalog::{Record, Stored, Transaction, Version};
 use propnet_provenance::bulk::Space;
 use propnet_sql::Error;
-use propnet_sql::part::Home;
+use propnet_sql::part::{Home, Open};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::micros;
+use super::record::Query;
 use crate::Result;
 use crate::source::{Mark, Partition, Source, Stretch};
 
-/// It is kept under the query's id and the partition's number.
+/// It is kept under the query's id, the position of its stream and the partition's number.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Position {
+    /// The position of its stream among the query's.
+    pub stream: usize,
     pub partition: i32,
     /// The partition that has had this number.
     pub space: Space,
     pub next: u64,
     pub mark: Option<Mark>,
     pub counts: Counts,
+    /// For windows of time, the latest time that its records have had. For those of rows, how many it has had.
+    pub reached: Option<i64>,
+    /// When it has last had a record, or else when the query has found it, in microseconds.
+    pub heard: i64,
 }
 
 impl Record for Position {
@@ -53,13 +60,39 @@ impl Record for Gap {
     const KIND: &str = "query gap";
 }
 
-/// Those of one query, each with the version that wrote it unless it has never been committed.
+/// Those of one query in one stream, each with the version that wrote it unless it has never been committed.
 pub(super) struct Positions {
     id: String,
+    pub stream: usize,
     all: BTreeMap<i32, (Position, Option<Version>)>,
 }
 
+/// Where a query goes on from.
+pub(super) struct Checkpoint {
+    /// For each of its streams.
+    pub positions: Vec<Positions>,
+    pub open: Option<Stored<Open>>,
+}
+
+impl Checkpoint {
+    pub async fn load(home: &Home, query: &Query) -> Result<Self> {
+        // The windows come first. Every commit changes them and expects them unchanged, so if one
+        // comes between, this query's own is refused.
+        let (open, mut positions) = (home.catalog().get(&query.id).await?, Vec::new());
+        for stream in 0..query.intakes.len() {
+            positions.push(Positions::load(home, &query.id, stream).await?);
+        }
+        Ok(Self { positions, open })
+    }
+}
+
 impl Counts {
+    /// Those of the query with this id.
+    pub async fn of(home: &Home, id: &str) -> Result<Self> {
+        let all = home.catalog().list::<Position>(&format!("{id}/")).await?;
+        Ok(all.iter().fold(Self::default(), |all, own| all.plus(own.value.counts)))
+    }
+
     pub fn consumed(&self) -> u64 {
         self.accepted + self.filtered + self.rejected + self.late
     }
@@ -75,25 +108,29 @@ impl Counts {
 }
 
 impl Position {
-    pub fn new(partition: &Partition, next: u64, mark: Option<Mark>) -> Self {
+    pub fn new(stream: usize, partition: &Partition, next: u64, mark: Option<Mark>) -> Self {
         Self {
+            stream,
             partition: partition.number,
             space: partition.space,
             next,
             mark,
             counts: Counts::default(),
+            reached: None,
+            heard: micros(),
         }
     }
 
     pub fn key(&self, query: &str) -> String {
-        format!("{query}/{:06}", self.partition)
+        format!("{query}/{}/{:06}", self.stream, self.partition)
     }
 }
 
 impl Positions {
-    pub async fn load(home: &Home, id: &str) -> Result<Self> {
-        let all = home.catalog().list::<Position>(&format!("{id}/")).await?.into_iter();
+    async fn load(home: &Home, id: &str, stream: usize) -> Result<Self> {
+        let all = home.catalog().list::<Position>(&format!("{id}/{stream}/")).await?.into_iter();
         Ok(Self {
+            stream,
             id: id.to_owned(),
             all: all
                 .map(|stored| (stored.value.partition, (stored.value, Some(stored.version))))
@@ -103,10 +140,6 @@ impl Positions {
 
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
-    }
-
-    pub fn counts(&self) -> Counts {
-        self.all.values().fold(Counts::default(), |all, (own, _)| all.plus(own.counts))
     }
 
     /// That of a partition which has been [entered](Self::enter).
@@ -146,7 +179,7 @@ impl Positions {
             Some(topic) => topic.offsets(partition.number).await?,
             None => 0..u64::MAX,
         };
-        let fresh = Position::new(partition, there.start, None);
+        let fresh = Position::new(self.stream, partition, there.start, None);
         // From here on, records that expire are a loss.
         if partition.file.is_none() && !self.all.contains_key(&partition.number) {
             self.note(&[fresh], home.catalog().commit(self.moving(&[fresh])).await?);
@@ -187,7 +220,7 @@ impl Positions {
                 "{loss}; to read all that is there now, add OPTIONS (on_loss 'continue') after EMIT INTO …"
             )));
         };
-        let moved = [Position { counts: own.counts, ..fresh }];
+        let moved = [Position { counts: own.counts, reached: own.reached, ..fresh }];
         let (mut transaction, gap) = (
             self.moving(&moved),
             Gap {

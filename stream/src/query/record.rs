@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use propnet_catalog::{Record, Sharing, Stored};
 use propnet_sql::Error;
-use propnet_sql::part::{Home, Order, Stream};
+use propnet_sql::part::{Home, Intake, Order, Stream};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -21,10 +21,8 @@ pub(super) struct Query {
     pub id: String,
     pub select: String,
     pub options: Options,
-    /// With the columns that it had when the query was written.
-    pub stream: Stream,
-    /// Those of them that the query reads.
-    pub columns: Vec<String>,
+    /// Its streams have the columns that they had when it was written.
+    pub intakes: Vec<Intake>,
     /// The name and the id of its table.
     pub target: String,
     pub table: u64,
@@ -68,7 +66,7 @@ impl Query {
         Order {
             id: self.id.clone(),
             query: self.select.clone(),
-            stream: Some(self.stream.clone()),
+            streams: self.intakes.iter().map(|intake| intake.stream.clone()).collect(),
             feed: None,
             table: self.table,
             folder: self.folder.clone(),
@@ -76,24 +74,13 @@ impl Query {
         }
     }
 
-    /// The options of its stream, with those for running as they are now.
-    pub async fn stream_options(&self, home: &Home) -> Result<Options> {
-        let mut options = self.stream.options.clone();
-        let unresolved =
-            Address::parse(&self.stream.url)?.map(|address| format!("kafka:///{}", address.topic));
-        let is_own = |stream: &Stream| {
-            stream.url == self.stream.url || Some(&stream.url) == unresolved.as_ref()
-        };
-        if let [(_, now)] =
-            &Vec::from_iter(home.streams().await?.into_iter().filter(|(_, stream)| is_own(stream)))
-                [..]
-        {
-            options.retain(|key, _| !RUNNING.contains(&&**key));
-            options.extend(
-                now.options.clone().into_iter().filter(|(key, _)| RUNNING.contains(&&**key)),
-            );
-        }
-        Ok(options)
+    /// The URLs of its streams, for people to read.
+    pub fn sources(&self) -> String {
+        Vec::from_iter(self.intakes.iter().map(|intake| &*intake.stream.url)).join(", ")
+    }
+
+    pub fn has_windows(&self) -> bool {
+        self.intakes[0].windows.is_some()
     }
 
     /// The turn that each process shares for as long as it runs the query.
@@ -108,4 +95,21 @@ impl Query {
             .await?
             .is_undisputed())
     }
+}
+
+/// The options of a query's stream, with those for running as they are now.
+pub(super) async fn options_now(home: &Home, then: &Stream) -> Result<Options> {
+    let mut options = then.options.clone();
+    let unresolved =
+        Address::parse(&then.url)?.map(|address| format!("kafka:///{}", address.topic));
+    let is_own =
+        |stream: &Stream| stream.url == then.url || Some(&stream.url) == unresolved.as_ref();
+    if let [(_, now)] =
+        &Vec::from_iter(home.streams().await?.into_iter().filter(|(_, stream)| is_own(stream)))[..]
+    {
+        options.retain(|key, _| !RUNNING.contains(&&**key));
+        options
+            .extend(now.options.clone().into_iter().filter(|(key, _)| RUNNING.contains(&&**key)));
+    }
+    Ok(options)
 }

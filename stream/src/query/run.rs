@@ -13,8 +13,8 @@ use tokio::time::sleep;
 use super::attempt::{Attempt, Ending};
 use super::define::{Emit, claim};
 use super::notify::fail;
-use super::position::{Position, Positions};
-use super::record::{Query, State, Trouble};
+use super::position::{Counts, Position};
+use super::record::{Query, State, Trouble, options_now};
 use super::tidy::Tidier;
 use crate::kafka::{Member, Topic};
 use crate::settings::Settings;
@@ -28,7 +28,8 @@ const MOST_PAUSE: Duration = Duration::from_secs(5);
 pub(super) struct Run {
     pub home: Home,
     pub query: Stored<Query>,
-    pub settings: Settings,
+    /// For each of its streams. What is not of one stream is as the first says.
+    pub settings: Vec<Settings>,
     pub until_idle: bool,
     /// For a query in the foreground: whether it is to finish.
     must_finish: Option<watch::Receiver<bool>>,
@@ -48,7 +49,7 @@ pub(crate) async fn run_in_foreground(
     let query = claim(home, emit).await?;
     let (name, id, must_finish) =
         (query.key.clone(), query.value.id.clone(), streams.foreground.must_finish.subscribe());
-    let before = Positions::load(home, &id).await?.counts();
+    let before = Counts::of(home, &id).await?;
     streams.foreground.has_started.send_replace(true);
     if run(streams, home, query, Some(must_finish)).await? == Ending::Superseded {
         let now = home.catalog().get::<Query>(&name).await?;
@@ -59,14 +60,18 @@ pub(crate) async fn run_in_foreground(
         }
         home.warn(&format!("the query {name} has been stopped or dropped"));
     }
-    let counts = Positions::load(home, &id).await?.counts();
+    let counts = Counts::of(home, &id).await?;
     if let rejected @ 1.. = counts.rejected.saturating_sub(before.rejected) {
         home.warn(&format!(
             "the query has rejected {rejected} of its records; see SELECT * FROM system.rejects"
         ));
     }
+    if let late @ 1.. = counts.late.saturating_sub(before.late) {
+        home.warn(&format!("the query has left {late} of its records out of their windows; see SELECT * FROM system.late"));
+    }
+    let late = if counts.late > 0 { format!(", {} late", counts.late) } else { String::new() };
     Ok(format!(
-        "{name}: {} consumed, {} accepted, {} filtered, {} rejected",
+        "{name}: {} consumed, {} accepted, {} filtered, {} rejected{late}",
         counts.consumed(),
         counts.accepted,
         counts.filtered,
@@ -82,11 +87,15 @@ pub(super) async fn run(
     must_finish: Option<watch::Receiver<bool>>,
 ) -> Result<Ending> {
     let _turn = home.catalog().turn(&query.value.turn(), Sharing::Shared, MOST_PAUSE).await?;
-    let stream_options = query.value.stream_options(home).await?;
-    let settings = Settings::of_query(&query.value.options, &stream_options)?;
+    let (mut settings, mut webhook) = (Vec::new(), query.value.options.get("webhook").cloned());
+    for intake in &query.value.intakes {
+        let mut options = options_now(home, &intake.stream).await?;
+        settings.push(Settings::of_query(&query.value.options, &options)?);
+        webhook = webhook.or(options.remove("webhook"));
+    }
     let mut run = Run {
         until_idle: streams.until_idle && must_finish.is_some(),
-        tidier: Tidier::start(home, query.value.table, settings.history),
+        tidier: Tidier::start(home, query.value.table, settings[0].history),
         home: home.clone(),
         member: None,
         has_started: must_finish.is_none(),
@@ -102,13 +111,7 @@ pub(super) async fn run(
             Ok(Ending::Finished)
         }
         Err(error) if !is_passing(&error) => {
-            let webhook = run
-                .query
-                .value
-                .options
-                .get("webhook")
-                .or(stream_options.get("webhook"))
-                .or(streams.webhook.as_ref());
+            let webhook = webhook.as_ref().or(streams.webhook.as_ref());
             fail(home, &run.query, &error, webhook).await.and(Err(error))
         }
         outcome => outcome,
@@ -157,15 +160,17 @@ impl Run {
     }
 
     async fn attempt(&mut self) -> Result<Ending> {
-        let (source, mut share) = (Source::open(&self.home, &self.query.value.stream).await?, None);
-        let mut _turn = None;
+        let (mut sources, mut share, mut _turn) = (Vec::new(), None, None);
+        for intake in &self.query.value.intakes {
+            sources.push(Source::open(&self.home, &intake.stream).await?);
+        }
         if self.must_finish.is_none() {
-            match source.topic().await? {
-                Some(topic) => share = Some(self.share_of(&source, topic).await?),
-                None => _turn = Some(self.turn_at_files().await?),
+            match sources[0].topic().await?.filter(|_| !self.query.value.has_windows()) {
+                Some(topic) => share = Some(self.share_of(&sources[0], topic).await?),
+                None => _turn = Some(self.turn_alone().await?),
             }
         }
-        Attempt::start(self, source, share).await?.run().await
+        Attempt::start(self, sources, share).await?.run().await
     }
 
     /// Waits until the group has given it partitions.
@@ -187,13 +192,13 @@ impl Run {
             .inspect_err(|_| self.member = None)
     }
 
-    /// Files are read by one server at a time. The others stand by.
-    async fn turn_at_files(&self) -> Result<Turn> {
+    /// Files are read by one server at a time, and so are windows, which need all partitions. The others stand by.
+    async fn turn_alone(&self) -> Result<Turn> {
         loop {
             let turn = self
                 .home
                 .catalog()
-                .turn(&format!("files/{}", self.query.value.id), Sharing::Alone, Duration::ZERO)
+                .turn(&format!("alone/{}", self.query.value.id), Sharing::Alone, Duration::ZERO)
                 .await?;
             if turn.is_undisputed() {
                 return Ok(turn);

@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, Int32Array, Int64Array, StringArray, TimestampMicrosecondArray, new_empty_array,
-};
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::array::{ArrayRef, Int32Array, Int64Array, StringArray, TimestampMicrosecondArray};
 use propnet_sql::Output;
-use propnet_sql::part::{Home, OFFSET, PARTITION, TIMESTAMP};
+use propnet_sql::part::Home;
 
-use super::position::{Counts, Gap, Positions};
+use super::position::{Counts, Gap};
 use super::record::{Query, State, Trouble};
 use crate::Result;
 
 struct Row {
     name: String,
     query: Query,
+    source: String,
     state: &'static str,
     counts: Counts,
     error: Option<String>,
@@ -36,7 +34,8 @@ pub(crate) async fn list(home: &Home, is_table: bool) -> Result<Output> {
             State::Started | State::Stopped => ("stopped", None),
         };
         rows.push(Row {
-            counts: Positions::load(home, &query.id).await?.counts(),
+            counts: Counts::of(home, &query.id).await?,
+            source: query.sources().replace("file://", ""),
             name,
             query,
             state,
@@ -59,7 +58,7 @@ pub(crate) async fn list(home: &Home, is_table: bool) -> Result<Output> {
         ("rejected", count(|counts| counts.rejected)),
         ("late", count(|counts| counts.late)),
         ("error", text(|row| row.error.as_deref())),
-        ("source", text(|row| Some(row.query.stream.url.trim_start_matches("file://")))),
+        ("source", text(|row| Some(&row.source))),
         ("target", text(|row| Some(&row.query.target))),
         ("owner", text(|row| Some(&row.query.owner))),
         ("sql", text(|row| Some(&row.query.select))),
@@ -95,30 +94,4 @@ pub(crate) async fn list_gaps(home: &Home) -> Result<Output> {
             ),
         ),
     ])
-}
-
-/// The columns of `system.rejects`, as [`rejects_query`] gives them.
-pub(super) fn rejects_columns() -> [(&'static str, DataType); 7] {
-    [
-        ("query", DataType::Utf8),
-        ("source", DataType::Utf8),
-        (PARTITION, DataType::Int32),
-        (OFFSET, DataType::Int64),
-        (TIMESTAMP, DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))),
-        ("reason", DataType::Utf8),
-        ("bytes", DataType::Binary),
-    ]
-}
-
-/// What lands the rejects of a query.
-pub(super) fn rejects_query(name: &str) -> String {
-    let name = name.replace('\'', "''");
-    format!(
-        "SELECT '{name}' AS query, source, {PARTITION}, {OFFSET}, {TIMESTAMP}, reason, bytes FROM feed"
-    )
-}
-
-/// What stands for that table until a record has been rejected.
-pub(crate) fn no_rejects() -> Result<Output> {
-    Output::of_columns(rejects_columns().map(|(name, kind)| (name, new_empty_array(&kind))))
 }

@@ -3,16 +3,18 @@
 //! Each chunk holds a lease on a fixed amount of memory. When that is used up, the thread waits until
 //! chunks are dropped, which a query does once it has committed them.
 
+use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use propnet_sql::part::Home;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Stretch;
+use super::{Partition, Stretch};
 use crate::Result;
 use crate::chunk::Chunk;
 
@@ -22,11 +24,15 @@ pub(crate) const BACKLOG_BYTES: usize = 64 << 20;
 pub(crate) const CHUNK_RECORDS: usize = 16 << 10;
 pub(crate) const CHUNK_BYTES: usize = 4 << 20;
 
+/// For each file that has been read to its end: its size then, and the number of its next record.
+type Ends = Arc<Mutex<HashMap<i32, (u64, u64)>>>;
+
 /// The end for whoever wants the records. The thread stops when it is dropped.
 pub(crate) struct Reader {
     orders: mpsc::Sender<Stretch>,
     /// Each comes with the time at which its first record was read. After a failure comes nothing.
     pub chunks: UnboundedReceiver<Result<(Chunk, Instant)>>,
+    ends: Ends,
 }
 
 /// The end for the thread.
@@ -38,6 +44,7 @@ pub(crate) struct Desk {
     orders: mpsc::Receiver<Stretch>,
     chunks: UnboundedSender<Result<(Chunk, Instant)>>,
     memory: Arc<Semaphore>,
+    ends: Ends,
 }
 
 impl Reader {
@@ -56,8 +63,9 @@ impl Reader {
             orders: given,
             chunks: found,
             memory,
+            ends: Ends::default(),
         };
-        let reader = Self { orders, chunks };
+        let reader = Self { orders, chunks, ends: Arc::clone(&desk.ends) };
         stretches.into_iter().for_each(|stretch| reader.add(stretch));
         thread::Builder::new().name("propnet-reader".to_owned()).spawn(move || {
             // A panic must not pass for the end of the records.
@@ -75,6 +83,12 @@ impl Reader {
     pub fn add(&self, stretch: Stretch) {
         let _ = self.orders.send(stretch);
     }
+
+    /// The number after a file's last record, if it has read all that the file has.
+    pub fn end_of(&self, partition: &Partition) -> Option<u64> {
+        let (size, next) = *self.ends.lock().get(&partition.number)?;
+        (partition.file.as_ref()?.size == size).then_some(next)
+    }
 }
 
 impl Desk {
@@ -85,6 +99,12 @@ impl Desk {
     /// What it has been given to read since it last looked. It waits so long for the first.
     pub fn take(&self, patience: Duration) -> Vec<Stretch> {
         self.orders.recv_timeout(patience).into_iter().chain(self.orders.try_iter()).collect()
+    }
+
+    /// Notes that it has read all that a file has, and has handed that on.
+    pub fn note_end(&self, partition: &Partition, next: u64) {
+        let end = partition.file.as_ref().map(|file| (partition.number, (file.size, next)));
+        self.ends.lock().extend(end);
     }
 
     /// It blocks while there is no room.

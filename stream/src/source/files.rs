@@ -63,7 +63,10 @@ pub(super) fn read(source: &Source, desk: &Desk, decoder: Decoder, columns: &Fie
             (file.partition, file.changed) = (partition, Instant::now());
         }
         for number in std::mem::take(&mut unfinished) {
-            if !reading.read(files.get_mut(&number).expect("it has been given"))? {
+            let file = files.get_mut(&number).expect("it has been given");
+            if reading.read(file)? {
+                desk.note_end(&file.partition, file.next);
+            } else {
                 unfinished.insert(number);
             }
         }

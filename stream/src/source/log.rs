@@ -7,7 +7,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt};
 use propnet_provenance::bulk::Records;
 use propnet_sql::Error;
-use propnet_sql::part::{Extent, Log, Stream};
+use propnet_sql::part::{Extent, Log, Stream, TIMESTAMP};
 
 use super::{Mark, Partition, Reader, Source, Stretch};
 use crate::Result;
@@ -115,6 +115,11 @@ impl Log for Source {
 
     fn schema(&self) -> SchemaRef {
         self.all_columns()
+    }
+
+    fn time(&self) -> Option<&str> {
+        let of_messages = self.stream.url.starts_with("kafka://").then_some(TIMESTAMP);
+        self.stream.options.get("time").map(String::as_str).or(of_messages)
     }
 
     async fn extents(&self, is_whole: bool) -> Result<Vec<Extent>> {

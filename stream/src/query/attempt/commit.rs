@@ -1,96 +1,115 @@
 //! Landing what an attempt has read, and committing it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::datatypes::{Field, Schema};
 use propnet_catalog::{Transaction, Turn};
 use propnet_provenance::bulk::Records;
 use propnet_sql::Error;
-use propnet_sql::part::{Landing, Order, Yield};
+use propnet_sql::part::{Landing, Open, Order, Yield};
 use uuid::Uuid;
 
 use super::{Attempt, CONFLICT};
 use crate::Result;
 use crate::chunk::Chunk;
-use crate::decode::rejects_schema;
+use crate::query::aside::Aside;
 use crate::query::backlog::Backlog;
 use crate::query::delivery::Delivery;
 use crate::query::flow::Flow;
+use crate::query::micros;
 use crate::query::position::{Counts, Position};
 use crate::query::record::Query;
+use crate::query::round::Round;
 use crate::query::run::is_passing;
-use crate::query::show::{rejects_columns, rejects_query};
 
 impl Attempt<'_> {
-    /// Commits all that has been read. If a record makes the query fail, it commits those before it,
-    /// by trying ever fewer, and names that one.
+    /// Commits all that has been read.
     pub(super) async fn commit(&mut self) -> Result<()> {
-        let (start, mut limit) = (Instant::now(), usize::MAX);
-        while self.waiting.is_some() {
-            let backlog = self.flow.backlog();
-            let cut = backlog.cut(limit);
-            let chunks = backlog.before(&cut);
-            if chunks.is_empty() {
-                break;
-            }
-            // If the partitions are the same now, they were when these were read.
+        let start = Instant::now();
+        if self.waiting.is_some() {
+            // If the partitions are the same now, they were when their records were read.
             self.look().await?;
-            let _turns =
-                self.refresh(chunks.iter().any(|chunk| chunk.rejects.num_rows() > 0)).await?;
-            match self.flow.land(&cut).await {
-                Ok(yields) => {
-                    self.commit_yields(&chunks, &yields).await?;
-                    self.flow.tell(Backlog::above(&cut))?;
-                    limit = limit.saturating_mul(2);
-                }
-                Err(error) if is_passing(&error) => return Err(error),
-                Err(error) => {
-                    limit =
-                        Some(chunks.iter().map(|chunk| chunk.rows.num_rows()).sum::<usize>() / 2)
-                            .filter(|&half| half > 0)
-                            .ok_or_else(|| self.blame(&chunks, error))?;
-                    if let Some(sender) = &self.landings.sender {
-                        sender.abort().await?;
-                    }
-                    self.flow = Flow::new(&self.landings, self.flow.backlog())?;
-                }
+            for stream in 0..self.taps.len() {
+                self.commit_stream(stream).await?;
             }
         }
         (self.waiting, self.latency) = (None, start.elapsed());
         Ok(())
     }
 
+    /// If a record makes the query fail, it commits those before it, by trying ever fewer, and names that one.
+    async fn commit_stream(&mut self, stream: usize) -> Result<()> {
+        let spaces =
+            BTreeSet::from_iter(self.taps[stream].partitions.values().map(|own| own.space));
+        let mut limit = usize::MAX;
+        loop {
+            let backlog = self.flow.backlog();
+            let cut = backlog.cut(limit, |space| spaces.contains(&space));
+            let chunks = backlog.before(&cut);
+            if chunks.is_empty() {
+                return Ok(());
+            }
+            let round = Round { stream, cut, admission: self.admit(stream, &chunks).await? };
+            let Err(error) = self.commit_round(&round, &chunks).await? else {
+                self.flow.tell(Backlog::above(&round.cut))?;
+                limit = limit.saturating_mul(2);
+                continue;
+            };
+            limit = Some(chunks.iter().map(|chunk| chunk.rows.num_rows()).sum::<usize>() / 2)
+                .filter(|&half| half > 0)
+                .ok_or_else(|| self.blame(&round, &chunks, error))?;
+            if let Some(sender) = &self.landings.sender {
+                sender.abort().await?;
+            }
+            self.flow = Flow::new(&self.landings, backlog)?;
+        }
+    }
+
+    /// The inner error is one that the query itself has met on these records, and would meet again.
+    pub(super) async fn commit_round(
+        &mut self,
+        round: &Round,
+        chunks: &[Chunk],
+    ) -> Result<Result<()>> {
+        let _turns = self.refresh(round.stream, round.asides(chunks)).await?;
+        match self.flow.land(round, &self.open).await {
+            Ok(yields) => self.commit_yields(round, chunks, &yields).await.map(Ok),
+            Err(error) if is_passing(&error) => Err(error),
+            Err(error) => Ok(Err(error)),
+        }
+    }
+
     /// Plans anew what is out of date, and keeps sweeps off the tables until the turns are dropped.
-    async fn refresh(&mut self, has_rejects: bool) -> Result<Vec<Turn>> {
+    async fn refresh(&mut self, stream: usize, asides: Vec<Aside>) -> Result<Vec<Turn>> {
         let (home, order) = (self.run.home.clone(), self.query().order());
         let (mut turns, mut is_changed) = (vec![home.hold_off_sweeps(order.table).await?], false);
         if !self.landings.rows.is_current().await? {
             let rows = Landing::prepare(&home, &order).await?;
-            let is_decoded = |column: &String| {
-                self.landings.rows.columns().contains(column) || self.ruled_on.contains(column)
-            };
-            if !rows.columns().iter().chain(&rows.columns_ruled_on()?).all(is_decoded) {
-                return Err(CONFLICT);
+            for tap in &self.taps {
+                if !tap.suits(&rows)? {
+                    return Err(CONFLICT);
+                }
             }
             (self.landings.rows, is_changed) = (Arc::new(rows), true);
         }
-        if has_rejects {
-            let columns = Schema::new(
-                rejects_columns().map(|(name, kind)| Field::new(name, kind, true)).to_vec(),
-            );
+        for aside in asides {
             let table =
-                home.target("system.rejects", &columns.into(), &Default::default()).await?.id();
+                home.target(aside.table(), &aside.schema(), &Default::default()).await?.id();
             turns.push(home.hold_off_sweeps(table).await?);
-            if !matches!(&self.landings.rejects, Some(rejects) if rejects.is_current().await?) {
+            if !matches!(self.landings.asides.get(&(stream, aside)), Some(own) if own.is_current().await?)
+            {
                 let order = Order {
-                    query: rejects_query(&self.run.query.key),
-                    feed: Some(rejects_schema()),
+                    query: aside.query(&self.run.query.key),
+                    streams: vec![order.streams[stream].clone()],
+                    feed: Some(aside.feed(&self.taps[stream].source)),
                     table,
-                    ..order
+                    ..order.clone()
                 };
-                (self.landings.rejects, is_changed) =
-                    (Some(Arc::new(Landing::prepare(&home, &order).await?)), true);
+                self.landings
+                    .asides
+                    .insert((stream, aside), Landing::prepare(&home, &order).await?.into());
+                is_changed = true;
             }
         }
         if is_changed {
@@ -99,33 +118,44 @@ impl Attempt<'_> {
         Ok(turns)
     }
 
-    async fn commit_yields(&mut self, chunks: &[Chunk], yields: &[Yield]) -> Result<()> {
-        let (home, stored) = (&self.run.home, &self.run.query);
-        let by_partition = chunks.chunk_by(|one, next| one.extent.space == next.extent.space);
+    async fn commit_yields(
+        &mut self,
+        round: &Round,
+        chunks: &[Chunk],
+        yields: &[Yield],
+    ) -> Result<()> {
+        let (home, stored, fired) = (&self.run.home, &self.run.query, &yields[0].fired);
+        let (id, positions) = (&stored.value.id, &mut self.taps[round.stream].positions);
         let before = Vec::from_iter(
-            by_partition.clone().map(|own| self.positions.of(own[0].extent.partition)),
+            Chunk::by_partition(chunks).map(|own| positions.of(own[0].extent.partition)),
         );
-        let moved = Vec::from_iter(
-            by_partition
-                .zip(&before)
-                .map(|(own, before)| moved(*before, own, &yields[0].fired.accepted)),
-        );
-        let mut transaction = self.positions.moving(&moved);
+        let each = Chunk::by_partition(chunks).zip(&before);
+        let moved =
+            Vec::from_iter(each.map(|(own, before)| moved(*before, own, round, &fired.accepted)));
+        let mut transaction = positions.moving(&moved);
         transaction.expect::<Query>(&stored.key, Some(stored.version));
-        let key = format!("{}/{}", stored.value.id, Uuid::new_v4().simple());
+        if let Some(open) = &fired.open {
+            transaction.expect::<Open>(id, self.opened).put(id, open);
+        }
+        let key = format!("{id}/{}", Uuid::new_v4().simple());
         let sending =
             self.landings.sender.as_ref().and_then(|sender| Some((sender, sender.proof()?)));
         if let Some((_, proof)) = sending.clone() {
             let rows = yields.iter().fold(Records::default(), |all, one| &all | one.fired.rows());
-            transaction.put(&key, &Delivery { proof, rows, before });
+            let open = fired.open.as_ref().map(|_| self.open.clone());
+            transaction.put(&key, &Delivery { proof, rows, before, open });
         }
         let version = home.commit_landed(yields, &transaction).await?;
-        self.positions.note(&moved, version);
+        positions.note(&moved, version);
         if let Some((sender, _)) = sending {
             sender.commit().await?;
             let mut settled = Transaction::new();
             settled.delete::<Delivery>(&key);
             home.catalog().commit(settled).await?;
+        }
+        if let Some(open) = &fired.open {
+            (self.open, self.opened) = (open.clone(), Some(version));
+            home.sweep_windows(stored.value.table, id, Some(open)).await?;
         }
         self.run
             .note_commit(&moved, yields.iter().map(|one| one.landing.table().id()).collect())
@@ -133,15 +163,21 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    /// An error, with the one row among some chunks that has caused it.
-    fn blame(&self, chunks: &[Chunk], error: Error) -> Error {
+    /// An error, with the one row among some chunks that has caused it, or the windows that have.
+    pub(super) fn blame(&self, round: &Round, chunks: &[Chunk], error: Error) -> Error {
+        if round.admission.is_some() {
+            return Error::Refused(format!(
+                "the next window to close cannot be landed: {error}; reword the query or retract the record at fault, and it goes on from there"
+            ));
+        }
         let Some((chunk, offset)) =
             chunks.iter().find_map(|chunk| Some((chunk, chunk.offset_of(0)?)))
         else {
             return error;
         };
-        let partition = &self.partitions[&chunk.extent.partition];
-        let record = self.source.describe(&partition.source, partition.number, offset);
+        let tap = &self.taps[round.stream];
+        let partition = &tap.partitions[&chunk.extent.partition];
+        let record = tap.source.describe(&partition.source, partition.number, offset);
         Error::Refused(format!(
             "{record} cannot be landed: {error}; reword the query or retract that record, and it goes on from there"
         ))
@@ -149,21 +185,27 @@ impl Attempt<'_> {
 }
 
 /// A position after some chunks of its partition.
-fn moved(before: Position, chunks: &[Chunk], accepted: &Records) -> Position {
-    let records: u64 = chunks.iter().map(Chunk::records).sum();
-    let (accepted, rejected) = (
-        accepted.within(before.space).len(),
-        chunks.iter().map(|chunk| chunk.rejects.num_rows() as u64).sum(),
-    );
+fn moved(before: Position, chunks: &[Chunk], round: &Round, accepted: &Records) -> Position {
+    let (records, admission) =
+        (chunks.iter().map(Chunk::records).sum::<u64>(), round.admission.as_ref());
+    let accepted = accepted.within(before.space).len();
+    let rejected = chunks.iter().map(|chunk| chunk.rejects.num_rows() as u64).sum();
+    let late = admission
+        .iter()
+        .flat_map(|own| own.late_in(before.space))
+        .map(|late| late.records.len())
+        .sum();
     Position {
         next: chunks.last().map_or(before.next, |last| last.extent.offsets.end),
         mark: chunks.iter().rev().find_map(|chunk| chunk.mark).or(before.mark),
         counts: before.counts.plus(Counts {
             accepted,
             rejected,
-            filtered: records - accepted - rejected,
-            late: 0,
+            late,
+            filtered: records - accepted - rejected - late,
         }),
+        reached: admission.and_then(|own| own.reached[&before.space].1),
+        heard: if records > 0 { micros() } else { before.heard },
         ..before
     }
 }

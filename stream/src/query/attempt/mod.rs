@@ -1,26 +1,31 @@
 //! One attempt at running a query: from its committed positions until something comes between.
 
 mod commit;
+mod tap;
+mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream};
+use propnet_catalog::Version;
 use propnet_sql::Error;
-use propnet_sql::part::Landing;
+use propnet_sql::part::{Intake, Landing, Open};
 use tokio::time::sleep_until;
 
+use self::tap::Tap;
 use super::backlog::Backlog;
 use super::delivery;
 use super::flow::{Flow, Landings};
-use super::position::Positions;
+use super::position::Checkpoint;
 use super::record::Query;
 use super::run::Run;
 use crate::Result;
 use crate::chunk::Chunk;
 use crate::kafka::{Address, Cluster, Sender};
-use crate::source::{BACKLOG_BYTES, Partition, Reader, Source, Stretch};
+use crate::source::{BACKLOG_BYTES, Source};
 
 /// How often it looks for new partitions, for files that have grown, and at its own record.
 const LOOK_AT_TOPIC: Duration = Duration::from_secs(1);
@@ -43,16 +48,13 @@ pub(super) enum Ending {
 
 pub(super) struct Attempt<'a> {
     run: &'a mut Run,
-    source: Source,
-    /// The partitions that are for it to read, unless all are.
-    share: Option<BTreeSet<i32>>,
-    partitions: BTreeMap<i32, Partition>,
-    positions: Positions,
+    taps: Vec<Tap>,
     landings: Landings,
-    /// The columns that are decoded for the sake of standing retractions.
-    ruled_on: Vec<String>,
     flow: Flow,
-    reader: Reader,
+    /// Its windows as they have been committed, and the version that has.
+    open: Open,
+    opened: Option<Version>,
+    began: Instant,
     /// When the oldest record was read that is not committed, and the size of all of them.
     waiting: Option<(Instant, usize)>,
     /// How long the last commit has taken.
@@ -62,57 +64,37 @@ pub(super) struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub async fn start(
         run: &'a mut Run,
-        source: Source,
+        sources: Vec<Source>,
         share: Option<BTreeSet<i32>>,
     ) -> Result<Self> {
         let (home, query) = (&run.home, &run.query.value);
-        let partitions = source.partitions().await?;
-        let mut positions = Positions::load(home, &query.id).await?;
-        let mut sender = None;
+        let (mut sender, mut checkpoint) = (None, Checkpoint::load(home, query).await?);
         if let Some(address) = Address::parse(&query.target)? {
             let cluster = Cluster::of(home, &address).await?;
             while delivery::settle(home, query, &cluster, share.as_ref()).await? {
-                positions = Positions::load(home, &query.id).await?;
+                checkpoint = Checkpoint::load(home, query).await?;
             }
             // No two processes have the same first partition.
             let name = format!("{}-{}", query.id, share.iter().flatten().next().unwrap_or(&0));
             sender = Some(Sender::open(cluster, &name, query.options.get("key").cloned()).await?);
         }
-        if partitions.is_empty() && !positions.is_empty() && source.topic().await?.is_some() {
-            return Err(source.missing());
-        } else if partitions.is_empty() {
-            home.warn(&format!("{} yet", source.missing()));
-        }
         let rows = Arc::new(Landing::prepare(home, &query.order()).await?);
-        let ruled_on = rows.columns_ruled_on()?;
-        let projection = source.guarded(
-            rows.columns(),
-            &ruled_on,
-            run.settings.incompatible.unwrap_or_default(),
-        );
-        let landings = Landings { rows, sender, rejects: None };
-        let (flow, mut stretches) = (Flow::new(&landings, Backlog::default())?, Vec::new());
-        let partitions = Vec::from_iter(
-            partitions
-                .into_iter()
-                .filter(|own| share.as_ref().is_none_or(|share| share.contains(&own.number))),
-        );
-        for partition in &partitions {
-            stretches.push(run.enter(&mut positions, &flow, &source, partition).await?);
+        let landings = Landings { rows, sender, asides: BTreeMap::new() };
+        let (flow, mut taps) = (Flow::new(&landings, Backlog::default())?, Vec::new());
+        for (source, positions) in sources.into_iter().zip(checkpoint.positions) {
+            taps.push(
+                Tap::open(run, source, positions, share.clone(), &landings.rows, &flow).await?,
+            );
         }
-        let reader = source.reader(projection, stretches, !run.until_idle).await?;
-        let partitions =
-            partitions.into_iter().map(|partition| (partition.number, partition)).collect();
+        let (open, opened) = checkpoint.open.map(|stored| (stored.value, stored.version)).unzip();
         Ok(Self {
             run,
-            source,
-            share,
-            partitions,
-            positions,
+            taps,
             landings,
-            ruled_on,
             flow,
-            reader,
+            open: open.unwrap_or_default(),
+            opened,
+            began: Instant::now(),
             waiting: None,
             latency: Duration::ZERO,
         })
@@ -129,7 +111,7 @@ impl<'a> Attempt<'a> {
 
     async fn follow(&mut self) -> Result<Ending> {
         self.run.note_start();
-        let (began, mut next_look) = (Instant::now(), Instant::now());
+        let mut next_look = Instant::now();
         loop {
             let due = self.due();
             let mut ending = tokio::select! {
@@ -141,26 +123,33 @@ impl<'a> Attempt<'a> {
                         return Ok(Ending::Superseded);
                     }
                     self.look().await?;
-                    if self.waiting.is_none() && began.elapsed() > CALM {
-                        self.run.note_calm().await;
-                    }
                     // A large folder is listed less often.
-                    let pause = if self.source.topic().await?.is_some() { LOOK_AT_TOPIC } else { LOOK_AT_FILES };
-                    next_look = Instant::now() + pause.max(10 * start.elapsed()).min(10 * LOOK_AT_TOPIC);
+                    let pause = self.pause().max(10 * start.elapsed()).min(10 * LOOK_AT_TOPIC);
+                    if self.waiting.is_none() {
+                        self.close_windows(false).await?;
+                        if self.began.elapsed() > CALM {
+                            self.run.note_calm().await;
+                        }
+                    }
+                    next_look = Instant::now() + pause;
                     continue;
                 }
                 ending = self.run.interrupted() => Some(Ok(ending)),
-                found = self.reader.chunks.recv() => match found {
+                found = next(&mut self.taps) => match found {
                     Some(Ok((chunk, since))) => {
                         self.take(chunk, since)?;
                         continue;
                     }
                     Some(Err(error)) => Some(Err(error)),
-                    None => Some(Ok(Ending::Finished)),
+                    None => {
+                        self.commit().await?;
+                        return self.close_windows(true).await.map(|()| Ending::Finished);
+                    }
                 },
             };
             while ending.is_none()
-                && let Ok(found) = self.reader.chunks.try_recv()
+                && let Some(found) =
+                    self.taps.iter_mut().find_map(|tap| tap.reader.chunks.try_recv().ok())
             {
                 match found {
                     Ok((chunk, since)) => self.take(chunk, since)?,
@@ -171,6 +160,7 @@ impl<'a> Attempt<'a> {
             if let Some(ending) = ending {
                 return ending;
             }
+            self.close_windows(false).await?;
         }
     }
 
@@ -183,35 +173,22 @@ impl<'a> Attempt<'a> {
     /// When to start a commit, so that it ends within the interval. The source has half its memory
     /// left to read on in meanwhile.
     fn due(&self) -> Option<Instant> {
-        let ((since, bytes), interval) = (self.waiting?, self.run.settings.commit_interval);
+        let ((since, bytes), interval) = (self.waiting?, self.run.settings[0].commit_interval);
         let wait = (interval * 3 / 4).saturating_sub(self.latency).max(interval / 4);
         Some(if bytes >= BACKLOG_BYTES / 2 { since } else { since + wait })
     }
 
-    /// Has the reader take up what is new. It is a conflict if a partition is no longer the one that has been read.
     async fn look(&mut self) -> Result<()> {
-        let all = self.source.partitions().await?;
-        if all.is_empty() && !self.partitions.is_empty() && self.source.topic().await?.is_some() {
-            return Err(self.source.missing());
-        }
-        for partition in all
-            .into_iter()
-            .filter(|own| self.share.as_ref().is_none_or(|share| share.contains(&own.number)))
-        {
-            match self.partitions.get(&partition.number) {
-                Some(known) if known.space != partition.space => return Err(CONFLICT),
-                known if known == Some(&partition) || self.run.until_idle => {}
-                _ => {
-                    self.reader.add(
-                        self.run
-                            .enter(&mut self.positions, &self.flow, &self.source, &partition)
-                            .await?,
-                    );
-                    self.partitions.insert(partition.number, partition);
-                }
-            }
+        for tap in &mut self.taps {
+            tap.look(self.run, &self.flow).await?;
         }
         Ok(())
+    }
+
+    /// The least time between two looks.
+    fn pause(&self) -> Duration {
+        let is_topic = |intake: &Intake| intake.stream.url.starts_with("kafka://");
+        if self.query().intakes.iter().any(is_topic) { LOOK_AT_TOPIC } else { LOOK_AT_FILES }
     }
 
     fn query(&self) -> &Query {
@@ -219,22 +196,12 @@ impl<'a> Attempt<'a> {
     }
 }
 
-impl Run {
-    async fn enter(
-        &self,
-        positions: &mut Positions,
-        flow: &Flow,
-        source: &Source,
-        partition: &Partition,
-    ) -> Result<Stretch> {
-        let skips = self.settings.skips_losses.then_some(&*self.query.key);
-        let mut stretch = positions.enter(&self.home, source, partition, skips).await?;
-        if !self.until_idle {
-            stretch.offsets.end = u64::MAX;
-        }
-        flow.tell(Backlog::above(&[(partition.space, stretch.offsets.start)].into()))
-            .map(|()| stretch)
-    }
+/// What any of their readers finds next, unless all have ended.
+async fn next(taps: &mut [Tap]) -> Option<Result<(Chunk, Instant)>> {
+    let each =
+        taps.iter_mut().map(|tap| stream::poll_fn(|context| tap.reader.chunks.poll_recv(context)));
+    let mut all = stream::select_all(each);
+    all.next().await
 }
 
 async fn when(time: Option<Instant>) {

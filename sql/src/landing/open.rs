@@ -1,0 +1,196 @@
+//! What a query keeps of the windows that have not closed.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{Int32Type, Int64Type, UInt64Type};
+use propnet_catalog::Record;
+use propnet_provenance::bulk::{Records, Space};
+use serde::{Deserialize, Serialize};
+
+use super::segment::Segments;
+use crate::error::Result;
+use crate::part::{Extent, PARTITION};
+use crate::source::{ROW, all_but};
+use crate::window::{Grid, PLACE, Spans};
+
+/// Segments are joined as they come, so that there are few, until one would take more memory than this.
+const JOINED_BYTES: usize = 16 << 20;
+
+/// The records of a query's open windows. It is kept under the query's id, and commits with its rows
+/// and its offsets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Open {
+    /// How often it has been changed.
+    pub(super) generation: u64,
+    /// The windows that end by this time have been landed.
+    pub(super) closed: Option<i64>,
+    pub(super) segments: Vec<Segment>,
+}
+
+impl Record for Open {
+    const KIND: &str = "open windows";
+}
+
+/// One file. It may also have records whose windows have all closed, but no piece stands for those alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Segment {
+    pub file: String,
+    /// The position of its stream among the query's.
+    pub stream: usize,
+    /// The memory that its records take.
+    bytes: usize,
+    pub pieces: Vec<Piece>,
+}
+
+/// Some records of one partition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Piece {
+    pub extent: Extent,
+    pub records: Records,
+    /// The lowest and the highest of their places.
+    pub first: i64,
+    pub last: i64,
+}
+
+impl Open {
+    /// The time by which all windows end that have closed.
+    pub fn closed(&self) -> i64 {
+        self.closed.unwrap_or(i64::MIN)
+    }
+
+    /// Whether it has no records.
+    pub fn is_empty(&self) -> bool {
+        self.segments.is_empty()
+    }
+
+    /// Whether it has a file, or a later commit may yet give it that.
+    pub(super) fn may_have(&self, file: &str, generation: u64) -> bool {
+        generation >= self.generation || self.segments.iter().any(|segment| segment.file == file)
+    }
+
+    /// Frees what is in no window beyond those that have just closed.
+    pub(super) fn free(&mut self, grids: &[Grid], closed: &Spans) {
+        self.segments.retain_mut(|Segment { stream, pieces, .. }| {
+            pieces.retain(|piece| stays(grids[*stream], closed, piece.extent.space, piece.last));
+            !pieces.is_empty()
+        });
+    }
+
+    /// Keeps those of a stream's new records that are in a window beyond those that have just closed.
+    pub(super) async fn keep(
+        &mut self,
+        (stream, grid, files): (usize, Grid, &Segments),
+        new: &[RecordBatch],
+        closed: &Spans,
+        purged: &Records,
+    ) -> Result<()> {
+        let sift = |batches: &[RecordBatch], has: &dyn Fn(Space) -> bool| {
+            let each = batches.iter().map(|batch| {
+                let is_kept = |space, place| has(space) && stays(grid, closed, space, place);
+                Ok(all_but(&sifted(&files.fitted(batch)?, is_kept)?, purged))
+            });
+            each.collect::<Result<Vec<_>>>()
+        };
+        let mut batches = sift(new, &|_| true)?;
+        let rows =
+            |batches: &[RecordBatch]| batches.iter().map(RecordBatch::num_rows).sum::<usize>();
+        let bytes = |batches: &[RecordBatch]| {
+            batches
+                .iter()
+                .filter(|batch| batch.num_rows() > 0)
+                .map(RecordBatch::get_array_memory_size)
+                .sum()
+        };
+        if rows(&batches) == 0 {
+            return Ok(());
+        }
+        // A segment is written again only with half as much that is newer, which bounds the work.
+        while let Some(at) = self.segments.iter().rposition(|segment| segment.stream == stream)
+            && self.segments[at].rows() <= 2 * rows(&batches) as u64
+            && self.segments[at].bytes + bytes(&batches) <= JOINED_BYTES
+        {
+            let Segment { file, pieces, .. } = self.segments.remove(at);
+            let older = files.read(&file).await?;
+            let has = |space| pieces.iter().any(|piece| piece.extent.space == space);
+            batches.splice(..0, sift(&older, &has)?);
+        }
+        let file = files.write(self.generation, &batches).await?;
+        self.segments.push(Segment {
+            file,
+            stream,
+            bytes: bytes(&batches),
+            pieces: Piece::all(&batches),
+        });
+        Ok(())
+    }
+}
+
+impl Segment {
+    fn rows(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.records.len()).sum()
+    }
+}
+
+impl Piece {
+    /// One for each partition that some placed records are of.
+    pub fn all(batches: &[RecordBatch]) -> Vec<Self> {
+        let mut all = BTreeMap::<Space, Self>::new();
+        for batch in batches {
+            let (partitions, mut start) = (batch[PARTITION].as_primitive::<Int32Type>(), 0);
+            let is_alike = |one: &u64, next: &u64| Space::split(*one).0 == Space::split(*next).0;
+            for run in stamps(batch).chunk_by(is_alike) {
+                let ((space, first), (_, last)) =
+                    (Space::split(run[0]), Space::split(run[run.len() - 1]));
+                let piece = all.entry(space).or_insert_with(|| Self {
+                    extent: Extent {
+                        space,
+                        partition: partitions.value(start),
+                        offsets: first..last,
+                    },
+                    records: Records::default(),
+                    first: i64::MAX,
+                    last: i64::MIN,
+                });
+                piece.extent.offsets.end = last + 1;
+                piece.records |= &Records::from_runs(run);
+                for &place in &places(batch)[start..start + run.len()] {
+                    (piece.first, piece.last) = (piece.first.min(place), piece.last.max(place));
+                }
+                start += run.len();
+            }
+        }
+        all.into_values().collect()
+    }
+
+    /// The same for those of them whose partition and place pass a test.
+    pub fn those(batches: &[RecordBatch], test: impl Fn(Space, i64) -> bool) -> Result<Vec<Self>> {
+        let each = batches.iter().map(|batch| {
+            let needed = RecordBatch::try_from_iter(
+                [PARTITION, ROW, PLACE].map(|name| (name, batch[name].clone())),
+            );
+            sifted(&needed?, &test)
+        });
+        Ok(Self::all(&each.collect::<Result<Vec<_>>>()?))
+    }
+}
+
+fn sifted(batch: &RecordBatch, test: impl Fn(Space, i64) -> bool) -> Result<RecordBatch> {
+    let each = stamps(batch).iter().zip(places(batch));
+    let passes = each.map(|(&stamp, &place)| test(Space::split(stamp).0, place));
+    Ok(filter_record_batch(batch, &BooleanArray::new(passes.collect(), None))?)
+}
+
+/// Whether a place is in a window beyond those that have closed.
+fn stays(grid: Grid, closed: &Spans, space: Space, place: i64) -> bool {
+    closed.get(&space).is_none_or(|span| grid.last_end(place) > span.until)
+}
+
+fn stamps(batch: &RecordBatch) -> &[u64] {
+    batch[ROW].as_primitive::<UInt64Type>().values()
+}
+
+fn places(batch: &RecordBatch) -> &[i64] {
+    batch[PLACE].as_primitive::<Int64Type>().values()
+}
