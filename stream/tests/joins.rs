@@ -41,6 +41,31 @@ fn each_pair_lands_once_for_each_window_that_holds_it() {
 }
 
 #[test]
+fn a_wildcard_has_the_keys_and_the_bounds_once() {
+    let home = with_two();
+    add(&home, "a.jsonl", &[(1, 1, "00:10"), (2, 2, "00:10")]);
+    add(&home, "b.jsonl", &[(1, 10, "00:10"), (2, 20, "01:10")]);
+    let (at, bounds) = ("2020-01-31T10:00:10", "2020-01-31T10:00:00 2020-01-31T10:01:00");
+    for (from, rows) in [
+        ("a JOIN b USING (k, at)".to_owned(), format!("1 1 {at} 10")),
+        (
+            format!("a {MINUTES} LEFT JOIN b {MINUTES} USING (k, at)"),
+            format!("1 1 {at} {bounds} 10, 2 2 {at} {bounds} NULL"),
+        ),
+        (
+            format!("a {MINUTES} JOIN b {MINUTES} ON a.k = b.k"),
+            format!("1 1 {at} {bounds} 1 10 {at}"),
+        ),
+    ] {
+        assert_eq!(home.one(&format!("SELECT * FROM {from}")), rows);
+    }
+    assert_eq!(
+        home.one(&format!("SELECT v FROM a {MINUTES} LEFT ANTI JOIN b {MINUTES} ON a.k = b.k")),
+        "2"
+    );
+}
+
+#[test]
 fn sides_of_different_sizes_are_joined_where_their_windows_end_together() {
     let home = with_two();
     add(&home, "a.jsonl", &[(1, 1, "05:30"), (0, 0, "20:00")]);
@@ -117,7 +142,7 @@ fn a_join_that_would_keep_records_for_ever_is_refused() {
             format!(
                 "a x {MINUTES} JOIN a y WINDOW HOPPING (SIZE 2 MINUTES, ADVANCE BY 1 MINUTE) USING (k)"
             ),
-            "one kind of window",
+            "the same WINDOW",
         ),
         (
             format!(

@@ -43,12 +43,14 @@ struct Case {
     size: i64,
     advance: i64,
     lateness: i64,
-    /// The time that records are near, and the latest that any has had.
+    /// The time that records are near, and the latest that has moved a watermark.
     clock: i64,
     latest: i64,
     /// How many records each partition of `a` has.
     counts: [i64; 3],
+    /// How many records there are, and how many the query has read.
     records: usize,
+    read: usize,
 }
 
 impl Case {
@@ -58,12 +60,23 @@ impl Case {
             self.clock += self.random.i64(0..4);
             let at = self.clock - self.random.i64(0..8);
             let (k, v) = (self.random.u8(..3), self.random.u8(..100));
-            let record =
-                json!({ "k": k, "v": v, "at": at * 1000, "file": file, "n": self.counts[file] });
+            let record = json!({ "k": k, "v": v, "at": at * 1000, "file": file, "n": self.counts[file], "id": self.records });
             self.home.append(&format!("{stream}/{file}.jsonl"), format!("{record}\n"));
             self.counts[file] += i64::from(*stream == "a");
-            (self.latest, self.records) = (self.latest.max(at), self.records + 1);
+            self.records += 1;
         }
+    }
+
+    /// Notes that the query is about to read the rest. Those that are retracted move no watermark.
+    fn note_reading(&mut self) {
+        for stream in self.streams {
+            let latest = format!(
+                "SELECT coalesce(max(at) / 1000, 0) FROM {stream} WHERE id >= {}",
+                self.read
+            );
+            self.latest = self.latest.max(self.home.one(&latest).parse().unwrap());
+        }
+        self.read = self.records;
     }
 
     fn query(&self, text: &str) -> String {
@@ -116,12 +129,13 @@ fn closed_windows_equal_their_batch_query() {
             latest: 0,
             counts: [0; 3],
             records: 0,
+            read: 0,
             random,
         };
         case.home.run("CREATE TABLE names (k INT, name VARCHAR); INSERT INTO names VALUES (0, 'x'), (1, 'y'), (1, 'z')");
         for stream in case.streams {
             case.home.append(&format!("{stream}/0.jsonl"), "").run(&format!(
-                "CREATE STREAM {stream} (k INT, v INT, at BIGINT, file INT, n INT) USING json LOCATION '$DIR/{stream}'
+                "CREATE STREAM {stream} (k INT, v INT, at BIGINT, file INT, n INT, id INT) USING json LOCATION '$DIR/{stream}'
                  OPTIONS (time 'at', lateness '{} seconds')",
                 case.lateness
             ));
@@ -151,6 +165,7 @@ fn closed_windows_equal_their_batch_query() {
             let outcome = retraction.map(|retraction| case.home.apply(retraction));
             ids.extend(outcome.filter(|outcome| outcome.id.is_some()).map(whole));
             if case.random.bool() || step == 23 {
+                case.note_reading();
                 let landed = [
                     case.home.run(&land).all("t"),
                     case.home.one("SELECT consumed FROM system.queries"),

@@ -5,7 +5,7 @@ use std::fs;
 use propnet_fixtures::eventually;
 
 use crate::home::{whole, with_topic};
-use crate::windows::{COLUMNS, MINUTE, MINUTES, add, event, sums, with_events};
+use crate::windows::{COLUMNS, MINUTE, MINUTES, add, event, kept, sums, with_events};
 
 #[test]
 fn a_retraction_corrects_the_windows_that_have_closed_and_those_that_close_later() {
@@ -23,6 +23,14 @@ fn a_retraction_corrects_the_windows_that_have_closed_and_those_that_close_later
     add(&home, "s.jsonl", &[(0, 0, "20:00")]).run(land);
     assert_eq!([home.all("t"), home.all("best")], ["10 5, 11 4, 9 1", "1"]);
     assert_eq!([home.restore(&id).all("t"), home.all("best")], ["10 7, 11 4, 9 3", "3"]);
+}
+
+#[test]
+fn a_record_that_is_retracted_before_it_is_read_makes_no_other_late() {
+    let home = with_events("s.jsonl", "");
+    whole(home.apply(home.retraction("s", "k = 9").standing()));
+    add(&home, "s.jsonl", &[(0, 1, "00:10"), (9, 0, "50:00"), (0, 2, "00:20"), (0, 0, "01:00")]);
+    assert_eq!(home.run(&sums("")).all("t"), "0 3");
 }
 
 #[test]
@@ -72,10 +80,8 @@ fn a_purge_reaches_open_windows_and_late_records() {
         home.append("n.jsonl", String::from_iter(lines)).run(land);
     };
     let has_it = || {
-        let files =
-            home.files_of("t", "state").into_iter().flat_map(|query| fs::read_dir(query).unwrap());
-        let kept = files.map(|file| {
-            fs::copy(file.unwrap().path(), home.path("copy.parquet")).unwrap();
+        let kept = kept(&home).into_iter().map(|file| {
+            fs::copy(file, home.path("copy.parquet")).unwrap();
             home.one("SELECT text FROM '$DIR/copy.parquet'")
         });
         [String::from_iter(kept), home.all("system.late")]

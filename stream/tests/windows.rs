@@ -1,6 +1,7 @@
 //! Windows, their watermarks, and the records that come too late for them.
 
 use std::fs;
+use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
@@ -34,6 +35,15 @@ pub fn sums(options: &str) -> String {
     )
 }
 
+/// The files that hold the open windows of the table `t`.
+pub fn kept(home: &Home) -> Vec<PathBuf> {
+    let queries = home.files_of("t", "state").into_iter();
+    queries
+        .flat_map(|query| fs::read_dir(query).unwrap())
+        .map(|file| file.unwrap().path())
+        .collect()
+}
+
 fn counts(home: &Home) -> String {
     home.one("SELECT consumed, accepted, filtered, rejected, late FROM system.queries")
 }
@@ -65,6 +75,7 @@ fn a_statement_with_no_emit_has_each_record_once_for_each_window_that_holds_it()
             "1 1969-12-31T23:58:00 1970-01-01T00:00:30, 1 1969-12-31T23:59:00 1970-01-01T00:01:30"
         );
     }
+    home.warned("have no time that can be read, and are in no window");
 }
 
 #[test]
@@ -77,6 +88,12 @@ fn rows_are_grouped_within_each_window_whether_or_not_the_query_says_so() {
     );
     for (at, (columns, rest, rows)) in [
         ("count(*) AS n", "", "1, 3"),
+        ("k, count(*) AS n", "GROUP BY ROLLUP (k)", "1 1, 1 2, 2 1, NULL 1, NULL 3"),
+        (
+            "window_end, count(*) AS n",
+            "GROUP BY ALL",
+            "2020-01-31T10:01:00 3, 2020-01-31T10:02:00 1",
+        ),
         ("k, sum(v) AS total", "GROUP BY k", "1 2, 1 8, 2 4"),
         (
             "date_part('minute', window_end) AS m, count(DISTINCT v) AS n",
@@ -107,7 +124,7 @@ fn a_record_whose_window_has_closed_is_counted_and_kept_wherever_the_commits_end
         assert_eq!([home.all("t"), counts(&home)], ["0 1", "3 2 0 0 1"]);
         assert_eq!(
             home.one("SELECT source, _partition, _offset, time, reason, record FROM system.late"),
-            r#"$DIR/s.jsonl 0 3 2020-01-31T10:00:20Z its window has closed {"at":"2020-01-31T10:00:20","v":1}"#
+            r#"$DIR/s.jsonl 0 3 2020-01-31T10:00:20Z one of its windows has closed {"at":"2020-01-31T10:00:20","v":1}"#
         );
         home.warned("left 1 of its records out of their windows");
     }
@@ -134,7 +151,7 @@ fn a_time_far_ahead_of_the_clock_or_none_is_set_aside_and_closes_nothing() {
     assert_eq!([home.all("t"), counts(&home)], ["3", "8 4 1 1 2"]);
     assert_eq!(
         home.one("SELECT _offset, reason FROM system.late"),
-        "2 its time is ahead of the clock, 3 it has no time"
+        "2 its time is ahead of the clock, 3 it has no time that can be read"
     );
 }
 
@@ -185,17 +202,23 @@ fn windows_of_rows_are_counted_in_each_partition_and_land_as_they_fill() {
 }
 
 #[test]
+fn a_partition_that_is_replaced_counts_its_rows_anew() {
+    let home = with_events("s.jsonl", ", on_loss 'continue'");
+    let land =
+        "SELECT window_start, sum(v) AS total FROM s WINDOW TUMBLING (SIZE 3 ROWS) EMIT INTO t";
+    add(&home, "s.jsonl", &[1, 2].map(|v| (0, v, "00:00"))).run(land);
+    fs::remove_file(home.path("s.jsonl")).unwrap();
+    add(&home, "s.jsonl", &[100, 200, 400].map(|v| (0, v, "00:00"))).run(land);
+    assert_eq!((&*home.all("t"), kept(&home).len()), ("0 700", 0));
+}
+
+#[test]
 fn open_windows_outlast_their_records_in_the_stream_and_are_freed_as_they_close() {
     let (home, land) = (with_events("s", ""), &sums(""));
     for n in 0..32 {
         add(&home, "s/a.jsonl", &[(0, n, "00:10")]).run(land);
     }
-    let kept = || {
-        home.files_of("t", "state")
-            .iter()
-            .map(|query| fs::read_dir(query).unwrap().count())
-            .sum::<usize>()
-    };
+    let kept = || kept(&home).len();
     assert!((1..=5).contains(&kept()), "{} files", kept());
     fs::remove_file(home.path("s/a.jsonl")).unwrap();
     add(&home, "s/b.jsonl", &[(0, 0, "01:00")]).run(land);
@@ -217,10 +240,13 @@ fn a_rewording_goes_on_with_the_open_windows_if_they_have_its_columns() {
     add(&home, "s.jsonl", &[(1, 0, "01:00")]).until("SELECT state FROM system.queries", "failed");
     let error = home.one("SELECT error FROM system.queries");
     assert!(
-        error.starts_with("the next window to close cannot be landed: Divide by zero"),
+        error.starts_with(
+            "a window that ends by 2020-01-31T10:01:00Z cannot be landed: Divide by zero"
+        ),
         "{error}"
     );
     home.fails(&create("sum(k)"), "have not kept the column k");
+    home.fails(&create("1 AS more, sum(k)"), "have not kept").fails("SELECT more FROM t", "more");
     home.run(&create("sum(10 / nullif(v, 0))")).until("SELECT * FROM t", "2");
 }
 
@@ -287,6 +313,17 @@ fn windows_that_make_no_sense_and_state_with_no_bound_are_refused_with_the_reaso
         ),
         (format!("s {MINUTES} QUALIFY rank() OVER (ORDER BY v) = 1"), "across its windows"),
         (format!("s {MINUTES} LIMIT 1"), "cannot order"),
+        (format!("s {MINUTES} GROUP BY ALL"), "would group across windows"),
+        (format!("(s x {MINUTES} JOIN s y {MINUTES} USING (k))"), "without brackets"),
+        (
+            format!("(WITH s AS (SELECT * FROM s WHERE v > 1) SELECT v FROM s {MINUTES})"),
+            "s is a query here",
+        ),
+        (
+            format!("(WITH unused AS (SELECT * FROM untimed) SELECT v FROM s {MINUTES})"),
+            "several streams",
+        ),
+        (format!("(SELECT count(*) FROM (SELECT v FROM s {MINUTES} WHERE false))"), "reads none"),
     ] {
         home.fails(&format!("SELECT 1 AS one FROM {from} EMIT INTO t"), message);
     }

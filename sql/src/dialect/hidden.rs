@@ -10,9 +10,10 @@ use datafusion::sql::sqlparser::ast::{
     WildcardAdditionalOptions,
 };
 
-use super::normalized;
-use super::using::{parts, qualifier};
+use super::using::{Kept, parts, qualifier};
+use super::{TableName, normalized};
 use crate::part::HIDDEN;
+use crate::window::{END, START};
 
 /// Has each wildcard that covers one of these streams exclude those columns.
 pub(crate) fn hide_columns(statement: &mut Planned, streams: &HashSet<String>) {
@@ -32,10 +33,19 @@ struct Hider<'a>(&'a HashSet<String>);
 /// The tables that one `SELECT` reads.
 #[derive(Default)]
 struct Scope {
-    /// What each is called there, and whether it is a stream.
-    tables: Vec<(Option<Ident>, bool)>,
-    /// Whether a join makes one column of two.
+    tables: Vec<Table>,
+    /// Whether a join makes one column of two, and whether any such column is not simply the left one.
     merges_keys: bool,
+    hides_keys: bool,
+    has_windows: bool,
+}
+
+struct Table {
+    /// What it is called there.
+    name: Option<Ident>,
+    is_stream: bool,
+    /// Its columns that an earlier table has already given.
+    repeated: Vec<ObjectName>,
 }
 
 impl VisitorMut for Hider<'_> {
@@ -44,7 +54,7 @@ impl VisitorMut for Hider<'_> {
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
         let mut scope = Scope::default();
         select.from.iter_mut().for_each(|tables| self.gather(tables, &mut scope));
-        if scope.tables.iter().any(|(_, is_stream)| *is_stream) {
+        if scope.tables.iter().any(|table| table.is_stream) {
             let items = std::mem::take(&mut select.projection).into_iter();
             select.projection = items
                 .flat_map(|item| scope.qualified(item))
@@ -57,57 +67,78 @@ impl VisitorMut for Hider<'_> {
 
 impl Hider<'_> {
     fn gather(&self, tables: &mut TableWithJoins, scope: &mut Scope) {
-        let mut factors = vec![&mut tables.relation];
+        let mut factors = vec![(&mut tables.relation, Vec::new())];
         for join in &mut tables.joins {
-            let constraint = parts(&mut join.join_operator).map(|(_, constraint)| &*constraint);
-            scope.merges_keys |= !matches!(constraint, Some(JoinConstraint::On(_)));
-            factors.push(&mut join.relation);
+            let (merges, hides, keys) = match parts(&mut join.join_operator) {
+                Some((_, JoinConstraint::On(_))) => (false, false, Vec::new()),
+                Some((Kept::Neither | Kept::Left, JoinConstraint::Using(keys))) => {
+                    (true, false, keys.clone())
+                }
+                _ => (true, true, Vec::new()),
+            };
+            (scope.merges_keys, scope.hides_keys) =
+                (scope.merges_keys | merges, scope.hides_keys | hides);
+            factors.push((&mut join.relation, keys));
         }
-        for factor in factors {
-            let is_stream = match factor {
+        for (factor, mut repeated) in factors {
+            let stream = match factor {
                 TableFactor::NestedJoin { table_with_joins, alias: None } => {
+                    scope.hides_keys |= !repeated.is_empty();
                     self.gather(table_with_joins, scope);
                     continue;
                 }
                 TableFactor::Table { name, .. } => {
-                    last_of(name).is_some_and(|name| self.0.contains(&name))
+                    last_of(name).filter(|name| self.0.contains(name))
                 }
-                _ => false,
+                _ => None,
             };
-            scope.tables.push((qualifier(factor), is_stream));
+            let has_windows =
+                stream.as_ref().is_some_and(|name| TableName::decode(name).grid.is_some());
+            if has_windows && std::mem::replace(&mut scope.has_windows, true) {
+                repeated.extend(columns(&[START, END]));
+            }
+            scope.tables.push(Table {
+                name: qualifier(factor),
+                is_stream: stream.is_some(),
+                repeated,
+            });
         }
     }
 }
 
 impl Scope {
+    fn streams(&self) -> impl Iterator<Item = &Table> {
+        self.tables.iter().filter(|table| table.is_stream)
+    }
+
     /// A wildcard for each table in place of one for all, since several may have such columns.
     fn qualified(&self, item: SelectItem) -> Vec<SelectItem> {
-        let names: Option<Vec<_>> = self.tables.iter().map(|(name, _)| name.clone()).collect();
-        match (&item, names) {
-            (SelectItem::Wildcard(options), Some(names))
-                if names.len() > 1 && !self.merges_keys && options.to_string().is_empty() =>
-            {
-                let each = names.into_iter().map(|name| {
-                    let table = SelectItemQualifiedWildcardKind::ObjectName(vec![name].into());
-                    SelectItem::QualifiedWildcard(table, options.clone())
-                });
-                each.collect()
-            }
-            _ => vec![item],
-        }
+        let SelectItem::Wildcard(options) = &item else { return vec![item] };
+        // An outer join with `USING` has had its keys replaced by those of the first table.
+        let plain = WildcardAdditionalOptions { opt_replace: None, ..options.clone() };
+        let can_part = match self.merges_keys {
+            true => !self.hides_keys && self.streams().count() > 1 && plain.to_string().is_empty(),
+            false => self.tables.len() > 1 && options.to_string().is_empty(),
+        };
+        let each = self.tables.iter().enumerate().map(|(at, Table { name, repeated, .. })| {
+            let mut options = if at == 0 { options.clone() } else { plain.clone() };
+            exclude(&mut options, repeated.clone());
+            let table = SelectItemQualifiedWildcardKind::ObjectName(vec![name.clone()?].into());
+            Some(SelectItem::QualifiedWildcard(table, options))
+        });
+        each.collect::<Option<_>>().filter(|_| can_part).unwrap_or_else(|| vec![item])
     }
 
     fn hiding(&self, mut item: SelectItem) -> SelectItem {
         let is_stream = |table: &ObjectName| {
-            let mut streams = self.tables.iter().filter(|(_, is_stream)| *is_stream);
-            streams.any(|(name, _)| name.as_ref().map(normalized) == last_of(table))
+            self.streams().any(|own| own.name.as_ref().map(normalized) == last_of(table))
         };
         match &mut item {
-            SelectItem::Wildcard(options) => exclude(options),
+            SelectItem::Wildcard(options) => exclude(options, columns(&HIDDEN)),
             SelectItem::QualifiedWildcard(
                 SelectItemQualifiedWildcardKind::ObjectName(table),
                 options,
-            ) if is_stream(table) => exclude(options),
+            ) if is_stream(table) => exclude(options, columns(&HIDDEN)),
             _ => {}
         }
         item
@@ -118,13 +149,19 @@ fn last_of(name: &ObjectName) -> Option<String> {
     name.0.last()?.as_ident().map(normalized)
 }
 
-fn exclude(options: &mut WildcardAdditionalOptions) {
+fn columns(names: &[&str]) -> Vec<ObjectName> {
+    names.iter().map(|&name| ObjectName::from(vec![Ident::new(name)])).collect()
+}
+
+fn exclude(options: &mut WildcardAdditionalOptions, more: Vec<ObjectName>) {
     let mut names = match options.opt_exclude.take() {
         Some(ExcludeSelectItem::Single(name)) => vec![name],
         Some(ExcludeSelectItem::Multiple(names)) => names,
         None => Vec::new(),
     };
-    names.retain(|name| last_of(name).is_none_or(|name| !HIDDEN.contains(&&*name)));
-    names.extend(HIDDEN.map(|name| ObjectName::from(vec![Ident::new(name)])));
-    options.opt_exclude = Some(ExcludeSelectItem::Multiple(names));
+    for name in more {
+        names.retain(|own| last_of(own) != last_of(&name));
+        names.push(name);
+    }
+    options.opt_exclude = (!names.is_empty()).then_some(ExcludeSelectItem::Multiple(names));
 }

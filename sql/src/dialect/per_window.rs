@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::sql::sqlparser::ast::{
-    Expr, GroupByExpr, Ident, JoinConstraint, JoinOperator, ObjectName, Query, Select, TableFactor,
-    Visit, VisitMut, Visitor, VisitorMut,
+    Expr, GroupByExpr, Ident, JoinConstraint, JoinOperator, ObjectName, Query, Select, SelectItem,
+    TableFactor, Visit, VisitMut, Visitor, VisitorMut, visit_relations,
 };
 
 use super::using::{Kept, parts, qualifier, qualify};
@@ -48,12 +48,47 @@ impl VisitorMut for Selects {
     type Break = Error;
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        match join(select) {
-            Ok(first) => first.into_iter().for_each(|first| group(select, &first)),
-            Err(error) => return ControlFlow::Break(error),
+        let outcome =
+            join(select).and_then(|first| first.map_or(Ok(()), |first| group(select, &first)));
+        outcome.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+    }
+
+    fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        if let TableFactor::NestedJoin { table_with_joins: tables, .. } = factor
+            && tables
+                .joins
+                .iter()
+                .map(|join| &join.relation)
+                .chain([&tables.relation])
+                .any(|own| Side::of(own).is_some())
+        {
+            return ControlFlow::Break(Error::refused("write a join of windows without brackets"));
         }
         ControlFlow::Continue(())
     }
+
+    /// The planner would take a name with windows for a stream's, though `WITH` has given it to a query.
+    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        let all = query.with.as_ref().map_or(&[][..], |with| &with.cte_tables);
+        for (at, named) in all.iter().enumerate() {
+            let name = normalized(&named.alias.name);
+            let check = |table: &ObjectName| match decoded(table) {
+                Some(own) if table.0.len() == 1 && own.grid.is_some() && own.name == name => {
+                    ControlFlow::Break(Error::refused(format!(
+                        "{name} is a query here, and only streams have windows"
+                    )))
+                }
+                _ => ControlFlow::Continue(()),
+            };
+            all[at + 1..].iter().try_for_each(|later| visit_relations(later, check))?;
+            visit_relations(&query.body, check)?;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn decoded(name: &ObjectName) -> Option<TableName> {
+    Some(TableName::decode(&name.0.last()?.as_ident()?.value))
 }
 
 /// Pairs the windows of each stream with those of the first, and gives that. Bounds are the first's
@@ -82,24 +117,49 @@ fn join(select: &mut Select) -> Result<Option<Side>> {
     Ok(first)
 }
 
-fn group(select: &mut Select, side: &Side) {
+fn group(select: &mut Select, side: &Side) -> Result<()> {
     let mut uses = Uses::default();
     let _ = Visit::visit(&select.projection, &mut uses);
     let _ = [&select.having, &select.qualify].map(|condition| Visit::visit(condition, &mut uses));
-    if let GroupByExpr::Expressions(keys, _) = &mut select.group_by
-        && (uses.aggregates || !keys.is_empty())
-    {
-        let names =
-            [Some(START), uses.end.then_some(END), side.grid.counts_rows().then_some(PARTITION)];
-        keys.extend(names.into_iter().flatten().map(|name| side.column(name)));
+    let is_selected = |name: &str| {
+        select.projection.iter().any(|item| match item {
+            SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => {
+                is_column(expr, name)
+            }
+            _ => false,
+        })
+    };
+    let counts_rows = side.grid.counts_rows();
+    match &mut select.group_by {
+        GroupByExpr::Expressions(keys, _) if uses.aggregates || !keys.is_empty() => {
+            let names = [Some(START), uses.end.then_some(END), counts_rows.then_some(PARTITION)];
+            keys.extend(names.into_iter().flatten().map(|name| side.column(name)));
+        }
+        GroupByExpr::All(_)
+            if !(is_selected(START) || is_selected(END))
+                || counts_rows && !is_selected(PARTITION) =>
+        {
+            return Err(Error::refused(
+                "GROUP BY ALL would group across windows; select window_start, and for windows of ROWS also _partition",
+            ));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn is_column(expr: &Expr, name: &str) -> bool {
+    match expr {
+        Expr::Identifier(own) => normalized(own) == name,
+        Expr::CompoundIdentifier(parts) => parts.last().is_some_and(|own| normalized(own) == name),
+        _ => false,
     }
 }
 
 impl Side {
     fn of(factor: &TableFactor) -> Option<Self> {
         let TableFactor::Table { name, .. } = factor else { return None };
-        let grid = TableName::decode(&name.0.last()?.as_ident()?.value).grid?;
-        Some(Self { name: qualifier(factor)?, grid })
+        Some(Self { grid: decoded(name)?.grid?, name: qualifier(factor)? })
     }
 
     fn column(&self, name: &str) -> Expr {
@@ -110,7 +170,14 @@ impl Side {
     fn pair(&self, other: &Self, operator: Option<&mut JoinOperator>) -> Result<Option<Expr>> {
         self.grid.check_join(other.grid)?;
         let together = expression("$1 = $2", [&self.column(END), &other.column(END)]);
-        match operator.and_then(parts) {
+        let constraint = operator.and_then(|operator| match operator {
+            JoinOperator::Semi(on)
+            | JoinOperator::LeftSemi(on)
+            | JoinOperator::Anti(on)
+            | JoinOperator::LeftAnti(on) => Some((Kept::Left, on)),
+            other => parts(other),
+        });
+        match constraint {
             Some((Kept::Right | Kept::Both, _)) => {
                 return Err(Error::refused("windows are joined by an inner or a left join"));
             }
@@ -146,10 +213,7 @@ impl Visitor for Uses {
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Infallible> {
         match expr {
             _ if self.depth > 0 => {}
-            Expr::Identifier(name) => self.end |= normalized(name) == END,
-            Expr::CompoundIdentifier(names) => {
-                self.end |= names.last().is_some_and(|name| normalized(name) == END);
-            }
+            _ if is_column(expr, END) => self.end = true,
             Expr::Function(function) if function.over.is_none() => {
                 self.aggregates |= AGGREGATES.contains(&function.name.to_string().to_lowercase());
             }

@@ -8,8 +8,8 @@ use super::tokens::is_word;
 use crate::error::{Error, Result};
 use crate::window::{Grid, Unit};
 
-/// The last two are only known so that they can be refused by name.
-const KINDS: [&str; 4] = ["tumbling", "hopping", "sliding", "session"];
+/// All but the first two are only known so that they get a helpful refusal.
+const KINDS: [&str; 6] = ["tumbling", "hopping", "tumble", "hop", "sliding", "session"];
 
 pub(super) fn fold_windows(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
     let mut folded = Vec::<TokenWithSpan>::with_capacity(tokens.len());

@@ -20,7 +20,7 @@ use crate::trace::Pen;
 use crate::window::{Grid, Span, Spans};
 use crate::write::Sink;
 
-/// Windows that are overdue close in rounds of about this many records, which bounds a round's memory.
+/// Windows that are overdue close in rounds of about this many records, and not all in one statement.
 const ROUND_RECORDS: u64 = 1 << 19;
 
 /// How far a query with windows has come.
@@ -52,7 +52,7 @@ impl Landing {
         retracted |= &self.note_ruled(&ruled);
         let (grids, new) = (self.grids(), Piece::all(&feed.batches));
         let spans = match grids[feed.stream].counts_rows() {
-            true => filled(&new),
+            true => filled(&open, &new),
             false => {
                 let all = Vec::from_iter(pieces(&open, Some((feed.stream, &new))));
                 let span = overdue(&all, &grids, Span { after: open.closed(), until: watermark });
@@ -65,7 +65,7 @@ impl Landing {
         let (mut excerpts, mut inputs) = (Vec::new(), Vec::new());
         for at in 0..self.inlets.len() {
             let new = if at == feed.stream { &feed.batches[..] } else { &[] };
-            let (excerpt, input) = self.closing(at, (&open, new), &spans, &retracted).await?;
+            let (excerpt, input) = self.closing(at, &open, new, &spans, &retracted).await?;
             excerpts.push(excerpt);
             inputs.push(input);
         }
@@ -81,8 +81,7 @@ impl Landing {
         let inlet = &self.inlets[feed.stream];
         let (files, purged) = (self.segments(inlet), self.rulings.purged_with(&ruled));
         open.free(&grids, &spans);
-        open.keep((feed.stream, grids[feed.stream], &files), &feed.batches, &spans, &purged)
-            .await?;
+        open.keep(feed.stream, grids[feed.stream], &files, &feed.batches, &spans, &purged).await?;
         open.generation += 1;
         let mut read = feed.extents.clone();
         excerpts.iter().flat_map(|own| &own.extents).for_each(|extent| extent.add_to(&mut read));
@@ -106,7 +105,8 @@ impl Landing {
     async fn closing(
         &self,
         stream: usize,
-        (open, new): (&Open, &[RecordBatch]),
+        open: &Open,
+        new: &[RecordBatch],
         spans: &Spans,
         retracted: &Records,
     ) -> Result<(Excerpt, Input)> {
@@ -170,10 +170,15 @@ fn pieces<'a>(
     kept.chain(new).flat_map(|(stream, pieces)| pieces.iter().map(move |piece| (stream, piece)))
 }
 
-/// The windows of rows that some new records have filled.
-fn filled(new: &[Piece]) -> Spans {
+/// The windows of rows that some new records have filled. Those of a partition that has been replaced
+/// never will be, and are given up.
+fn filled(open: &Open, new: &[Piece]) -> Spans {
     let span = |piece: &Piece| Span { after: piece.first, until: piece.last + 1 };
-    new.iter().map(|piece| (piece.extent.space, span(piece))).collect()
+    let is_read = |old: &Extent| new.iter().any(|piece| piece.extent.partition == old.partition);
+    let old = pieces(open, None).map(|(_, piece)| &piece.extent).filter(|old| is_read(old));
+    let mut spans = Spans::from_iter(old.map(|old| (old.space, Span::BEYOND)));
+    spans.extend(new.iter().map(|piece| (piece.extent.space, span(piece))));
+    spans
 }
 
 /// The first of some windows of time, as many as make one round.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::filter;
 use arrow::datatypes::{SchemaRef, UInt64Type};
+use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DFSchema, TableReference};
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
@@ -15,6 +16,7 @@ use propnet_provenance::bulk::Records;
 use serde::{Deserialize, Serialize};
 
 use super::Landing;
+use super::shape::NO_STREAM;
 use crate::bind::Binder;
 use crate::dialect::columns_in;
 use crate::error::{Error, Result};
@@ -58,14 +60,14 @@ impl Inlet {
             let place = Source::new(stream.url.clone(), None);
             if inlets.iter().any(|other| place.overlaps(&other.intake.stream.url)) {
                 return Err(Error::refused(
-                    "a query reads a stream under one name, and with one kind of window",
+                    "a query that reads a stream twice gives it the same name and the same WINDOW",
                 ));
             }
             let own = scans.get(name).map_or(&[][..], Vec::as_slice);
             let read = columns_of(own).into_iter().filter(|name| !HIDDEN.contains(&&**name));
             let (columns, schema) = match &windows {
                 Some(windows) => (windows.needs(read), log.schema()),
-                None => (read.collect(), datafusion::catalog::TableProvider::schema(input)),
+                None => (read.collect(), input.schema()),
             };
             inlets.push(Self {
                 intake: Intake { stream, columns, windows },
@@ -76,12 +78,15 @@ impl Inlet {
                 condition: if let [only] = own { condition_of(only) } else { None },
             });
         }
-        if inlets.is_empty() {
-            return Err(Error::refused(
-                "EMIT INTO lands a stream, and this query reads none; see CREATE STREAM, or say CREATE TABLE … AS",
-            ));
+        let is_timed =
+            |own: &Self| own.intake.windows.as_ref().is_some_and(|own| !own.grid.counts_rows());
+        match inlets.len() {
+            0 => Err(Error::refused(NO_STREAM)),
+            2.. if !inlets.iter().all(is_timed) => Err(Error::refused(
+                "a query that names several streams gives each a WINDOW of time",
+            )),
+            _ => Ok(inlets),
         }
-        Ok(inlets)
     }
 
     /// Some of its records, as a table with no windows.
@@ -121,6 +126,13 @@ impl Inlet {
 }
 
 impl Landing {
+    /// Those of some new records of a stream that are retracted, and maybe more.
+    pub async fn retracted(&self, stream: usize, batches: &[RecordBatch]) -> Result<Records> {
+        let (session, inlet) = (self.session.clone().quiet(), &self.inlets[stream]);
+        let ruled = self.rulings.newly_ruled(&session, &inlet.holding(batches), true).await?;
+        Ok(ruled.iter().fold(self.rulings.records(None), |all, (_, own)| &all | own))
+    }
+
     /// The columns of a stream that the query does not read, and that a standing retraction does.
     pub fn columns_ruled_on(&self, stream: usize) -> Result<Vec<String>> {
         let (Inlet { intake, log, .. }, mut names) = (&self.inlets[stream], BTreeSet::new());

@@ -81,7 +81,9 @@ impl Open {
     /// Keeps those of a stream's new records that are in a window beyond those that have just closed.
     pub(super) async fn keep(
         &mut self,
-        (stream, grid, files): (usize, Grid, &Segments),
+        stream: usize,
+        grid: Grid,
+        files: &Segments,
         new: &[RecordBatch],
         closed: &Spans,
         purged: &Records,

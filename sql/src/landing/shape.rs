@@ -3,13 +3,17 @@
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, TableScan};
+use datafusion::logical_expr::{
+    Aggregate, EmptyRelation, Expr, GroupingSet, Join, JoinType, LogicalPlan, TableScan,
+};
 
 use crate::error::{Error, Result};
 use crate::part::PARTITION;
 use crate::source::Input;
 use crate::stack::deep;
 use crate::window::{END, Grid, START};
+
+pub(super) const NO_STREAM: &str = "EMIT INTO lands a stream, and this query reads none; see CREATE STREAM, or say CREATE TABLE … AS";
 
 /// Rows that are made from a stream.
 struct Streamed {
@@ -35,7 +39,13 @@ struct Operator<'a> {
 /// Refuses an optimized plan unless its result on all records is the union of those on any pieces, or
 /// of those on each window.
 pub(super) fn check_shape(plan: &LogicalPlan) -> Result<()> {
-    streamed(plan).map(drop)
+    match (streamed(plan)?, plan) {
+        (Some(_), _)
+        | (None, LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, .. })) => {
+            Ok(())
+        }
+        (None, _) => Err(Error::refused(NO_STREAM)),
+    }
 }
 
 fn streamed(plan: &LogicalPlan) -> Result<Option<Streamed>> {
@@ -94,7 +104,7 @@ impl Operator<'_> {
             | LogicalPlan::Filter(_)
             | LogicalPlan::SubqueryAlias(_)
             | LogicalPlan::Unnest(_) => Ok(()),
-            LogicalPlan::Aggregate(own) if is_per_window(&own.group_expr) => Ok(()),
+            LogicalPlan::Aggregate(own) if is_per_window(&keys_of(own)) => Ok(()),
             LogicalPlan::Window(own) if own.window_expr.iter().all(is_ranked_per_window) => Ok(()),
             LogicalPlan::Join(join) => self.check_join(join),
             LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(_) | LogicalPlan::Window(_)
@@ -188,6 +198,17 @@ impl Operator<'_> {
         inputs.find_map(|(own, plan)| {
             own.as_ref()?.marks[plan.schema().maybe_index_of_column(column)?]
         })
+    }
+}
+
+/// Those that each of its groups has.
+fn keys_of(aggregate: &Aggregate) -> Vec<Expr> {
+    match &aggregate.group_expr[..] {
+        [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] => {
+            let first = sets.iter().take(1).flatten();
+            first.filter(|key| sets.iter().all(|set| set.contains(key))).cloned().collect()
+        }
+        keys => keys.to_vec(),
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Bounds {
 }
 
 pub(super) struct Reading {
-    session: Session,
+    pub session: Session,
     pub log: Arc<dyn Log>,
     /// They are found at the first scan, so that a stream can be described with no broker.
     bounds: OnceCell<Bounds>,

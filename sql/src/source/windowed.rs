@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{SchemaRef, UInt64Type};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use propnet_provenance::bulk::Space;
 
-use super::ROW;
 use super::exec::SourceExec;
 use super::streamed::{Bounds, Reading, all_but};
+use super::{ROW, shown};
 use crate::error::{Error, Result};
 use crate::part::HIDDEN;
-use crate::window::{END, START, Spans, Windows, spread};
+use crate::window::{END, PLACE, START, Spans, Windows, spread};
 
 /// Gives records with at least these of the stream's columns, the hidden ones, their stamps and their places.
 pub(crate) type Supply =
@@ -60,6 +60,10 @@ impl Windowed {
                     let first = records[ROW].as_primitive::<UInt64Type>().values().first();
                     let count = counts.entry(Space::split(*first.unwrap_or(&0)).0).or_default();
                     let placed = windows.placed(&records, *count)?;
+                    if placed[PLACE].null_count() > 0 {
+                        let name = shown(&reading.log.stream().url);
+                        reading.session.warn(format!("some records of {name} have no time that can be read, and are in no window"));
+                    }
                     *count += records.num_rows() as i64;
                     Ok(all_but(&placed, &withheld))
                 }))

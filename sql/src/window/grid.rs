@@ -38,6 +38,8 @@ pub(crate) struct Span {
 
 impl Span {
     pub const ALL: Self = Self { after: i64::MIN, until: i64::MAX };
+    /// It has no window, and all end before it.
+    pub const BEYOND: Self = Self { after: 4 * FARTHEST, until: 4 * FARTHEST };
 }
 
 impl Grid {

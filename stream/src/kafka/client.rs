@@ -94,7 +94,11 @@ impl Cluster {
 
     /// A consumer that is told what to read. It needs a group's name, but never joins that.
     pub(super) fn consumer(&self) -> Result<Consumer> {
-        self.client(&[&READING[..], &[("group.id", &*self.prefix)]].concat(), self.context.clone())
+        // While messages are taken in a batch, librdkafka would print its log and not hand it over.
+        let mut silent = self.clone();
+        silent.config.set_log_level(RDKafkaLogLevel::Emerg);
+        silent
+            .client(&[&READING[..], &[("group.id", &*self.prefix)]].concat(), self.context.clone())
     }
 
     pub(super) fn failure(&self, error: impl Display) -> Error {

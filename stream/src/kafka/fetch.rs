@@ -63,7 +63,7 @@ impl<'a> Inbox<'a> {
         patience: Duration,
         mut take: impl FnMut(KafkaResult<Message>) -> Result<()>,
     ) -> Result<bool> {
-        // A batch only logs that a connection has failed. The client says so again at each attempt,
+        // A batch drops the news that a connection has failed. The client says so again at each attempt,
         // and with no messages coming it is then heard here.
         match self.consumer.poll(patience) {
             None => return Ok(false),

@@ -39,9 +39,10 @@ pub(crate) async fn create(
     }
     let target = target_of(home, emit).await?;
     let shape = order_of(home, emit).check(home).await?;
+    let conditions = check_rewording(home, before.as_ref(), &target, &shape).await?;
     let query =
         Query { is_named: true, is_served: true, ..written(home, emit, &target, shape).await? };
-    store(home, name, query, before)
+    store(home, name, query, before, conditions)
         .await
         .map(|_| format!("created {name}, which `propnet serve` runs"))
 }
@@ -60,14 +61,17 @@ pub(super) async fn claim(home: &Home, emit: &Emit) -> Result<Stored<Query>> {
         order.streams = before.order().streams;
         shape = order.check(home).await;
     }
-    let query = written(home, emit, &target, shape?).await?;
+    let shape = shape?;
     if before.is_none() {
         let mut others = home.catalog().list::<Query>("").await?.into_iter();
         before = others.find(|Stored { value: other, .. }| {
-            !other.is_named && other.is_like(&query) && matches!(other.state, State::Failed(_))
+            !other.is_named
+                && other.is_like(&target, &shape.intakes)
+                && matches!(other.state, State::Failed(_))
         });
     }
-    store(home, &name, query, before).await
+    let conditions = check_rewording(home, before.as_ref(), &target, &shape).await?;
+    store(home, &name, written(home, emit, &target, shape).await?, before, conditions).await
 }
 
 fn order_of(home: &Home, emit: &Emit) -> Order {
@@ -119,18 +123,17 @@ async fn written(home: &Home, emit: &Emit, target: &str, shape: Shape) -> Result
     for intake in &intakes {
         check_stream(home, &intake.stream, emit, target).await?;
     }
+    let names = Vec::from_iter(result.fields().iter().map(|field| field.name()));
+    if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
+    {
+        return Err(Error::Refused(format!(
+            "two of the query's columns have one name, {name}; rename one"
+        )));
+    }
     let refusal = match emit.options.get("key") {
         Some(_) if !is_topic => Some("the option key is for the messages of a topic"),
         Some(key) if result.index_of(key).is_err() => {
             Some("the option key names one of the query's columns")
-        }
-        _ if result
-            .fields()
-            .iter()
-            .enumerate()
-            .any(|(at, field)| result.index_of(field.name()).ok() != Some(at)) =>
-        {
-            Some("two of the query's columns have one name; rename one")
         }
         _ => None,
     };
@@ -176,15 +179,17 @@ async fn store(
     name: &str,
     mut query: Query,
     before: Option<Stored<Query>>,
+    mut transaction: Transaction,
 ) -> Result<Stored<Query>> {
-    let mut transaction = Transaction::new();
     if before.as_ref().is_none_or(|before| before.key != name) {
         transaction.expect::<Query>(name, None);
     }
     let mut forgotten = None;
     match before {
-        Some(before) if before.value.is_like(&query) => {
-            check_open_windows(home, &before.value, &query).await?;
+        Some(before)
+            if before.value.table == query.table
+                && before.value.is_like(&query.target, &query.intakes) =>
+        {
             query.id = before.value.id;
             transaction.delete::<Query>(&before.key);
         }
@@ -192,9 +197,13 @@ async fn store(
             forgotten =
                 other.map(|before| before.value).inspect(|before| forget(before, &mut transaction));
             if home.has_landed(query.table, &query.intakes[0].stream.url).await? {
-                home.warn(&format!(
-                    "this query starts anew, though its stream has been landed in {} before; only CREATE OR REPLACE QUERY rewords one", query.target
-                ));
+                let advice = match forgotten {
+                    Some(_) => {
+                        "a query goes on only with the same streams and windows, and its earlier rows stay"
+                    }
+                    None => "only CREATE OR REPLACE QUERY rewords one",
+                };
+                home.warn(&format!("this query starts anew, though its stream has been landed in {} before; {advice}", query.target));
             }
             for position in first_positions(home, &query).await? {
                 transaction.put(&position.key(&query.id), &position);
@@ -214,18 +223,33 @@ async fn store(
     }
 }
 
-/// Refuses a rewording that reads a column which the open windows have not kept.
-async fn check_open_windows(home: &Home, before: &Query, after: &Query) -> Result<()> {
+/// Refuses a rewording that reads a column which the open windows have not kept. Gives a transaction
+/// that expects them to be as they are, if that matters.
+async fn check_rewording(
+    home: &Home,
+    before: Option<&Stored<Query>>,
+    target: &str,
+    after: &Shape,
+) -> Result<Transaction> {
+    let mut conditions = Transaction::new();
+    let before = before
+        .map(|stored| &stored.value)
+        .filter(|own| own.has_windows() && own.is_like(target, &after.intakes));
+    let Some(before) = before else { return Ok(conditions) };
     let mut pairs = before.intakes.iter().zip(&after.intakes);
     let new = pairs.find_map(|(before, after)| {
         after.columns.iter().find(|name| !before.columns.contains(name))
     });
     match (new, home.catalog().get::<Open>(&before.id).await?) {
-        (Some(column), Some(open)) if !open.value.is_empty() => Err(Error::Refused(format!(
-            "the query has open windows, which have not kept the column {column}; DROP QUERY starts it anew, and the option start says from when"
-        ))),
-        _ => Ok(()),
+        (None, _) => {}
+        (Some(column), Some(open)) if !open.value.is_empty() => {
+            return Err(Error::Refused(format!(
+                "the query has open windows, which have not kept the column {column}; DROP QUERY starts it anew, and the option start says from when"
+            )));
+        }
+        (Some(_), open) => _ = conditions.expect::<Open>(&before.id, open.map(|open| open.version)),
     }
+    Ok(conditions)
 }
 
 /// They are fixed at once, so that nothing is missed that comes before the query first runs.
@@ -250,14 +274,10 @@ fn urls(intakes: &[Intake]) -> Vec<&str> {
 }
 
 impl Query {
-    /// Whether it lands the same windows of the same streams in the same table.
-    fn is_like(&self, other: &Self) -> bool {
-        self.table == other.table
-            && urls(&self.intakes) == urls(&other.intakes)
-            && self
-                .intakes
-                .iter()
-                .zip(&other.intakes)
-                .all(|(own, other)| own.windows == other.windows)
+    /// Whether it lands the same windows of the same streams in a table of the same name.
+    fn is_like(&self, target: &str, intakes: &[Intake]) -> bool {
+        self.target == target
+            && urls(&self.intakes) == urls(intakes)
+            && self.intakes.iter().zip(intakes).all(|(own, other)| own.windows == other.windows)
     }
 }

@@ -76,9 +76,9 @@ impl Late {
 impl Reason {
     fn text(self) -> &'static str {
         match self {
-            Self::Closed => "its window has closed",
+            Self::Closed => "one of its windows has closed",
             Self::Ahead => "its time is ahead of the clock",
-            Self::Untimed => "it has no time",
+            Self::Untimed => "it has no time that can be read",
         }
     }
 }

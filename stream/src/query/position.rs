@@ -220,7 +220,8 @@ impl Positions {
                 "{loss}; to read all that is there now, add OPTIONS (on_loss 'continue') after EMIT INTO …"
             )));
         };
-        let moved = [Position { counts: own.counts, reached: own.reached, ..fresh }];
+        let reached = own.reached.filter(|_| own.space == fresh.space);
+        let moved = [Position { counts: own.counts, reached, ..fresh }];
         let (mut transaction, gap) = (
             self.moving(&moved),
             Gap {

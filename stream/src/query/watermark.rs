@@ -32,6 +32,14 @@ pub(super) struct Watermarks {
     is_held: bool,
 }
 
+/// What the records of one stream are judged by.
+pub(super) struct Terms<'a> {
+    pub windows: &'a Windows,
+    pub settings: &'a Settings,
+    /// These move no watermark, so that a query can start anew without a time that was wrong.
+    pub retracted: Records,
+}
+
 /// What is to become of the records in one round.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Admission {
@@ -68,13 +76,14 @@ impl Watermarks {
         if self.is_held { self.closed } else { self.closed.max(lowest) }
     }
 
-    /// Goes through the next records of a partition, as if the query's watermark moved with each. So a
-    /// record is late or not wherever a commit happens to end.
+    /// Goes through the next records of a partition, as if the query's watermark moved with each. So with
+    /// one partition, it makes no difference where a commit ends.
     pub fn admit(
         &mut self,
-        (partition, before): (&Partition, Option<i64>),
+        partition: &Partition,
+        before: Option<i64>,
         chunks: &[Chunk],
-        (windows, settings): (&Windows, &Settings),
+        Terms { windows, settings, retracted }: &Terms,
         admission: &mut Admission,
     ) -> Result<()> {
         let (space, mut reached) = (partition.space, before);
@@ -99,7 +108,9 @@ impl Watermarks {
                         Reason::Closed
                     }
                     Some(_) => {
-                        reached = reached.max(time);
+                        if time > reached && !retracted.contains(stamp) {
+                            reached = time;
+                        }
                         continue;
                     }
                 };

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use jiff::Timestamp;
 use propnet_catalog::{Transaction, Turn};
 use propnet_provenance::bulk::Records;
 use propnet_sql::Error;
@@ -165,21 +166,29 @@ impl Attempt<'_> {
 
     /// An error, with the one row among some chunks that has caused it, or the windows that have.
     pub(super) fn blame(&self, round: &Round, chunks: &[Chunk], error: Error) -> Error {
-        if round.admission.is_some() {
-            return Error::Refused(format!(
-                "the next window to close cannot be landed: {error}; reword the query or retract the record at fault, and it goes on from there"
-            ));
-        }
-        let Some((chunk, offset)) =
-            chunks.iter().find_map(|chunk| Some((chunk, chunk.offset_of(0)?)))
-        else {
-            return error;
-        };
         let tap = &self.taps[round.stream];
-        let partition = &tap.partitions[&chunk.extent.partition];
-        let record = tap.source.describe(&partition.source, partition.number, offset);
+        let record = chunks.iter().find_map(|chunk| {
+            let partition = &tap.partitions[&chunk.extent.partition];
+            Some(tap.source.describe(&partition.source, partition.number, chunk.offset_of(0)?))
+        });
+        let counts_rows =
+            self.query().intakes[0].windows.as_ref().map(|own| own.grid.counts_rows());
+        let watermark = round
+            .admission
+            .as_ref()
+            .and_then(|own| Timestamp::from_microsecond(own.watermark).ok());
+        let (what, which) = match (counts_rows, record, watermark) {
+            (None, Some(record), _) => (record, "that record"),
+            (Some(true), Some(record), _) => {
+                (format!("the window that ends with {record}"), "its record at fault")
+            }
+            (Some(false), _, Some(time)) => {
+                (format!("a window that ends by {time}"), "its record at fault")
+            }
+            _ => return error,
+        };
         Error::Refused(format!(
-            "{record} cannot be landed: {error}; reword the query or retract that record, and it goes on from there"
+            "{what} cannot be landed: {error}; reword the query or retract {which}, and it goes on from there"
         ))
     }
 }

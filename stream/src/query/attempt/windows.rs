@@ -10,7 +10,7 @@ use crate::chunk::Chunk;
 use crate::query::backlog::Cut;
 use crate::query::micros;
 use crate::query::round::Round;
-use crate::query::watermark::{Admission, Watermarks, micros_in};
+use crate::query::watermark::{Admission, Terms, Watermarks, micros_in};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,15 +23,13 @@ impl Attempt<'_> {
             true => Watermarks::above(i64::MIN),
             false => self.watermarks(IDLE_TIMEOUT).await?,
         };
+        let rows = Vec::from_iter(chunks.iter().map(|chunk| chunk.rows.clone()));
+        let retracted = self.landings.rows.retracted(stream, &rows).await?;
+        let terms = Terms { windows, settings: &self.run.settings[stream], retracted };
         for own in Chunk::by_partition(chunks) {
             let number = own[0].extent.partition;
-            let partition = (&tap.partitions[&number], tap.positions.of(number).reached);
-            watermarks.admit(
-                partition,
-                own,
-                (windows, &self.run.settings[stream]),
-                &mut admission,
-            )?;
+            let (partition, reached) = (&tap.partitions[&number], tap.positions.of(number).reached);
+            watermarks.admit(partition, reached, own, &terms, &mut admission)?;
         }
         Ok(Some(admission))
     }
