@@ -16,6 +16,9 @@ use crate::{Change, Table};
 
 /// This many files of a size make one of the next.
 const FAN_IN: u64 = 8;
+/// Files from this size up are read well enough as they are, so more of them are waited for.
+const AMPLE_BYTES: u64 = 256 << 10;
+const AMPLE_FAN_IN: u64 = 32;
 /// Files below this are all of one size, whatever rows they have.
 const TINY_BYTES: u64 = 32 << 10;
 
@@ -65,7 +68,11 @@ impl Table {
             }
         }
         let mut groups = Vec::new();
-        for files in sizes.into_values().filter(|files| files.len() as u64 >= FAN_IN) {
+        for files in sizes.into_values() {
+            let are_ample = files[0].0.size >= AMPLE_BYTES;
+            if (files.len() as u64) < if are_ample { AMPLE_FAN_IN } else { FAN_IN } {
+                continue;
+            }
             let mut alike = HashMap::<_, (Vec<Stored>, Vec<T>)>::new();
             for (stored, file) in files {
                 let footer = stored.footer(&self.lake.storage).await?;

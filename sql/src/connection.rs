@@ -74,6 +74,7 @@ const KAFKA: &[&str] = &[
     "client.rack",
     "compression.type",
     "message.max.bytes",
+    "fetch.max.bytes",
     "max.partition.fetch.bytes",
     "session.timeout.ms",
 ];

@@ -22,6 +22,9 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 const DEFAULTS: [(&str, &str); 3] =
     [("client.id", "propnet"), ("session.timeout.ms", "10000"), ("compression.type", "lz4")];
 
+/// A small message takes ten times its size once it is fetched. A larger batch than this still comes.
+const FETCH_BYTES: (&str, &str) = ("fetch.max.bytes", "1048576");
+
 const READING: [(&str, &str); 10] = [
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
@@ -32,8 +35,8 @@ const READING: [(&str, &str); 10] = [
     ("check.crcs", "true"),
     // What it fetches ahead is memory beside the backlog's.
     ("queued.max.messages.kbytes", "8192"),
-    ("queued.min.messages", "50000"),
-    ("fetch.queue.backoff.ms", "5"),
+    ("queued.min.messages", "20000"),
+    ("fetch.queue.backoff.ms", "2"),
     ("fetch.wait.max.ms", "100"),
 ];
 
@@ -97,6 +100,10 @@ impl Cluster {
         // While messages are taken in a batch, librdkafka would print its log and not hand it over.
         let mut silent = self.clone();
         silent.config.set_log_level(RDKafkaLogLevel::Emerg);
+        // librdkafka refuses to fetch less than the largest message that it has been told of.
+        if [FETCH_BYTES.0, "message.max.bytes"].iter().all(|key| self.config.get(key).is_none()) {
+            silent.config.set(FETCH_BYTES.0, FETCH_BYTES.1);
+        }
         silent
             .client(&[&READING[..], &[("group.id", &*self.prefix)]].concat(), self.context.clone())
     }

@@ -19,7 +19,7 @@ use crate::Result;
 use crate::chunk::Chunk;
 
 /// How much may have been decoded and not yet dropped.
-pub(crate) const BACKLOG_BYTES: usize = 64 << 20;
+pub(crate) const BACKLOG_BYTES: usize = 32 << 20;
 /// Records are handed on once there are so many, or they had so many bytes.
 pub(crate) const CHUNK_RECORDS: usize = 16 << 10;
 pub(crate) const CHUNK_BYTES: usize = 4 << 20;
