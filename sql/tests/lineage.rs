@@ -200,7 +200,11 @@ fn openlineage_events_have_the_columns_lineage() {
             field("shops.csv", "shop", "INDIRECT", "JOIN"),
         ])
     );
-    assert_eq!(second["inputs"], json!([{ "namespace": "propnet", "name": "t" }]));
+    let [input] = &second["inputs"].as_array().unwrap()[..] else { panic!("{second}") };
+    assert_eq!(
+        [&input["namespace"], &input["name"], &input["facets"]["version"]["datasetVersion"]],
+        ["propnet", "t", &home.version("t").to_string()]
+    );
 }
 
 #[test]
