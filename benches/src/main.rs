@@ -5,6 +5,7 @@
 //! *figure* by another's.
 
 mod bulk;
+mod changes;
 mod closure;
 mod contest;
 mod executor;
@@ -38,7 +39,7 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>
 #[derive(Parser)]
 #[command(name = "cargo xtask bench")]
 struct Arguments {
-    /// What to run [default: all but store, scale and history]
+    /// What to run [default: all but store, scale, history and changes]
     #[arg(value_name = "WORKLOAD")]
     workloads: Vec<Workload>,
     /// Print a line of JSON per row, in seconds and bytes

@@ -2,6 +2,7 @@
 
 use clap::ValueEnum;
 
+use crate::changes::Log;
 use crate::grid::Grid;
 use crate::outcome::Checksums;
 use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch};
@@ -22,6 +23,9 @@ pub enum Job {
     Why,
     Landing,
     Hopping,
+    Updates,
+    Keys,
+    Sums,
     Ycsb,
     Remote,
     Fronted,
@@ -46,6 +50,9 @@ impl Job {
             Self::Why => Ok(tpch::why::answers()),
             Self::Landing => Ok(landing::Query::Lookup.answers(scale)),
             Self::Hopping => Ok(landing::Query::Hopping.answers(scale)),
+            Self::Updates => Ok(Log::Updates.answers(scale)),
+            Self::Keys => Ok(Log::Keys.answers(scale)),
+            Self::Sums => Ok(Log::Sums.answers(scale)),
             Self::Ycsb => Ok(kv::ycsb::answers()),
             Self::Remote => Ok(kv::remote::answers()),
             Self::Fronted => Ok(kv::fronted::answers()),

@@ -21,6 +21,7 @@ pub enum Workload {
     Sql,
     Landing,
     Windows,
+    Changes,
     Store,
     Scale,
     History,
@@ -51,10 +52,13 @@ impl Row {
 }
 
 /// The rows of these workloads or, if none is named, of all but `store`, which has no targets, and
-/// `scale` and `history`, which take long.
+/// `scale`, `history` and `changes`, which take long.
 pub fn of(named: &[Workload]) -> Vec<Row> {
     let wanted = |workload: &&Workload| match named {
-        [] => !matches!(workload, Workload::Store | Workload::Scale | Workload::History),
+        [] => !matches!(
+            workload,
+            Workload::Store | Workload::Scale | Workload::History | Workload::Changes
+        ),
         _ => named.contains(workload),
     };
     Workload::value_variants().iter().filter(wanted).flat_map(|workload| workload.rows()).collect()
@@ -122,6 +126,14 @@ impl Workload {
             Self::Windows => vec![
                 versus("windows/hopping", Initial, traced(Hopping), trials(Hopping, &[Flink]), 0.5),
                 versus("windows/memory", Memory, traced(Hopping), trials(Hopping, &[Flink]), None),
+            ],
+            Self::Changes => vec![
+                tenfold("changes/updates", Initial, traced(Updates), 12.0),
+                tenfold("changes/updates-read", Read, traced(Updates), 2.0),
+                tenfold("changes/updates-memory", Memory, traced(Updates), 2.0),
+                tenfold("changes/keys", Initial, traced(Keys), 20.0),
+                tenfold("changes/keys-memory", Memory, traced(Keys), 11.0),
+                tenfold("changes/sums", Initial, traced(Sums), 20.0),
             ],
             Self::Store => vec![
                 versus("store/bulk", Initial, plain(Store), redb(), None),

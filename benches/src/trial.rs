@@ -6,6 +6,7 @@ use std::{env, fmt};
 
 use clap::ValueEnum;
 
+use crate::changes::Log;
 use crate::executor::Executor;
 use crate::grid::Grid;
 use crate::outcome::Outcome;
@@ -65,6 +66,9 @@ impl Entry {
             (Landing | Hopping, Flink) => {
                 |t| t.executor().run(landing::flink::run(t.query(), t.scale))
             }
+            (Updates, Traced) => |t| t.executor().run(Log::Updates.land(t.scale)),
+            (Keys, Traced) => |t| t.executor().run(Log::Keys.land(t.scale)),
+            (Sums, Traced) => |t| t.executor().run(Log::Sums.land(t.scale)),
             (Ycsb, Plain) => |_| kv::ycsb::run(kv::ours::Ours::open),
             (Ycsb, Redb) => |_| kv::ycsb::run(kv::redb::Single::open),
             (Ycsb, RedbGrouped) => |_| kv::ycsb::run(kv::redb::Grouped::open),

@@ -1,5 +1,6 @@
 //! The program, against hosts in this process.
 
+mod debezium;
 mod kills;
 mod kv;
 mod landing;

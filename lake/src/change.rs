@@ -25,7 +25,7 @@ pub struct Change {
     pub(crate) contents: Contents,
     pub(crate) record: TableRecord,
     pub(crate) added: Vec<DataFile>,
-    removed: HashSet<String>,
+    pub(crate) removed: HashSet<String>,
     /// Whether the rows stay the same, and only their files change.
     pub(crate) only_rewrites: bool,
     /// If there are any, no other snapshots stay listed but for the current one.
@@ -64,27 +64,6 @@ impl Change {
     /// Adds the rows that a [`Table::writer`] has written.
     pub fn add(&mut self, written: &Written) -> Result<()> {
         self.added.extend(written.files(&self.table)?);
-        Ok(())
-    }
-
-    /// Removes the rows with these numbers.
-    pub async fn remove(&mut self, rows: &RoaringTreemap) -> Result<()> {
-        let (storage, folder) = (self.table.lake.storage.clone(), self.table.folder.join("data"));
-        for data in self.contents.data.clone() {
-            let (positions, _) = data.own.holder().find(&storage, rows).await?;
-            if positions.is_empty() {
-                continue;
-            }
-            let before = data.deleted(&storage).await?;
-            let deleted = positions | &before;
-            if deleted.len() == data.own.entry.record_count() {
-                self.remove_file(&data);
-            } else if deleted.len() > before.len() {
-                self.removed
-                    .extend(data.deletes.iter().map(|file| file.entry.file_path().to_owned()));
-                self.added.push(data.own.write_deletes(&storage, &folder, &deleted).await?);
-            }
-        }
         Ok(())
     }
 

@@ -2,10 +2,12 @@
 //!
 //! Files are merged with others of about their size, so a row is rewritten a few times in its life.
 //! The work is done beside the writers, and only its result has to be put in place between two of them.
+//! Deleted rows are merged too, so that each row's new position is known and the deletes can follow.
 
 use std::collections::HashMap;
 
 use iceberg::spec::{DataFile, Schema, Struct};
+use roaring::RoaringTreemap;
 
 use crate::contents::Data;
 use crate::error::Result;
@@ -35,7 +37,7 @@ impl Table {
         let (storage, columns) = (&self.lake.storage, self.metadata()?.current_schema());
         let (mut data, mut spares) = (Vec::new(), Vec::new());
         let mut partitions = HashMap::<_, Vec<_>>::new();
-        for file in self.contents().await?.data.into_iter().filter(|file| file.deletes.is_empty()) {
+        for file in self.contents().await?.data {
             let partition = (file.own.spec, file.own.file().partition().clone());
             partitions.entry(partition).or_default().push((file.own.stored(), file));
         }
@@ -90,7 +92,7 @@ impl Table {
 
 impl Compaction {
     /// The change that puts them in place in a later state of the table. There is none if a file that
-    /// they stand for has changed or gone meanwhile.
+    /// they stand for has gone meanwhile.
     pub async fn apply(&self, table: &Table) -> Result<Option<Change>> {
         if !table.accepts_files_for(&self.table) {
             return Ok(None);
@@ -98,13 +100,19 @@ impl Compaction {
         let mut change = table.change("compact").await?;
         change.only_rewrites = true;
         for (files, merged) in &self.data {
+            let (mut deleted, mut start) = (RoaringTreemap::new(), 0);
             for file in files {
-                let is_same =
-                    |own: &Data| own.own.location == file.own.location && own.deletes.is_empty();
-                if !change.contents.data.iter().any(is_same) {
+                let is_same = |now: &&Data| now.own.location == file.own.location;
+                let Some(now) = change.contents.data.iter().find(is_same).cloned() else {
                     return Ok(None);
-                }
-                change.remove_file(file);
+                };
+                let own = now.deleted(&table.lake.storage).await?;
+                deleted.extend(own.iter().map(|position| start + position));
+                start += now.own.entry.record_count();
+                change.remove_file(&now);
+            }
+            if !deleted.is_empty() {
+                change.delete_in(merged, files[0].own.spec, &deleted).await?;
             }
             change.added.push(merged.clone());
         }

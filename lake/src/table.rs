@@ -102,6 +102,11 @@ impl Table {
         self.id
     }
 
+    /// What tells it from the tables of all other catalogs.
+    pub fn uuid(&self) -> Result<String> {
+        Ok(self.metadata()?.uuid().to_string())
+    }
+
     /// Its name, or its last.
     pub fn name(&self) -> &str {
         &self.record.name

@@ -29,6 +29,8 @@ pub struct Retention {
     pub reserve: RoaringTreemap,
     /// The names of the [attachments](Table::attachment) that are.
     pub attachments: HashSet<String>,
+    /// Whether a file stays as it is while less than a fifth of its rows are deleted.
+    pub spares_few_deletes: bool,
     /// Whether only to count what would go.
     pub dry_run: bool,
 }
@@ -96,9 +98,11 @@ impl Table {
         let has_spares = self.record.reserve.iter().any(|spare| spare.micros <= cutoff);
         if !is_over {
             let mut change = self.change("vacuum").await?;
-            let untidy = Vec::from_iter(
-                change.contents.data.iter().filter(|data| !data.deletes.is_empty()).cloned(),
-            );
+            let mut untidy = change.contents.data.clone();
+            untidy.retain(|data| {
+                let is_few = 5 * data.live_rows() > 4 * data.own.entry.record_count();
+                !(data.deletes.is_empty() || retention.spares_few_deletes && is_few)
+            });
             let is_current =
                 |commit: &Stored<Commit>| commit.value.metadata == self.record.metadata;
             if has_spares || !sweep.doomed.iter().all(is_current) {

@@ -26,6 +26,7 @@ use crate::landing::Watched;
 use crate::lineage::Rulings;
 use crate::part::{Extent, Home, Log, Stream};
 use crate::relation::Relation;
+use crate::replica::has_replica;
 use crate::session::Session;
 use crate::source::{Bounds, Edition, Excerpt, Held, Input, Opened, Source, space_of};
 use crate::window::{Grid, Windows};
@@ -214,7 +215,8 @@ impl Binder {
                 return self.stream(key, stream, grid).await.map(Some);
             }
             (None, None | Some("public")) => {
-                if let Some(table) = engine.table_named(&name).await? {
+                let table = engine.table_named(&name).await?;
+                if let Some(table) = table.filter(|own| !has_replica(own) || as_of.is_some()) {
                     let table = self
                         .session
                         .version_of(table, as_of.as_ref(), self.purpose != Purpose::Query)
@@ -349,6 +351,11 @@ impl Binder {
     ) -> Result<Arc<dyn TableProvider>> {
         let definition = self.pinned.get(self.logs.len()).unwrap_or(&stream);
         let log = Home::of(&self.session.engine).open(definition).await?;
+        if log.key().is_some() && grid.is_some() {
+            return Err(Error::refused(
+                "a change log has no windows, since its rows change; GROUP BY needs none there",
+            ));
+        }
         let windows = grid.map(|grid| Windows::of(&*log, grid)).transpose()?;
         let (stream, mut bounds) = (log.stream().clone(), None);
         self.datasets.insert(stream.url.clone());
@@ -368,7 +375,7 @@ impl Binder {
         let log = self.logs.push_mut(log);
         Ok(Arc::new(match &windows {
             Some(windows) => Input::of_windows(&self.session, log, bounds, windows, None)?,
-            None => Input::of_log(&self.session, log, bounds),
+            None => Input::of_stream(&self.session, log, bounds),
         }))
     }
 

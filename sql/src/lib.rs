@@ -23,6 +23,7 @@
 
 pub mod attach;
 mod bind;
+mod changes;
 mod connection;
 mod connections;
 mod define;
@@ -40,6 +41,7 @@ mod output;
 pub mod part;
 mod query;
 mod relation;
+mod replica;
 mod run;
 mod scratch;
 mod session;

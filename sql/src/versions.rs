@@ -7,11 +7,15 @@ use crate::Engine;
 use crate::dialect::AsOf;
 use crate::error::{Error, Result};
 use crate::session::{Session, micros};
+use crate::source::normal_url;
 
 impl Engine {
     /// The lake table with this name, or the one that is named after the place that this path leads to.
     pub(crate) async fn table_named(&self, name: &str) -> Result<Option<Table>> {
         match self.lake().table(name).await? {
+            None if let Some(("postgresql" | "postgres", rest)) = name.split_once("://") => {
+                Ok(self.lake().table(&normal_url(self, rest)?).await?)
+            }
             None if name.contains('/')
                 && let Ok(place) = Location::parse(&self.0.connections.resolve(name)) =>
             {

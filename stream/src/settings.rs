@@ -12,10 +12,11 @@ use crate::Result;
 pub(crate) type Options = BTreeMap<String, String>;
 
 /// Those that say how a query runs.
-pub(crate) const RUNNING: [&str; 9] = [
+pub(crate) const RUNNING: [&str; 10] = [
     "start",
     "on_loss",
     "incompatible",
+    "new_columns",
     "commit_interval",
     "history",
     "webhook",
@@ -23,11 +24,21 @@ pub(crate) const RUNNING: [&str; 9] = [
     "idle_timeout",
     "max_ahead",
 ];
-/// Those that only a query has.
+/// Those that a query does not take from its stream. The key of either is its own.
 const OF_QUERIES: [&str; 2] = ["lineage", "key"];
 /// Those that only a stream has.
-const OF_STREAMS: [&str; 7] =
-    ["format", "category", "time", "subject", "registry", "schema", "schema_ids"];
+const OF_STREAMS: [&str; 10] = [
+    "format",
+    "category",
+    "key",
+    "decimals",
+    "time",
+    "subject",
+    "registry",
+    "schema",
+    "row_schema",
+    "schema_ids",
+];
 /// Those that say how files of text are written, as for a table over them.
 pub(crate) const OF_TEXT: [&str; 9] = [
     "delimiter",
@@ -51,6 +62,9 @@ const LEAST_INTERVAL: Duration = Duration::from_millis(10);
 pub(crate) struct Settings {
     pub format: Option<Format>,
     pub is_changelog: bool,
+    /// For a change log: how its JSON has decimals, and whether its table gets the columns that are new.
+    pub decimals: Option<Decimals>,
+    pub adds_columns: bool,
     pub start: Start,
     /// Whether to go on past records that have been lost.
     pub skips_losses: bool,
@@ -70,6 +84,12 @@ pub(crate) enum Format {
     Json,
     Csv,
     Parquet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decimals {
+    Base64,
+    Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,6 +178,13 @@ impl Settings {
                 &[("timeseries", false), ("changelog", true)],
             )?
             .unwrap_or(false),
+            decimals: choice(
+                options,
+                "decimals",
+                &[("base64", Decimals::Base64), ("text", Decimals::Text)],
+            )?,
+            adds_columns: choice(options, "new_columns", &[("ignore", false), ("add", true)])?
+                .unwrap_or(false),
             start: options.get("start").map_or(Ok(Start::Earliest), |text| start(text))?,
             skips_losses: choice(options, "on_loss", &[("stop", false), ("continue", true)])?
                 .unwrap_or(false),

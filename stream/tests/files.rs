@@ -218,7 +218,9 @@ fn a_star_leaves_out_the_hidden_columns() {
 #[test]
 fn what_cannot_be_landed_is_refused_with_its_reason_and_leaves_nothing() {
     let home = declared("n INT", "json", "s.jsonl");
-    home.run("CREATE TABLE l AS SELECT 1 AS n; CREATE STREAM other (n INT) USING json LOCATION '$DIR/o' OPTIONS (category 'changelog')");
+    home.run(
+        "CREATE TABLE l AS SELECT 1 AS n; CREATE STREAM other (n INT) USING json LOCATION '$DIR/o'",
+    );
     for (statement, message) in [
         ("SELECT count(*) FROM s EMIT INTO t", "cannot group or count"),
         ("SELECT n FROM s ORDER BY n EMIT INTO t", "cannot order"),
@@ -232,7 +234,6 @@ fn what_cannot_be_landed_is_refused_with_its_reason_and_leaves_nothing() {
         ("SELECT a.n FROM s a JOIN s b USING (n) EMIT INTO t", "with no windows"),
         ("SELECT s.n FROM s JOIN other USING (n) EMIT INTO t", "give each a WINDOW"),
         ("SELECT n FROM l EMIT INTO t", "reads none"),
-        ("SELECT n FROM other EMIT INTO t", "changelog"),
         ("SELECT s.n, l.n FROM s, l EMIT INTO t", "one name"),
         ("SELECT n FROM s EMIT INTO other", "other is a stream"),
         ("SELECT n FROM s EMIT INTO kafka://nowhere/t", "no kafka connection nowhere"),

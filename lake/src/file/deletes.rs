@@ -11,7 +11,6 @@ use roaring::RoaringTreemap;
 
 use super::read::BATCH_ROWS;
 use super::{FileWriter, Selection, Stored};
-use crate::contents::Listed;
 use crate::error::{Error, Result};
 use crate::types::{DELETED_PATH_FIELD, DELETED_POSITION_FIELD, with_id};
 use crate::{Location, Storage};
@@ -42,37 +41,32 @@ impl Stored {
     }
 }
 
-impl Listed {
-    /// Writes a file that deletes the rows at some positions in this one.
-    pub async fn write_deletes(
-        &self,
-        storage: &Storage,
-        folder: &Location,
-        positions: &RoaringTreemap,
-    ) -> Result<DataFile> {
-        let schema = Arc::new(Schema::new(vec![
-            with_id(Field::new("file_path", DataType::Utf8, false), DELETED_PATH_FIELD),
-            with_id(Field::new("pos", DataType::Int64, false), DELETED_POSITION_FIELD),
-        ]));
-        let path = self.entry.file_path();
-        let mut writer = FileWriter::create(storage, folder, Arc::clone(&schema), None, None)?;
-        let mut positions = positions.iter().map(|position| position as i64).peekable();
-        while positions.peek().is_some() {
-            let some = Int64Array::from(Vec::from_iter(positions.by_ref().take(BATCH_ROWS)));
-            let paths = StringArray::new_repeated(path, some.len());
-            writer
-                .write(&RecordBatch::try_new(
-                    Arc::clone(&schema),
-                    vec![Arc::new(paths), Arc::new(some)],
-                )?)
-                .await?;
-        }
-        let bound = HashMap::from([(DELETED_PATH_FIELD, Datum::string(path))]);
-        let mut entry = writer.finish().await?.entry(
-            DataContentType::PositionDeletes,
-            self.spec,
-            self.file().partition(),
-        );
-        entry.lower_bounds(bound.clone()).upper_bounds(bound).build().map_err(Error::refused)
+/// Writes a file that deletes the rows at some positions in a data file, which has this partition spec.
+pub(crate) async fn write_deletes(
+    (data, spec): (&DataFile, i32),
+    storage: &Storage,
+    folder: &Location,
+    positions: &RoaringTreemap,
+) -> Result<DataFile> {
+    let schema = Arc::new(Schema::new(vec![
+        with_id(Field::new("file_path", DataType::Utf8, false), DELETED_PATH_FIELD),
+        with_id(Field::new("pos", DataType::Int64, false), DELETED_POSITION_FIELD),
+    ]));
+    let path = data.file_path();
+    let mut writer = FileWriter::create(storage, folder, Arc::clone(&schema), None, None)?;
+    let mut positions = positions.iter().map(|position| position as i64).peekable();
+    while positions.peek().is_some() {
+        let some = Int64Array::from(Vec::from_iter(positions.by_ref().take(BATCH_ROWS)));
+        let paths = StringArray::new_repeated(path, some.len());
+        writer
+            .write(&RecordBatch::try_new(
+                Arc::clone(&schema),
+                vec![Arc::new(paths), Arc::new(some)],
+            )?)
+            .await?;
     }
+    let bound = HashMap::from([(DELETED_PATH_FIELD, Datum::string(path))]);
+    let mut entry =
+        writer.finish().await?.entry(DataContentType::PositionDeletes, spec, data.partition());
+    entry.lower_bounds(bound.clone()).upper_bounds(bound).build().map_err(Error::refused)
 }

@@ -5,6 +5,7 @@ mod metrics;
 mod read;
 mod write;
 
+pub(crate) use self::deletes::write_deletes;
 pub(crate) use self::read::{BATCH_ROWS, Footer, Selection, Stored};
 pub(crate) use self::write::{FileWriter, Finished};
 

@@ -92,7 +92,11 @@ impl History {
             let timeline = timelines.entry(write.space).or_default();
             write.store(&mut timeline.stored);
             if write.manner != Manner::Correction {
-                write.apply(write.run(), &mut timeline.wanted);
+                match (write.is_cumulative, write.current) {
+                    (false, _) => write.apply(write.run(), &mut timeline.wanted),
+                    (true, 0) => timeline.wanted = &timeline.stored | &write.withheld,
+                    (true, _) => timeline.wanted.clone_from(&write.run().added),
+                }
                 timeline.wanted -= retracted;
                 timeline.wanted -= worker.withheld();
             }
@@ -183,8 +187,10 @@ impl History {
         differences: &BTreeMap<usize, Difference>,
         shelf: &dyn Shelf,
     ) -> io::Result<Option<Run>> {
-        let write = self.write(position);
-        let none = Difference::default();
+        let (write, none) = (self.write(position), Difference::default());
+        if write.is_cumulative {
+            return Ok(None);
+        }
         let lost_since = |run: &Run| {
             let mut lost = BTreeMap::<Space, Records>::new();
             for (at, read) in write.reads.iter().enumerate() {

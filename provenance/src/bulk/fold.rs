@@ -2,15 +2,20 @@
 
 use std::io;
 
+use foldhash::HashMap;
+
 use super::edges::EdgeWriter;
 use super::page::Page;
 use super::records::FIRST_RECORD;
-use super::{Difference, Edges, Read, Run, Write};
+use super::{Difference, Edges, Read, Records, Run, Write};
 
 impl Write {
-    /// Whether it only adds records, and has never been worked out anew.
+    /// Whether it only adds records or is cumulative, and has never been worked out anew.
     pub fn is_foldable(&self) -> bool {
         let first = &self.runs[0];
+        if self.is_cumulative {
+            return self.runs.len() == 1 && self.withheld.is_empty();
+        }
         !self.clears
             && first.removed.is_empty()
             && self.runs.iter().all(|run| run.edges == first.edges)
@@ -18,7 +23,8 @@ impl Write {
 
     /// Whether two writes have read the same, but for the inputs that they have read a range of.
     pub fn reads_alike(&self, other: &Self) -> bool {
-        self.manner == other.manner && self.whole_reads().eq(other.whole_reads())
+        (self.manner, self.is_cumulative) == (other.manner, other.is_cumulative)
+            && self.whole_reads().eq(other.whole_reads())
     }
 
     /// Takes in a later write. Both must be [foldable](Self::is_foldable) and have
@@ -29,6 +35,13 @@ impl Write {
         self.runs.truncate(1);
         self.current = 0;
         let (run, more) = (&mut self.runs[0], &later.runs[0]);
+        if self.is_cumulative {
+            run.removed |= &(&more.removed - &run.added);
+            run.added = &(&run.added - &more.removed) | &more.added;
+            run.told = &(&run.told | &more.told) & &run.added;
+            run.differences.clone_from(&more.differences);
+            return self.reads.clone_from(&later.reads);
+        }
         for (from, read) in later.reads.iter().enumerate() {
             let Some((start, end)) = read.rows else { continue };
             let at =
@@ -56,6 +69,33 @@ impl Write {
 }
 
 impl Edges {
+    /// The edges that some records rest on, in memory.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read.
+    pub fn only(&self, records: &Records) -> io::Result<Self> {
+        // The partial results that are needed are numbered anew, so that the others take no room.
+        let (mut numbers, mut bytes) = (HashMap::<u64, u64>::default(), Vec::new());
+        let (mut cursor, mut writer) = (self.cursor(), EdgeWriter::new(&mut bytes));
+        for summary in &self.pages {
+            for (made, used) in cursor.read(summary)?.pairs().rev() {
+                let made = match made {
+                    FIRST_RECORD.. => records.contains(made).then_some(made),
+                    _ => numbers.get(&made).copied(),
+                };
+                let (Some(made), next) = (made, numbers.len() as u64) else { continue };
+                let used = match used {
+                    FIRST_RECORD.. => used,
+                    _ => *numbers.entry(used).or_insert(next),
+                };
+                writer.prepend(&[made], &[used], summary.replaces)?;
+            }
+        }
+        writer.finish(numbers.len() as u64)?;
+        Self::open(bytes)
+    }
+
     /// Writes the edges of several firings, of which none has read what another made, as those of one.
     ///
     /// # Errors

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use super::{Edges, Manner, Read, Records, Space, Write};
+use super::{Edges, Manner, Read, Records, Run, Space, Write};
 
 /// Where files of edges are kept.
 pub trait Shelf {
@@ -110,6 +110,22 @@ impl History {
         stored
     }
 
+    /// The runs that have made the records that were stored in a space at a time, each with just those.
+    pub fn runs_behind(&self, space: Space, time: u64) -> Vec<Run> {
+        let (mut open, mut runs) = (self.stored(space, time), Vec::new());
+        let writes = self.writes.iter().rev().map(|(_, write)| write);
+        for write in writes.filter(|own| own.space == space && own.manner != Manner::Correction) {
+            for (run, own) in write.accounts() {
+                let added = &own & &open;
+                open -= &added;
+                if !added.is_empty() {
+                    runs.push(Run { added, edges: run.edges.clone(), ..Run::default() });
+                }
+            }
+        }
+        runs
+    }
+
     /// The records that a restore could bring back to a space: all that some run has added and no
     /// current run has removed.
     pub fn restorable(&self, space: Space) -> Records {
@@ -125,12 +141,12 @@ impl History {
 
     /// For each write, whether anything that is stored now can depend on it.
     pub fn relevant(&self) -> Vec<bool> {
-        // The times at which each space is read, but for those that a write which clears has answered.
+        // The times at which each space is read, but for those that one write has answered alone.
         let mut open = BTreeMap::<Space, BTreeSet<u64>>::new();
         let mut relevant = Vec::from_iter(self.writes.iter().rev().map(|(time, write)| {
             let times = open.entry(write.space).or_insert_with(|| BTreeSet::from([u64::MAX]));
             let is_read = times.last().is_some_and(|last| last >= time);
-            if write.clears {
+            if write.clears || write.is_cumulative {
                 times.split_off(time);
             }
             for read in write.reads.iter().filter(|_| is_read && write.manner != Manner::Told) {

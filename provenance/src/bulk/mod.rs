@@ -34,6 +34,7 @@
 
 mod correct;
 mod edges;
+mod fingerprint;
 mod fold;
 mod history;
 mod journal;
@@ -45,6 +46,7 @@ mod write;
 
 pub use self::correct::{Correction, Rerun, Worker};
 pub use self::edges::{Edges, ReadAt};
+pub use self::fingerprint::Fingerprints;
 pub use self::history::{History, Origins, Shelf};
 pub use self::journal::Journal;
 pub use self::records::{Records, Space};

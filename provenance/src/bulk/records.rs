@@ -100,6 +100,11 @@ impl Records {
         self.0.insert(stamp);
     }
 
+    /// Takes one out.
+    pub fn remove(&mut self, stamp: u64) {
+        self.0.remove(stamp);
+    }
+
     /// Whether the two have a record in common.
     pub fn meets(&self, other: &Self) -> bool {
         !self.0.is_disjoint(&other.0)

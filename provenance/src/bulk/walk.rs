@@ -2,9 +2,6 @@
 
 use std::io;
 
-use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::marks::Marks;
 use super::records::FIRST_RECORD;
 use super::{Edges, Records};
@@ -49,24 +46,6 @@ impl Edges {
             direct.for_each(|(made, used)| visit(made, used));
         }
         Ok(())
-    }
-
-    /// A number for each record that was made. It is the same in two firings that made it from the
-    /// same records, however they shared out the work.
-    pub fn fingerprints(&self) -> io::Result<HashMap<u64, u64>> {
-        let (mut sums, mut cursor) = (HashMap::<u64, u64>::default(), self.cursor());
-        for summary in self.pages.iter().rev() {
-            for (made, used) in cursor.read(summary)?.pairs() {
-                let term = match used {
-                    FIRST_RECORD.. => xxh3_64(&used.to_le_bytes()),
-                    _ => sums.get(&used).copied().unwrap_or(0),
-                };
-                let sum = sums.entry(made).or_default();
-                *sum = sum.wrapping_add(term);
-            }
-        }
-        sums.retain(|&stamp, _| stamp >= FIRST_RECORD);
-        Ok(sums)
     }
 
     fn back_from(&self, made: &Records, only_replaced: bool) -> io::Result<Records> {

@@ -19,6 +19,10 @@ pub struct Write {
     pub reads: Vec<Read>,
     /// Whether it removed all records before it added its own.
     pub clears: bool,
+    /// Whether all that its space holds after it follows from its own reads. Its first run then has only
+    /// what had to change for that, and any other run has all the records.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cumulative: bool,
     /// What it gave when it was made, and then what it gives under each later state of its inputs.
     pub runs: Vec<Run>,
     /// The run that holds now.
@@ -92,6 +96,7 @@ impl Write {
             manner,
             reads,
             clears: false,
+            is_cumulative: false,
             runs: vec![run],
             current: 0,
             withheld: Records::default(),

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt};
 use propnet_provenance::bulk::Records;
 
 use super::open::{Piece, Segment};
@@ -23,7 +23,7 @@ use crate::write::Sink;
 /// Windows that are overdue close in rounds of about this many records, and not all in one statement.
 const ROUND_RECORDS: u64 = 1 << 19;
 
-/// How far a query with windows has come.
+/// How far a query has come that keeps records.
 #[derive(Clone, Debug, Default)]
 pub struct Tide {
     /// As they were last committed.
@@ -149,8 +149,8 @@ impl Landing {
     }
 
     /// Adds to what standing retractions have found since it was prepared, and gives all of that. Those
-    /// records may still be in its windows.
-    fn note_ruled(&self, ruled: &[(String, Records)]) -> Records {
+    /// records may still be among those that it keeps.
+    pub(super) fn note_ruled(&self, ruled: &[(String, Records)]) -> Records {
         let mut all = self.ruled.lock();
         ruled.iter().for_each(|(_, records)| *all |= records);
         all.clone()
@@ -193,7 +193,7 @@ fn overdue(pieces: &[(usize, &Piece)], grids: &[Grid], Span { after, until }: Sp
     Span { after, until: until.min(limit.unwrap_or(i64::MAX)).max(after) }
 }
 
-/// The records of some files, one file at a time, and then the new ones; all but the `retracted`.
+/// The records of some files and the new ones, all but the `retracted`.
 fn supply(
     files: Segments,
     names: Vec<String>,
@@ -201,13 +201,7 @@ fn supply(
     retracted: Records,
 ) -> Arc<Supply> {
     Arc::new(move |_| {
-        let (files, retracted) = (files.clone(), retracted.clone());
-        let kept = stream::iter(names.clone()).then(move |name| {
-            let files = files.clone();
-            async move { files.read(&name).await }
-        });
-        let all = kept.chain(stream::iter([Ok(new.clone())]));
-        let batches = all.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten();
+        let (batches, retracted) = (files.read_all(names.clone(), new.clone()), retracted.clone());
         batches.map_ok(move |batch| all_but(&batch, &retracted)).boxed()
     })
 }

@@ -60,9 +60,16 @@ impl Home {
                 let (mut step, staged) =
                     (step.clone(), std::slice::from_ref(&fired.landed.written));
                 let table = engine.latest_in_turn(&landing.table(), &mut turns).await?;
-                if !fired.rows().is_empty() {
+                let removed = fired.landed.run.removed.rows(step.write.space);
+                if !fired.rows().is_empty() || !removed.is_empty() {
                     let (mut rulings, mut change) =
                         (landing.rulings.clone(), table.change("land").await?);
+                    // The table is not as the query has left it, so the next attempt looks at all of it.
+                    if !removed.is_empty()
+                        && change.remove_and_merge(&removed).await? != removed.len()
+                    {
+                        return Err(Error::CONFLICT);
+                    }
                     step.write.withheld |= &rulings
                         .withhold_new(
                             &landing.session,
@@ -139,13 +146,14 @@ impl Yield {
         let Write { reads, runs, withheld, .. } = &mut step.write;
         let run = &mut runs[0];
         run.added.clone_from(fired.rows());
-        // A row of a window rests on which other records are there.
-        let closed = fired.excerpts.iter().filter(|excerpt| excerpt.windows.is_some());
-        let closed = Vec::from_iter(closed.flat_map(|excerpt| &excerpt.extents));
+        run.removed.clone_from(&fired.landed.run.removed);
+        // A row of a window or of a change log rests on which other records are there.
+        let kept = fired.excerpts.iter().filter(|_| fired.open.is_some());
+        let kept = Vec::from_iter(kept.flat_map(|excerpt| &excerpt.extents));
         let mut extents = fired.extents.clone();
-        closed.iter().for_each(|extent| extent.add_to(&mut extents));
+        kept.iter().for_each(|extent| extent.add_to(&mut extents));
         for mut read in extents.iter().map(Extent::read) {
-            read.is_linear = closed.iter().all(|extent| extent.space != read.space);
+            read.is_linear = kept.iter().all(|extent| extent.space != read.space);
             let lost = read.among(&fired.dropped);
             if !lost.is_empty() {
                 run.differences.entry(reads.len()).or_default().lost = lost;

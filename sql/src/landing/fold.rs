@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use propnet_catalog::Transaction;
 use propnet_lake::Table;
-use propnet_provenance::bulk::{Edges, Shelf};
+use propnet_provenance::bulk::{Edges, Run, Shelf};
 
 use super::Times;
 use crate::Engine;
@@ -47,15 +47,22 @@ impl Engine {
             transaction.delete::<Step>(&steps.steps[at].key());
         }
         let parts = Vec::from_iter(group.iter().map(|&at| &steps.steps[at]));
-        let (space, edges) = (
-            folded.write.space,
-            Vec::from_iter(parts.iter().filter_map(|step| step.write.runs[0].edges.clone())),
+        // The rows that a change log has replaced need no edges any more.
+        let (space, left) = (folded.write.space, folded.write.run().added.clone());
+        let runs =
+            parts.iter().map(|step| &step.write.runs[0]).filter(|run| run.added.meets(&left));
+        let edges = Vec::from_iter(
+            runs.filter_map(|run| Some((run.edges.clone()?, !(&run.added - &left).is_empty()))),
         );
+        folded.write.runs[0].edges = None;
         if !edges.is_empty() {
             let joining = self.walk(move |shelf| {
                 let mut bytes = Vec::new();
-                Edges::concatenate(edges.iter().map(|name| shelf.open(space, name)), &mut bytes)
-                    .map(|()| bytes)
+                let each = edges.iter().map(|(name, has_lost_rows)| {
+                    let all = shelf.open(space, name)?;
+                    if *has_lost_rows { all.only(&left) } else { Ok(all) }
+                });
+                Edges::concatenate(each, &mut bytes).map(|()| bytes)
             });
             let bytes = joining.await?;
             folded.write.runs[0].edges =
@@ -92,8 +99,9 @@ fn groups(
     }
     let is_ripe = |at: usize| {
         let step = &steps.steps[at];
+        let Run { added, removed, .. } = &step.write.runs[0];
         let is_seen =
-            steps.history.time(at) > oldest_version && !step.write.runs[0].added.is_empty();
+            steps.history.time(at) > oldest_version && !(added.is_empty() && removed.is_empty());
         step.ended <= cutoff && !is_seen && step.write.is_foldable()
     };
     let records = |at: usize| steps.steps[at].landed.as_ref().map_or(0, |landed| landed.records);
@@ -121,7 +129,7 @@ fn groups(
                 );
                 // Running it again would read what lies between as well.
                 let has_gap = steps.steps[at].recipe.is_some()
-                    && !steps.steps[at].closes_windows()
+                    && !steps.steps[at].reads_again()
                     && ranges.iter().any(|(space, (_, end))| {
                         starts.get(space).is_some_and(|start| start != end)
                     });

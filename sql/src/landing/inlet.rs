@@ -34,6 +34,9 @@ pub struct Intake {
     pub columns: Vec<String>,
     /// A query has them on all its streams, or on none.
     pub windows: Option<Windows>,
+    /// The columns of its key, if it is a change log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<Vec<String>>,
 }
 
 pub(super) struct Inlet {
@@ -65,12 +68,16 @@ impl Inlet {
             }
             let own = scans.get(name).map_or(&[][..], Vec::as_slice);
             let read = columns_of(own).into_iter().filter(|name| !HIDDEN.contains(&&**name));
-            let (columns, schema) = match &windows {
-                Some(windows) => (windows.needs(read), log.schema()),
-                None => (read.collect(), input.schema()),
+            let key = input.key().map(<[_]>::to_vec);
+            let (columns, schema) = match (&windows, key.clone()) {
+                (Some(windows), _) => (windows.needs(read), log.schema()),
+                (_, Some(key)) => {
+                    (Vec::from_iter(BTreeSet::from_iter(read.chain(key))), log.schema())
+                }
+                _ => (read.collect(), input.schema()),
             };
             inlets.push(Self {
-                intake: Intake { stream, columns, windows },
+                intake: Intake { stream, columns, windows, key },
                 name: name.clone(),
                 input: input.clone(),
                 log: Arc::clone(log),
@@ -82,6 +89,9 @@ impl Inlet {
             |own: &Self| own.intake.windows.as_ref().is_some_and(|own| !own.grid.counts_rows());
         match inlets.len() {
             0 => Err(Error::refused(NO_STREAM)),
+            2.. if inlets.iter().any(|own| own.intake.key.is_some()) => Err(Error::refused(
+                "a query on a change log reads no other stream; land one of them in a table, and join that",
+            )),
             2.. if !inlets.iter().all(is_timed) => Err(Error::refused(
                 "a query that names several streams gives each a WINDOW of time",
             )),

@@ -1,22 +1,28 @@
 //! A query that is run again and again, on the records that a stream has brought since the last time.
 //!
 //! Each time is an `INSERT` with a step of its own, so lineage and corrections need nothing new. What
-//! is added here is keeping the lookups in memory, keeping the records of open windows, committing
-//! beside other writers, and keeping a table in check that gets a commit every second.
+//! is added here is keeping the lookups in memory, keeping the records of open windows and the latest
+//! events of a change log, committing beside other writers, and keeping a table in check that gets a
+//! commit every second.
 
 mod close;
 mod commit;
 mod fold;
 mod inlet;
+mod keeper;
+mod kept;
 mod lookups;
 mod open;
 mod prepare;
+mod rebuild;
 mod run;
 mod segment;
 mod shape;
+mod tags;
 mod target;
 mod tidy;
 mod times;
+mod upsert;
 
 use std::sync::Arc;
 
@@ -30,13 +36,15 @@ pub use self::close::Tide;
 pub use self::commit::Yield;
 use self::inlet::Inlet;
 pub use self::inlet::Intake;
+pub use self::keeper::Keeper;
 pub(crate) use self::lookups::Watched;
 pub use self::open::Open;
 pub use self::prepare::{Order, Shape};
 pub use self::run::{Feed, Fired, Outlet};
-pub(crate) use self::segment::erase_from_windows;
+pub(crate) use self::segment::erase_from_state;
 pub(crate) use self::target::{SENT, is_receipts};
 pub(crate) use self::times::Times;
+use self::upsert::Memory;
 use crate::dialect::Statement;
 use crate::lineage::{Recipe, Rulings, Step};
 use crate::session::Session;
@@ -62,6 +70,9 @@ pub struct Landing {
     /// What all its steps have in common.
     step: Step,
     is_traced: bool,
+    /// For a change log: whether each of its rows gives the query's by itself, and what is known of both.
+    is_per_key: bool,
+    memory: Mutex<Option<Memory>>,
 }
 
 impl Landing {

@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::{Int32Type, Int64Type, UInt64Type};
+use arrow::datatypes::{Int32Type, Int64Type};
 use propnet_catalog::Record;
 use propnet_provenance::bulk::{Records, Space};
 use serde::{Deserialize, Serialize};
 
+use super::kept::Kept;
 use super::segment::Segments;
 use crate::error::Result;
 use crate::part::{Extent, PARTITION};
-use crate::source::{ROW, all_but};
+use crate::source::{ROW, all_but, stamps};
 use crate::window::{Grid, PLACE, Spans};
 
 /// Segments are joined as they come, so that there are few, until one would take more memory than this.
-const JOINED_BYTES: usize = 16 << 20;
+pub(super) const JOINED_BYTES: usize = 16 << 20;
 
-/// The records of a query's open windows. It is kept under the query's id, and commits with its rows
-/// and its offsets.
+/// The records that a query still needs: those of its open windows, or its change log's latest. It is kept
+/// under the query's id, and commits with its rows and its offsets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Open {
     /// How often it has been changed.
@@ -27,10 +28,12 @@ pub struct Open {
     /// The windows that end by this time have been landed.
     pub(super) closed: Option<i64>,
     pub(super) segments: Vec<Segment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) changes: Option<Kept>,
 }
 
 impl Record for Open {
-    const KIND: &str = "open windows";
+    const KIND: &str = "query state";
 }
 
 /// One file. It may also have records whose windows have all closed, but no piece stands for those alone.
@@ -60,14 +63,16 @@ impl Open {
         self.closed.unwrap_or(i64::MIN)
     }
 
-    /// Whether it has no records.
+    /// Whether it has no records in windows.
     pub fn is_empty(&self) -> bool {
         self.segments.is_empty()
     }
 
     /// Whether it has a file, or a later commit may yet give it that.
     pub(super) fn may_have(&self, file: &str, generation: u64) -> bool {
-        generation >= self.generation || self.segments.iter().any(|segment| segment.file == file)
+        generation >= self.generation
+            || self.segments.iter().any(|segment| segment.file == file)
+            || self.changes.iter().flat_map(|kept| &kept.files).any(|own| own == file)
     }
 
     /// Frees what is in no window beyond those that have just closed.
@@ -187,10 +192,6 @@ fn sifted(batch: &RecordBatch, test: impl Fn(Space, i64) -> bool) -> Result<Reco
 /// Whether a place is in a window beyond those that have closed.
 fn stays(grid: Grid, closed: &Spans, space: Space, place: i64) -> bool {
     closed.get(&space).is_none_or(|span| grid.last_end(place) > span.until)
-}
-
-fn stamps(batch: &RecordBatch) -> &[u64] {
-    batch[ROW].as_primitive::<UInt64Type>().values()
 }
 
 fn places(batch: &RecordBatch) -> &[i64] {

@@ -11,7 +11,7 @@ use propnet_lake::Table;
 use propnet_provenance::bulk::{Manner, Run, Write};
 
 use super::inlet::{columns_of, scans};
-use super::shape::check_shape;
+use super::shape::{check_shape, check_steady, unique_columns};
 use super::{Inlet, Intake, Landing, is_receipts};
 use crate::bind::{Binder, Binding, Purpose};
 use crate::dialect::{Statement, parse};
@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::lineage::{Landed, Recipe, Rulings, Step};
 use crate::part::{Home, Stream};
 use crate::session::Session;
-use crate::source::{Input, space_of};
+use crate::source::{Input, quoted, space_of};
 use crate::stack::deeply;
 use crate::write::{Job, Prepared, lineage_setting};
 
@@ -49,6 +49,8 @@ pub struct Shape {
     pub intakes: Vec<Intake>,
     /// The columns of its rows.
     pub result: SchemaRef,
+    /// Those of them that tell its rows apart, if any are known to.
+    pub key: Option<Vec<String>>,
 }
 
 impl Order {
@@ -62,14 +64,19 @@ impl Order {
             let plan = binder.plan(query).await?;
             let optimized =
                 binder.state.optimize(&plan).map_err(|error| binder.explained(error.into()))?;
-            check_shape(&optimized)?;
+            match self.feed.is_none() && binder.logs.iter().any(|log| log.key().is_some()) {
+                true => check_steady(&plan)?,
+                false => check_shape(&optimized)?,
+            }
             let inlets = Inlet::all(&binder, &optimized)?;
+            let key = inlets[0].intake.key.as_ref().and_then(|key| unique_columns(&optimized, key));
             let fields = plan.schema().fields().iter();
             let fields =
                 fields.map(|field| Field::new(field.name(), field.data_type().clone(), true));
             Ok(Shape {
                 intakes: inlets.into_iter().map(|inlet| inlet.intake).collect(),
                 result: Arc::new(Schema::new(Vec::from_iter(fields))),
+                key,
             })
         }))
         .await
@@ -96,7 +103,6 @@ impl Order {
 
     /// The statement that lands one piece of the stream.
     async fn statement(&self, session: &Session, table: &Table) -> Result<String> {
-        let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
         if is_receipts(table) {
             return Ok(format!("CREATE TABLE messages AS {}", self.query));
         }
@@ -125,7 +131,11 @@ impl Landing {
 
         let mut run = Run::default();
         run.differences.clone_from(&binder.differences);
-        let write = Write::new(space_of(table.id())?, Manner::Told, binder.reads.clone(), run);
+        let mut write = Write::new(space_of(table.id())?, Manner::Told, binder.reads.clone(), run);
+        write.is_cumulative = inlets[0].intake.key.is_some();
+        if write.is_cumulative && write.reads.iter().any(|read| read.space == write.space) {
+            return Err(Error::refused("a query on a change log cannot read its own table"));
+        }
         let mut step = Step::new(&session, &table, "land", write);
         (step.datasets, step.versions) = (binder.datasets.clone(), binder.versions.clone());
         step.landed = Some(Landed { query: order.id.clone(), ..Landed::default() });
@@ -155,6 +165,8 @@ impl Landing {
             lookups: lookups.collect(),
             rulings: Rulings::load(&session.engine).await?,
             ruled: Mutex::default(),
+            is_per_key: check_shape(&prepared.plan).is_ok(),
+            memory: Mutex::default(),
             query: order.id.clone(),
             watched: binder.watched.clone(),
             editions: binder.editions.clone(),

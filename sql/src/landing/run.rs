@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::{concat_batches, sort_to_indices, take_record_batch};
 use arrow::datatypes::UInt64Type;
 use async_trait::async_trait;
+use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
 use propnet_provenance::bulk::{Records, Space};
 use propnet_runtime::hooks::BulkPen;
@@ -23,7 +24,7 @@ use crate::source::{Excerpt, Held, Input};
 use crate::stack::deeply;
 use crate::trace::{Pen, carry};
 use crate::window::{END, START};
-use crate::write::{Landed, Sink};
+use crate::write::{Landed, Prepared, Sink};
 
 /// A piece of a stream.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +38,7 @@ pub struct Feed {
     /// The others, as [`Log::read`](crate::part::Log::read) gives them. For windows, they are
     /// [placed](crate::part::Windows::placed), and none is late.
     pub batches: Vec<RecordBatch>,
-    /// It is there if the query has windows.
+    /// It is there if the query has windows or reads a change log.
     pub tide: Option<Tide>,
 }
 
@@ -63,9 +64,9 @@ pub trait Outlet: Send + Sync {
 /// What a landing has made of a piece. Nothing of it is visible yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fired {
-    /// The records that have given a row or have entered a window, and are not retracted.
+    /// The records that have given a row, entered a window or changed a key, and are not retracted.
     pub accepted: Records,
-    /// The windows that are open now, if the query has any. The caller commits that.
+    /// What the query keeps now, if anything. The caller commits that.
     pub open: Option<Open>,
     pub(super) landed: Landed,
     /// The piece, as its feed has had it.
@@ -126,6 +127,7 @@ impl Landing {
         let tide = feed.tide.take();
         let arrival = Arrival { session, feed, ruled, retracted, times };
         match tide {
+            Some(tide) if inlet.intake.key.is_some() => self.upsert(arrival, tide.open, pen).await,
             Some(tide) => self.close(arrival, tide, pen, outlet).await,
             None => self.pass_on(arrival, input, pen, outlet).await,
         }
@@ -193,25 +195,10 @@ impl Landing {
         pen: Option<Pen>,
         outlet: Option<&dyn Outlet>,
     ) -> Result<(Landed, Records)> {
-        let (mut binder, table) = (Binder::new(session, Purpose::Again)?, self.table());
-        binder.bindings.clone_from(&self.recipe.bindings);
-        // Decoding takes another core, and more come from more processes.
-        binder.state.config_mut().options_mut().execution.target_partitions = 1;
-        for (inlet, input) in self.inlets.iter().zip(inputs) {
-            binder.give(&inlet.name, Arc::new(input))?;
-        }
-        for (name, rows, _) in &self.lookups {
-            binder.give(name, Arc::clone(rows))?;
-        }
-        let prepared = plan(&self.statement, &mut binder, &table).await?;
-        let carried = match (&pen, spaces) {
-            (Some(pen), _) => carry(&prepared.plan, pen)?,
-            // Stamps say which records have been accepted.
-            (None, Some(_)) => carry(&prepared.plan, &Pen(Arc::new(Dry)))?,
-            (None, None) => prepared.plan.clone(),
-        };
-        let (mut batches, width) =
-            (execute(&binder.state, &carried).await?, prepared.plan.schema().fields().len());
+        // Stamps say which records have been accepted.
+        let carrying = pen.clone().or(spaces.map(|_| Pen(Arc::new(Dry))));
+        let (prepared, mut batches) = self.rows(session, inputs, carrying.as_ref()).await?;
+        let (table, width) = (self.table(), prepared.plan.schema().fields().len());
         let mut sink = match outlet {
             Some(_) => Sink::new(&table, table.writer()?, vec![Some(0), Some(1)], 2, pen)?,
             None => Sink::new(
@@ -234,7 +221,7 @@ impl Landing {
             session.engine.0.progress.wrote(batch.num_rows() as u64);
             match outlet {
                 Some(_) => unsent.push(batch),
-                None => sink.add(&batch, false).await?,
+                None => _ = sink.add(&batch, false).await?,
             }
         }
         let mut rows = concat_batches(&batches.schema(), &unsent)?;
@@ -251,10 +238,33 @@ impl Landing {
         }
         Ok((sink.finish().await?, given))
     }
+
+    /// Starts the query with these rows for its streams. With a pen, stamps follow its own columns.
+    pub(super) async fn rows(
+        &self,
+        session: &Session,
+        inputs: Vec<Input>,
+        pen: Option<&Pen>,
+    ) -> Result<(Prepared, SendableRecordBatchStream)> {
+        let mut binder = Binder::new(session, Purpose::Again)?;
+        binder.bindings.clone_from(&self.recipe.bindings);
+        // Decoding takes another core, and more come from more processes.
+        binder.state.config_mut().options_mut().execution.target_partitions = 1;
+        for (inlet, input) in self.inlets.iter().zip(inputs) {
+            binder.give(&inlet.name, Arc::new(input))?;
+        }
+        for (name, rows, _) in &self.lookups {
+            binder.give(name, Arc::clone(rows))?;
+        }
+        let prepared = plan(&self.statement, &mut binder, &self.table()).await?;
+        let carried =
+            pen.map_or_else(|| Ok(prepared.plan.clone()), |pen| carry(&prepared.plan, pen))?;
+        Ok((prepared, execute(&binder.state, &carried).await?))
+    }
 }
 
 /// That one of a batch's columns of stamps which has the stream's records, unless it has no rows.
-fn records_of<'a>(
+pub(super) fn records_of<'a>(
     stamps: &'a [ArrayRef],
     spaces: Option<&BTreeSet<Space>>,
 ) -> Option<&'a ArrayRef> {
@@ -268,7 +278,7 @@ fn records_of<'a>(
 }
 
 /// A pen that notes nothing.
-struct Dry;
+pub(super) struct Dry;
 
 impl BulkPen for Dry {
     fn fresh(&self, _: usize) -> u64 {

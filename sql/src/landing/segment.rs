@@ -1,13 +1,14 @@
-//! The files that hold the records of open windows.
+//! The files that hold the records that a query keeps.
 //!
 //! They are Parquet files in the `state` folder of the query's table, under the query's id. They have the
-//! columns that it reads, the hidden ones, and each record's stamp and place. A file's name starts with
-//! the generation of the [`Open`] that it was made from.
+//! columns that it reads, the hidden ones, and each record's stamp, and its place in windows or what it
+//! does as an event. A file's name starts with the generation of the [`Open`] that it was made from.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::{Compression, Encoding};
@@ -20,12 +21,12 @@ use uuid::Uuid;
 
 use super::{Inlet, Landing, Open};
 use crate::error::{Error, Result};
-use crate::part::{HIDDEN, Home, OFFSET};
+use crate::part::{HIDDEN, Home, Log, OFFSET, OP, UNCHANGED};
 use crate::source::{ROW, all_but};
 use crate::window::PLACE;
 
 /// The key, in a file's footer, of the number of its format.
-const FORMAT: (&str, &str) = ("propnet.windows", "1");
+const FORMAT: (&str, &str) = ("propnet.state", "1");
 const BATCH_ROWS: usize = 8 << 10;
 
 /// The files of one of a query's streams.
@@ -38,22 +39,45 @@ pub(super) struct Segments {
 
 impl Landing {
     pub(super) fn segments(&self, inlet: &Inlet) -> Segments {
-        let (all, names) = (inlet.log.schema(), &inlet.intake.columns);
-        let read = all
-            .fields()
-            .iter()
-            .filter(|field| names.contains(field.name()) || HIDDEN.contains(&&**field.name()));
-        let more = [(ROW, DataType::UInt64), (PLACE, DataType::Int64)]
-            .map(|(name, kind)| Arc::new(Field::new(name, kind, true)));
-        Segments {
-            storage: self.session.engine.storage().clone(),
-            folder: Table::state_folder(self.table().location()).join(&self.query),
-            schema: Arc::new(Schema::new(Vec::from_iter(read.cloned().chain(more)))),
-        }
+        let folder = Table::state_folder(self.table().location()).join(&self.query);
+        Segments::new(self.session.engine.storage(), folder, &*inlet.log, &inlet.intake.columns)
     }
 }
 
 impl Segments {
+    pub fn new(storage: &Storage, folder: Location, log: &dyn Log, names: &[String]) -> Self {
+        let all = log.schema();
+        let read = all
+            .fields()
+            .iter()
+            .filter(|field| names.contains(field.name()) || HIDDEN.contains(&&**field.name()));
+        let more = match log.key() {
+            Some(_) => {
+                vec![(OP, DataType::Utf8), (UNCHANGED, DataType::new_list(DataType::Utf8, true))]
+            }
+            None => vec![(PLACE, DataType::Int64)],
+        };
+        let more = [(ROW, DataType::UInt64)].into_iter().chain(more);
+        let more = more.map(|(name, kind)| Arc::new(Field::new(name, kind, true)));
+        let schema = Arc::new(Schema::new(Vec::from_iter(read.cloned().chain(more))));
+        Self { storage: storage.clone(), folder, schema }
+    }
+
+    /// The records of some files, one file at a time, and then the new ones.
+    pub fn read_all(
+        &self,
+        names: Vec<String>,
+        new: Vec<RecordBatch>,
+    ) -> BoxStream<'static, Result<RecordBatch>> {
+        let files = self.clone();
+        let kept = stream::iter(names).then(move |name| {
+            let files = files.clone();
+            async move { files.read(&name).await }
+        });
+        let all = kept.chain(stream::iter([Ok(new)]));
+        all.map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten().boxed()
+    }
+
     pub async fn read(&self, name: &str) -> Result<Vec<RecordBatch>> {
         let batches = load(&self.storage, &self.folder.join(name)).await?;
         batches.iter().map(|batch| self.fitted(batch)).collect()
@@ -61,7 +85,7 @@ impl Segments {
 
     /// Puts records in a new file, and gives its name.
     pub async fn write(&self, generation: u64, batches: &[RecordBatch]) -> Result<String> {
-        let name = format!("{generation}-{}.windows", Uuid::new_v4().simple());
+        let name = format!("{generation}-{}.state", Uuid::new_v4().simple());
         store(&self.storage, &self.folder.join(&name), Arc::clone(&self.schema), batches).await?;
         Ok(name)
     }
@@ -73,6 +97,10 @@ impl Segments {
             match batch.column_by_name(name) {
                 Some(values) if values.data_type() == kind => Ok(ArrayRef::clone(values)),
                 Some(values) => Ok(assign(name, values, kind)?),
+                // The query has come to read more of its change log.
+                None if batch.column_by_name(OP).is_some() => {
+                    Ok(new_null_array(kind, batch.num_rows()))
+                }
                 None => Err(Error::refused(format!("its open windows have no column {name}"))),
             }
         });
@@ -81,9 +109,9 @@ impl Segments {
 }
 
 impl Home {
-    /// Removes the files of a query that its windows do not have and can no longer get, once those have
+    /// Removes the files of a query that its state does not have and can no longer get, once that has
     /// been committed for good. Without any, it removes them all.
-    pub async fn sweep_windows(&self, table: u64, query: &str, open: Option<&Open>) -> Result<()> {
+    pub async fn sweep_state(&self, table: u64, query: &str, open: Option<&Open>) -> Result<()> {
         let Some((_, folder)) = self.0.lake().identify(table).await? else { return Ok(()) };
         for entry in self.storage().list(&Table::state_folder(&folder).join(query)).await? {
             let name = entry.location.name();
@@ -96,9 +124,9 @@ impl Home {
     }
 }
 
-/// Takes records out of the open windows of a table's queries. Each file keeps its name, so a query that
+/// Takes records out of the state of a table's queries. Each file keeps its name, so a query that
 /// runs meanwhile is none the worse: it leaves retracted records out in any case.
-pub(crate) async fn erase_from_windows(
+pub(crate) async fn erase_from_state(
     storage: &Storage,
     table: &Table,
     erased: &Records,
@@ -106,10 +134,10 @@ pub(crate) async fn erase_from_windows(
     for file in storage.list(&Table::state_folder(table.location())).await? {
         let location = &file.location;
         // A killed writer may have left half of one.
-        if location.name().contains(".windows#") {
+        if location.name().contains(".state#") {
             storage.delete(location).await?;
         }
-        if !location.name().ends_with(".windows") {
+        if !location.name().ends_with(".state") {
             continue;
         }
         let batches = match load(storage, location).await {

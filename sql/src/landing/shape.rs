@@ -1,16 +1,18 @@
 //! Which queries can be landed: those in which each record, or each window, gives its rows by itself.
+//! On a change log any query can, since its state is bound by the keys.
 
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::Column;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{
-    Aggregate, EmptyRelation, Expr, GroupingSet, Join, JoinType, LogicalPlan, TableScan,
+    Aggregate, EmptyRelation, Expr, GroupingSet, Join, JoinType, LogicalPlan, TableScan, Volatility,
 };
 
 use crate::error::{Error, Result};
 use crate::part::PARTITION;
 use crate::source::Input;
 use crate::stack::deep;
+use crate::trace::{ColumnLineage, Origin, Use};
 use crate::window::{END, Grid, START};
 
 pub(super) const NO_STREAM: &str = "EMIT INTO lands a stream, and this query reads none; see CREATE STREAM, or say CREATE TABLE … AS";
@@ -46,6 +48,46 @@ pub(super) fn check_shape(plan: &LogicalPlan) -> Result<()> {
         }
         (None, _) => Err(Error::refused(NO_STREAM)),
     }
+}
+
+/// Refuses a query on a change log that may give other rows when nothing has changed.
+pub(super) fn check_steady(plan: &LogicalPlan) -> Result<()> {
+    let mut found = None;
+    plan.apply_with_subqueries(|node| {
+        node.apply_expressions(|expression| {
+            expression.apply(|part| {
+                if let Expr::ScalarFunction(call) = part
+                    && call.func.signature().volatility != Volatility::Immutable
+                {
+                    found = Some(call.name().to_owned());
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    })?;
+    found.map_or(Ok(()), |name| {
+        Err(Error::refused(format!(
+            "a query on a change log is run again on rows that have not changed, so it cannot call {name}(); _timestamp has the time of a message"
+        )))
+    })
+}
+
+/// The columns of an optimized plan that have a change log's key as it is, if it gives at most one row for each.
+pub(super) fn unique_columns(plan: &LogicalPlan, key: &[String]) -> Option<Vec<String>> {
+    let mut node = plan;
+    while let LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) =
+        node
+    {
+        node = node.inputs()[0];
+    }
+    let lineage = matches!(node, LogicalPlan::TableScan(_)).then(|| ColumnLineage::of(plan))?;
+    let each = key.iter().map(|name| {
+        let at = lineage.columns.iter().position(|origins| {
+            matches!(Vec::from_iter(origins)[..], [Origin { column, how: Use::Identity, .. }] if column == name)
+        });
+        Some(plan.schema().field(at?).name().clone())
+    });
+    each.collect()
 }
 
 fn streamed(plan: &LogicalPlan) -> Result<Option<Streamed>> {

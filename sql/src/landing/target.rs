@@ -13,8 +13,9 @@ use crate::error::{Error, Result};
 use crate::lineage::{Step, Steps};
 use crate::part::{Home, OFFSET, PARTITION};
 use crate::relation::Relation;
+use crate::replica::REPLICA;
 use crate::session::Session;
-use crate::source::space_of;
+use crate::source::{normal_url, space_of};
 use crate::write::lineage_setting;
 
 /// Why what a table of receipts stands for is never corrected.
@@ -35,7 +36,7 @@ impl Home {
         }))
     }
 
-    /// The table with a name, at a path, or for a topic's receipts. It is made with these properties
+    /// The table with a name, at a path, for a topic's receipts or for a replica. It is made with these properties
     /// if it is missing, and is given those of the columns that it lacks.
     pub async fn target(
         &self,
@@ -51,7 +52,10 @@ impl Home {
             definition.schema = Arc::new(Schema::new(
                 fields.map(|(name, kind)| Field::new(name, kind, true)).to_vec(),
             ));
-        } else if name.contains('/') && self.0.lake().table(name).await?.is_none() {
+        } else if name.contains('/')
+            && !name.starts_with(REPLICA)
+            && self.0.lake().table(name).await?.is_none()
+        {
             definition.location = Some(self.locate(name).await?);
         }
         let name = definition.location.as_ref().map_or(name, Location::url);
@@ -84,7 +88,17 @@ impl Home {
             self.0.alter(name, &actions).await?;
             self.warn(&format!("{name} has been given the columns that the query needs"));
         }
-        Ok(table)
+        self.0.replicate(&table).await.map(|()| table)
+    }
+
+    /// The one URL for a table of PostgreSQL, from what follows the scheme in any.
+    pub async fn postgres_url(&self, rest: &str) -> Result<String> {
+        normal_url(&self.0.session().await?.engine, rest)
+    }
+
+    /// Brings a table's replica in PostgreSQL up to date, if it has one.
+    pub async fn replicate(&self, table: &Table) -> Result<()> {
+        self.0.replicate(table).await
     }
 }
 
@@ -95,7 +109,7 @@ async fn found_or_made(session: Session, name: &str, definition: &Definition) ->
     } else if let Some(relation) = engine.catalog().get::<Relation>(name).await? {
         let noun = relation.value.noun();
         return Err(Error::refused(format!(
-            "{name} is {noun}; a query lands in a lake table, or in kafka://CONNECTION/TOPIC"
+            "{name} is {noun}; a query lands in a lake table, postgresql://CONNECTION/TABLE or kafka://CONNECTION/TOPIC"
         )));
     }
     let table = engine.lake().create(name, definition).await?;

@@ -37,8 +37,11 @@ impl Home {
             }
         }
         let Some(history) = history else { return Ok(()) };
+        // What the replica has must not be the version that expires.
+        engine.replicate(&table).await?;
         // The files of the steps that are folded now go with the next sweep, when nothing reads them any more.
         self.expire(&table, history).await?;
+        engine.replicate(&table).await?;
         engine.fold(&engine.table_to_land_in(id).await?, history).await
     }
 
@@ -50,7 +53,7 @@ impl Home {
         }
         let (engine, mut retention) = (&self.0, Retention::default());
         // A dry run reads all that the real one needs, so that the writers do not wait for that.
-        (retention.age, retention.dry_run) = (history, true);
+        (retention.age, retention.spares_few_deletes, retention.dry_run) = (history, true, true);
         engine.vacuum_one(table.id(), retention.clone(), &mut None, Vec::new()).await?;
         let mut turns = vec![
             self.catalog()

@@ -13,6 +13,7 @@ use super::{Ruling, Rulings, State, Step, Steps};
 use crate::error::Result;
 use crate::landing::{SENT, is_receipts};
 use crate::output::counted;
+use crate::replica::has_replica;
 use crate::session::{Session, blocking};
 
 /// What a retraction, a restore or a purge has done.
@@ -117,7 +118,7 @@ impl Session {
             steps.downstream(concerned),
         );
         let operation = if ruling.state == State::Restored { "restore" } else { "retract" };
-        let mut scrap = Vec::new();
+        let (mut scrap, mut replicated) = (Vec::new(), Vec::new());
         for space in spaces {
             let (table, staged) =
                 (worker.table(space).await?, worker.staged.remove(&space).unwrap_or_default());
@@ -169,7 +170,12 @@ impl Session {
                 )
                 .put(&mut transaction);
             }
+            replicated.extend(has_replica(&table).then(|| table.clone()));
             scrap.extend(staged.into_iter().map(|written| (table.clone(), written)));
+        }
+        for (space, reason) in &worker.doubts {
+            let table = self.engine.name_of(*space).await?;
+            outcome.uncorrected.push(Uncorrected::new(table, RoaringTreemap::new(), reason));
         }
         outcome.changed.sort_by(|a, b| a.table.cmp(&b.table));
         let mut impossible = std::mem::take(&mut correction.impossible);
@@ -182,6 +188,13 @@ impl Session {
         self.engine.catalog().commit(transaction).await?;
         for (table, written) in scrap {
             self.engine.discard(&table, &written).await;
+        }
+        for table in replicated {
+            if let Err(error) = self.engine.replicate(&table).await {
+                let reason = format!("{error}; its query makes up for that when it next runs");
+                let name = table.name().to_owned();
+                outcome.uncorrected.push(Uncorrected::new(name, RoaringTreemap::new(), &reason));
+            }
         }
         Ok(outcome)
     }
@@ -234,7 +247,10 @@ impl Session {
         };
         for (at, reason) in impossible {
             let write = steps.history.write(*at);
-            let mut doubtful = &write.run().added & &tainted;
+            let mut doubtful = match write.is_cumulative {
+                true => &steps.history.stored(write.space, steps.history.time(*at)) & &tainted,
+                false => &write.run().added & &tainted,
+            };
             if write.reads.iter().any(|read| read.space == write.space) {
                 correction.changes.get(&write.space).inspect(|change| doubtful |= &change.gained);
             }

@@ -8,18 +8,36 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use arrow::compute::kernels::cast_utils::string_to_timestamp_nanos;
 use arrow::datatypes::{DataType, UInt64Type};
+use arrow::row::{RowConverter, SortField};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility};
 use datafusion::logical_expr::{ScalarFunctionArgs, ScalarUDFImpl, Signature};
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Value, visit_expressions_mut};
 use futures::TryStreamExt;
 use ring::digest::{Context, SHA256};
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::dialect::parse_predicate;
 use crate::error::Result;
 use crate::session::Session;
 use crate::source::Input;
 use crate::write::template::expression;
+
+/// A hash of each row of some columns, which is the same for equal values of equal types.
+pub(crate) fn hashes(columns: &[ArrayRef]) -> Result<Vec<u128>> {
+    let field = |column: &ArrayRef| SortField::new(column.data_type().clone());
+    let comparable = columns.iter().map(|column| {
+        if RowConverter::supports_fields(&[field(column)]) {
+            return Ok(Arc::clone(column));
+        }
+        let mut texts = vec![None; column.len()];
+        each_text(column, |row, text| texts[row] = Some(text.to_owned()))?;
+        Ok(Arc::new(StringArray::from(texts)) as ArrayRef)
+    });
+    let columns = comparable.collect::<Result<Vec<_>>>()?;
+    let rows = RowConverter::new(columns.iter().map(field).collect())?.convert_columns(&columns)?;
+    Ok(rows.iter().map(|row| xxh3_128(row.as_ref())).collect())
+}
 
 /// Calls `visit` with each value as text, which is the same for a number whatever its type.
 pub(super) fn each_text(values: &ArrayRef, mut visit: impl FnMut(usize, &str)) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::Engine;
 use crate::attach::Origin;
 use crate::error::{Error, Result};
 use crate::landing::is_receipts;
+use crate::replica::has_replica;
 use crate::session::Session;
 use crate::source::{Content, Edition, Input, Opened, shown, space_of};
 use crate::write::lineage_setting;
@@ -103,9 +104,9 @@ impl Engine {
 impl Session {
     async fn why(&self, name: &str, predicate: Option<&str>) -> Result<Explanation> {
         let mut explanation = Explanation::default();
-        // A topic that a query writes to is explained by its receipts.
-        let receipts = self.engine.lake().table(name).await?.filter(is_receipts);
-        let named = if let Some(table) = receipts {
+        // What a query writes to outside the lake is explained by the table that stands for it.
+        let table = self.engine.table_named(name).await?;
+        let named = if let Some(table) = table.filter(|own| is_receipts(own) || has_replica(own)) {
             Named::Table(table.into())
         } else {
             self.named(name).await?

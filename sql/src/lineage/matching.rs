@@ -4,17 +4,15 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, StringArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, UInt64Type};
-use arrow::row::{RowConverter, SortField};
 use futures::TryStreamExt;
 use propnet_catalog::Version;
 use propnet_lake::{Table, Written};
-use propnet_provenance::bulk::{Edges, Journal, Records, Run, Shelf, Write};
-use xxhash_rust::xxh3::xxh3_128;
+use propnet_provenance::bulk::{Edges, History, Journal, Records, Run, Shelf, Space};
 
-use super::digest::each_text;
+use super::digest::hashes;
 use crate::error::{Error, Result};
 use crate::session::{Session, blocking};
 use crate::source::ROW;
@@ -35,20 +33,24 @@ impl Session {
     pub(super) async fn keep_stamps(
         &self,
         table: &Table,
-        write: &Write,
-        near: Version,
+        history: &History,
+        position: usize,
         run: &mut Run,
         journal: Arc<Journal>,
         staged: &[Written],
         retracted: &Records,
     ) -> Result<Records> {
+        let (write, near) = (history.write(position), Version(history.time(position)));
         // A retracted row must be known again whichever run has made it.
         let matters = |&(at, run): &(usize, &Run)| {
             at == 0 || at == write.current || run.added.meets(retracted)
         };
-        let earlier = Vec::from_iter(
+        let mut earlier = Vec::from_iter(
             write.runs.iter().enumerate().filter(matters).map(|(_, run)| run.clone()),
         );
+        if write.is_cumulative {
+            earlier.extend(history.runs_behind(write.space, near.0));
+        }
         let (space, known) =
             (write.space, earlier.iter().fold(Records::default(), |all, run| &all | &run.added));
         let (edges, fingerprints) = self
@@ -58,9 +60,7 @@ impl Session {
                 journal.finish(&mut bytes)?;
                 let edges = Edges::open(bytes)?;
                 let mut fingerprints = edges.fingerprints()?;
-                for name in earlier.iter().filter_map(|run| run.edges.as_ref()) {
-                    fingerprints.extend(shelf.open(space, name)?.fingerprints()?);
-                }
+                fingerprints.extend(fingerprints_of(&earlier, space, shelf)?);
                 io::Result::Ok((edges, fingerprints))
             })
             .await?;
@@ -76,11 +76,15 @@ impl Session {
         let mut erased =
             Vec::from_iter(erased.iter().map(|stamp| Likeness { stamp, exact: 0, rounded: 0 }));
 
+        // The edges of an earlier write go on speaking for its row, so they must stay true of it.
+        let may_have_other_parents = !write.is_cumulative;
         let names = blocking(move || {
             let parents = |row: &Likeness| fingerprints.get(&row.stamp).copied();
             let mut names = HashMap::new();
             pair(&mut new, &mut old, &mut names, |row| (row.rounded, parents(row)));
-            pair(&mut new, &mut old, &mut names, |row| (row.exact, None));
+            if may_have_other_parents {
+                pair(&mut new, &mut old, &mut names, |row| (row.exact, None));
+            }
             pair(&mut new, &mut erased, &mut names, |row| (0, parents(row)));
             Ok(names)
         })
@@ -93,6 +97,22 @@ impl Session {
         );
         Ok(&run.added - &known)
     }
+}
+
+/// Those of the rows that some runs in a space have added.
+pub(crate) fn fingerprints_of(
+    runs: &[Run],
+    space: Space,
+    shelf: &dyn Shelf,
+) -> io::Result<HashMap<u64, u64>> {
+    let mut all = HashMap::new();
+    for Run { edges, added, .. } in runs {
+        if let Some(name) = edges {
+            let own = shelf.open(space, name)?.fingerprints()?;
+            all.extend(own.into_iter().filter(|&(stamp, _)| added.contains(stamp)));
+        }
+    }
+    Ok(all)
 }
 
 /// Takes out of both lists the rows that have equal keys, one for one.
@@ -148,19 +168,4 @@ async fn likenesses(
         found.extend(each.map(|((&stamp, exact), rounded)| Likeness { stamp, exact, rounded }));
     }
     Ok(found)
-}
-
-fn hashes(columns: &[ArrayRef]) -> Result<Vec<u128>> {
-    let field = |column: &ArrayRef| SortField::new(column.data_type().clone());
-    let comparable = columns.iter().map(|column| {
-        if RowConverter::supports_fields(&[field(column)]) {
-            return Ok(Arc::clone(column));
-        }
-        let mut texts = vec![None; column.len()];
-        each_text(column, |row, text| texts[row] = Some(text.to_owned()))?;
-        Ok(Arc::new(StringArray::from(texts)) as ArrayRef)
-    });
-    let columns = comparable.collect::<Result<Vec<_>>>()?;
-    let rows = RowConverter::new(columns.iter().map(field).collect())?.convert_columns(&columns)?;
-    Ok(rows.iter().map(|row| xxh3_128(row.as_ref())).collect())
 }

@@ -24,7 +24,9 @@ mod streamed;
 mod withhold;
 
 pub use self::correct::{Changed, Outcome, Uncorrected};
+pub(crate) use self::digest::hashes;
 pub use self::explain::Explanation;
+pub(crate) use self::matching::fingerprints_of;
 pub use self::retract::Retraction;
 pub(crate) use self::ruling::{Ruling, Rulings, State};
 pub(crate) use self::step::{Landed, Recipe, Step, Steps};

@@ -17,7 +17,7 @@ use super::{Outcome, Ruling, Rulings, State, Steps};
 use crate::Engine;
 use crate::dialect::literals_in;
 use crate::error::{Error, Result};
-use crate::landing::erase_from_windows;
+use crate::landing::erase_from_state;
 use crate::session::Session;
 use crate::source::space_of;
 
@@ -65,7 +65,7 @@ impl Engine {
         table
             .erase(&(erased - &stored).rows(space), &stored.rows(space), steps.attachments(space))
             .await?;
-        erase_from_windows(self.storage(), &table, erased).await
+        erase_from_state(self.storage(), &table, erased).await
     }
 }
 

@@ -74,7 +74,7 @@ impl Step {
         let columns = self
             .lineage
             .iter()
-            .filter(|_| self.landed.is_some() && !self.closes_windows())
+            .filter(|_| self.landed.is_some() && !self.reads_again())
             .flat_map(|lineage| &lineage.columns);
         let copies =
             columns.enumerate().filter_map(|(at, origins)| match Vec::from_iter(origins)[..] {

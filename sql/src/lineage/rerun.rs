@@ -31,13 +31,15 @@ pub(super) struct Worker {
     /// The files that its runs have written, and those of their rows that are new.
     pub staged: BTreeMap<Space, Vec<Written>>,
     pub made: Records,
+    /// The tables whose runs may lack rows, each with the reason.
+    pub doubts: Vec<(Space, String)>,
     withheld: Records,
     pub transaction: Transaction,
 }
 
 impl Worker {
     pub fn new(session: &Session, steps: Vec<Step>, rulings: Rulings) -> Self {
-        let (tables, staged, made, withheld, transaction) = Default::default();
+        let (tables, staged, made, doubts, withheld, transaction) = Default::default();
         Self {
             session: session.clone(),
             shelf: Shelf::new(&session.engine),
@@ -46,6 +48,7 @@ impl Worker {
             tables,
             staged,
             made,
+            doubts,
             withheld,
             transaction,
         }
@@ -84,7 +87,7 @@ impl Worker {
             )
         };
         let (Recipe { sql, bindings, settings }, shape) =
-            step.recipe.zip(step.shape).ok_or_else(erased)?;
+            step.recipe.clone().zip(step.shape).ok_or_else(erased)?;
         let mut session = self.session.clone().quiet();
         (session.micros, session.settings) = (step.started, settings);
         let mut binder = Binder::new(&session, Purpose::Again)?;
@@ -93,7 +96,7 @@ impl Worker {
                 ((write.reads[at].space, write.reads[at].time), difference)
             }));
         for (name, binding) in &bindings {
-            if let Some(input) = self.input(&session, binding, history, &by_read).await? {
+            if let Some(input) = self.input(&session, &step, binding, history, &by_read).await? {
                 let input = if name == TARGET { input.stamped() } else { input };
                 binder.give(&TableReference::parse_str(name), Arc::new(input))?;
             }
@@ -109,9 +112,9 @@ impl Worker {
         self.staged.entry(write.space).or_default().push(landed.written);
         let (staged, mut run) = (&self.staged[&write.space], landed.run);
         if let Some(journal) = journal.filter(|_| !run.added.is_empty()) {
-            let (near, retracted) = (Version(history.time(position)), self.rulings.records(None));
+            let retracted = self.rulings.records(None);
             let new = session
-                .keep_stamps(&table, write, near, &mut run, journal, staged, &retracted)
+                .keep_stamps(&table, history, position, &mut run, journal, staged, &retracted)
                 .await?;
             self.withheld |= &self
                 .rulings
@@ -140,6 +143,7 @@ impl Worker {
     async fn input(
         &mut self,
         session: &Session,
+        step: &Step,
         binding: &Binding,
         history: &History,
         differences: &BTreeMap<(Space, u64), &Difference>,
@@ -150,7 +154,12 @@ impl Worker {
                 let each =
                     excerpt.extents.iter().filter_map(|own| differences.get(&(own.space, 0)));
                 let lost = each.fold(Records::default(), |all, difference| &all | &difference.lost);
-                excerpt.input(session, lost).await.map(Some)
+                if !step.write.is_cumulative {
+                    return excerpt.input(session, lost).await.map(Some);
+                }
+                let (input, doubt) = session.rows_again(step, excerpt, &lost).await?;
+                self.doubts.extend(doubt.map(|doubt| (step.write.space, doubt)));
+                Ok(Some(input))
             }
             Binding::Table { read: Read { space, time, .. }, .. }
                 if self.is_folded(history, space, time) =>

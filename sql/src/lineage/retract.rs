@@ -127,6 +127,9 @@ impl Session {
                 request.source
             )));
         }
+        if let Named::Table(table) = &named {
+            self.engine.check_unkept(table).await?;
+        }
         let found = self.find(&mut named, request.predicate.as_deref(), &steps).await?;
         let doubts = self.doubts(&found.unseen, &steps).await?;
         self.warn_of_untraced(&named, &found.records, &steps);

@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::output::counted;
 use crate::part::Log;
 use crate::relation::Relation;
+use crate::replica::has_replica;
 use crate::session::Session;
 use crate::source::{Edition, Input, Opened, ROW, Source, space_of};
 use crate::write::template::{aliased, alone, planned, query, select, stamp_of};
@@ -50,7 +51,9 @@ impl Session {
         for spelling in [name, name.trim_matches('"'), &name.to_ascii_lowercase()] {
             if name.starts_with("kafka://") {
                 return self.named_stream(&self.engine.stream_at(name).await?).await;
-            } else if let Some(table) = self.engine.table_named(spelling).await? {
+            } else if let Some(table) = self.engine.table_named(spelling).await?
+                && !has_replica(&table)
+            {
                 return if table.is_changed_by_others() {
                     Err(self.engine.adopt(&table).await)
                 } else {

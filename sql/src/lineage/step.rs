@@ -51,8 +51,8 @@ pub(crate) struct Landed {
     pub times: Option<String>,
     /// If later steps have been folded into it, the version of the last.
     pub until: u64,
-    /// For a query with windows, which reads a record again for each that closes: the offsets that are
-    /// new in this step, by the URL of their stream.
+    /// For a query that keeps records and reads them again: the offsets that are new in this step, by the
+    /// URL of their stream.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arrived: Option<BTreeMap<String, Records>>,
 }
@@ -93,9 +93,13 @@ impl Step {
         }
     }
 
-    /// Whether it is of a query with windows.
-    pub fn closes_windows(&self) -> bool {
+    /// Whether it is of a query that keeps records: one with windows, or on a change log.
+    pub fn reads_again(&self) -> bool {
         self.landed.as_ref().is_some_and(|landed| landed.arrived.is_some())
+    }
+
+    pub fn closes_windows(&self) -> bool {
+        self.reads_again() && !self.write.is_cumulative
     }
 
     pub fn key(&self) -> String {

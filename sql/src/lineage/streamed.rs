@@ -106,13 +106,22 @@ impl Session {
             records => found.records = records?,
         }
         let (mut seen, mut by_rows) = (Records::default(), Records::default());
-        for (step, read) in readers {
-            found.unseen |= &read;
-            if let Some(verdict) = self.matching_remnants(step, log, &read, predicate).await? {
+        for (step, read) in &readers {
+            found.unseen |= read;
+            if let Some(verdict) = self.matching_remnants(step, log, read, predicate).await? {
                 misfit = None;
                 *(if verdict.is_by_rows { &mut by_rows } else { &mut found.records }) |=
                     &verdict.matched;
                 seen |= &verdict.tried;
+            }
+        }
+        let keepers = readers.iter().map(|(step, _)| *step).filter(|step| step.write.is_cumulative);
+        for step in BTreeMap::from_iter(keepers.map(|step| (step.write.space, step))).into_values()
+        {
+            if let Some((matched, tried)) = self.matching_kept(step, log, predicate).await? {
+                misfit = None;
+                by_rows |= &matched;
+                seen |= &tried;
             }
         }
         found.unseen -= &seen;

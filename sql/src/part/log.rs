@@ -23,6 +23,12 @@ pub const TIMESTAMP: &str = "_timestamp";
 /// The columns that every stream has last, and that `*` leaves out.
 pub const HIDDEN: [&str; 3] = [PARTITION, OFFSET, TIMESTAMP];
 
+/// The column that says what an event of a change log does: `d` deletes its key, `t` all keys, and any
+/// other gives its key a row.
+pub const OP: &str = "_op";
+/// The column with the names of those in which an event leaves its key's values as they were.
+pub const UNCHANGED: &str = "_propnet_unchanged";
+
 /// What the catalog holds of a stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stream {
@@ -65,6 +71,12 @@ pub trait Log: Send + Sync + 'static {
     /// The column that says when each record has happened, if it has one.
     fn time(&self) -> Option<&str>;
 
+    /// The columns of its key, if it is a change log. Its records are then events, and it has [`OP`] too.
+    fn key(&self) -> Option<&[String]>;
+
+    /// Whether it is known of any two of its records which has come first.
+    async fn is_ordered(&self) -> Result<bool>;
+
     /// What it holds now: all of it, or from where it is said to start.
     async fn extents(&self, is_whole: bool) -> Result<Vec<Extent>>;
 
@@ -72,6 +84,7 @@ pub trait Log: Send + Sync + 'static {
     async fn present(&self, extents: &[Extent]) -> Result<Records>;
 
     /// Those that can be decoded. A batch has these columns, the hidden ones and [`ROW`](super::ROW).
+    /// That of a change log also has its key, [`OP`] and [`UNCHANGED`].
     fn read(
         &self,
         extents: Vec<Extent>,

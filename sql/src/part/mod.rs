@@ -11,14 +11,18 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use self::home::Home;
-pub use self::log::{Extent, HIDDEN, Log, Logs, OFFSET, PARTITION, Stream, TIMESTAMP};
+pub use self::log::{
+    Extent, HIDDEN, Log, Logs, OFFSET, OP, PARTITION, Stream, TIMESTAMP, UNCHANGED,
+};
 use crate::Output;
 pub use crate::connection::{Connection, Kind};
 pub use crate::dialect::{ColumnDefinition, Existing, Reader, normal_form};
 use crate::error::Result;
-pub use crate::landing::{Feed, Fired, Intake, Landing, Open, Order, Outlet, Shape, Tide, Yield};
+pub use crate::landing::{
+    Feed, Fired, Intake, Keeper, Landing, Open, Order, Outlet, Shape, Tide, Yield,
+};
 pub use crate::show::type_name;
-pub use crate::source::ROW;
+pub use crate::source::{ROW, those};
 pub use crate::window::{Grid, PLACE, Windows};
 
 /// What an engine can be [given](crate::Options::with).

@@ -27,6 +27,11 @@ pub(crate) enum Held {
     /// So many records, whether they could be decoded or not.
     Records(u64),
     Closed(Closed),
+    /// So many records of a change log, which are all that its query has ever read.
+    Changes {
+        records: u64,
+        columns: Vec<String>,
+    },
 }
 
 /// The windows that a query has closed at one time.
@@ -46,7 +51,9 @@ impl Excerpt {
         let present = log.present(&self.extents).await?;
         let mut bounds = Bounds { extents: self.extents.clone(), withheld: lost };
         let (is_whole, closed) = match &self.held {
-            Held::Records(count) => (present.len() == *count, None),
+            Held::Records(records) | Held::Changes { records, .. } => {
+                (present.len() == *records, None)
+            }
             Held::Closed(closed) => {
                 let mut missing = &closed.records - &present;
                 // A lost record is not needed, unless the others are counted from it.
@@ -58,14 +65,11 @@ impl Excerpt {
             }
         };
         if !is_whole {
-            return Err(Error::refused(format!(
-                "{} no longer has all the records that were read",
-                shown(&self.stream.url)
-            )));
+            return Err(expired(&self.stream));
         }
         match &self.windows {
             Some(windows) => Input::of_windows(session, &log, Some(bounds), windows, closed),
-            None => Ok(Input::of_log(session, &log, Some(bounds))),
+            None => Ok(Input::of_stream(session, &log, Some(bounds))),
         }
     }
 
@@ -87,9 +91,14 @@ impl Excerpt {
                 }
                 more.first.iter().for_each(|(&space, &first)| closed.note_first(space, first));
             }
+            (Held::Changes { .. }, _) => self.held.clone_from(&later.held),
             _ => {}
         }
     }
+}
+
+pub(crate) fn expired(stream: &Stream) -> Error {
+    Error::refused(format!("{} no longer has all the records that were read", shown(&stream.url)))
 }
 
 impl Closed {

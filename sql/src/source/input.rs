@@ -16,11 +16,12 @@ use propnet_lake::Scan;
 use propnet_provenance::bulk::Records;
 use tempfile::TempPath;
 
+use super::current::{Current, LENDERS};
 use super::files::Files;
 use super::streamed::{Bounds, Reading, all_but, by_name};
 use super::windowed::Windowed;
 use super::{Closed, Supply};
-use crate::part::Log;
+use crate::part::{Log, OP};
 use crate::window::{Spans, Windows};
 
 /// The column with each row's stamp.
@@ -44,6 +45,7 @@ enum Rows {
     Other(Files),
     Streamed(Arc<Reading>),
     Windowed(Windowed),
+    Current(Current),
     /// They have their stamps, and those columns that are going to be asked for.
     Held(Arc<[RecordBatch]>),
 }
@@ -77,6 +79,33 @@ impl Input {
     ) -> Self {
         let rows = Rows::Streamed(Arc::new(Reading::new(session, log, bounds)));
         Self { rows, hides_columns: true, ..Self::of_batches(&log.stream().url, log.schema(), []) }
+    }
+
+    /// What a stream's name stands for in a query: those records, or the rows of a change log.
+    pub fn of_stream(
+        session: &crate::session::Session,
+        log: &Arc<dyn Log>,
+        bounds: Option<Bounds>,
+    ) -> Self {
+        let Some(key) = log.key() else { return Self::of_log(session, log, bounds) };
+        let (all, rows) = (log.schema(), Current::of(Reading::new(session, log, bounds), key));
+        let fields = Vec::from_iter(all.fields().iter().filter(|own| own.name() != OP).cloned());
+        let table = Self::of_batches(&log.stream().url, Schema::new(fields).into(), []);
+        Self { rows: Rows::Current(rows), hides_columns: true, ..table }
+    }
+
+    /// The columns of its key, if it has the rows of a change log.
+    pub fn key(&self) -> Option<&[String]> {
+        if let Rows::Current(own) = &self.rows { Some(&own.key) } else { None }
+    }
+
+    /// The same table of a change log, with other rows.
+    pub fn showing(&self, supply: Arc<Supply>) -> Self {
+        let mut other = self.clone();
+        if let Rows::Current(own) = &mut other.rows {
+            own.supply = supply;
+        }
+        other
     }
 
     /// The windows of those records: the ones that were `closed`, or else all.
@@ -147,13 +176,17 @@ impl Input {
         source_as_provider(&scan.source).ok()?.downcast_ref::<Self>().cloned()
     }
 
-    /// The same, with [`ROW`] as its last column.
+    /// The same, with [`ROW`] as its last column. The rows of a change log have [`LENDERS`] before that.
     pub fn stamped(&self) -> Self {
         let (rows, schema) = match &self.rows {
             Rows::Parquet(scan) => (Rows::Parquet(scan.numbered(ROW)), scan.numbered(ROW).schema()),
             _ => {
-                let own = self.schema.fields().iter().filter(|field| field.name() != ROW).cloned();
-                let fields = own.chain([Field::new(ROW, DataType::UInt64, true).into()]);
+                let own = self.schema.fields().iter();
+                let own = own.filter(|field| ![ROW, LENDERS].contains(&&**field.name())).cloned();
+                let lenders = Field::new(LENDERS, DataType::new_list(DataType::UInt64, true), true);
+                let more = self.key().map(|_| lenders).into_iter();
+                let fields =
+                    own.chain(more.chain([Field::new(ROW, DataType::UInt64, true)]).map(Arc::new));
                 (self.rows.clone(), Schema::new(Vec::from_iter(fields)).into())
             }
         };
@@ -172,7 +205,7 @@ impl Input {
             Rows::Held(batches) => {
                 Rows::Held(batches.iter().map(|batch| all_but(batch, withheld)).collect())
             }
-            rows @ (Rows::Streamed(_) | Rows::Windowed(_)) => rows,
+            rows @ (Rows::Streamed(_) | Rows::Windowed(_) | Rows::Current(_)) => rows,
         };
         Self { rows, ..self }
     }
@@ -201,7 +234,7 @@ impl TableProvider for Input {
         match &self.rows {
             Rows::Parquet(scan) => scan.supports_filters_pushdown(filters),
             Rows::Other(_) => Ok(vec![TableProviderFilterPushDown::Unsupported; filters.len()]),
-            Rows::Streamed(_) | Rows::Windowed(_) | Rows::Held(_) => {
+            Rows::Streamed(_) | Rows::Windowed(_) | Rows::Current(_) | Rows::Held(_) => {
                 Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
             }
         }
@@ -229,6 +262,9 @@ impl TableProvider for Input {
             Rows::Windowed(windowed) => Ok(Arc::new(
                 windowed.exec(&self.dataset, project_schema(&self.schema, projection)?),
             )),
+            Rows::Current(current) => {
+                Ok(Arc::new(current.exec(&self.dataset, project_schema(&self.schema, projection)?)))
+            }
             Rows::Held(batches) => {
                 let schema = project_schema(&self.schema, projection)?;
                 let batches = batches.iter().map(|batch| by_name(batch, &schema));

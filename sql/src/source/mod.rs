@@ -3,6 +3,7 @@
 mod attached;
 mod avro;
 mod bytes;
+mod current;
 mod edition;
 mod excerpt;
 mod exec;
@@ -24,13 +25,16 @@ use propnet_files::table::Options;
 use propnet_lake::Location;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::current::LENDERS;
 pub(crate) use self::edition::{Content, Edition, space_of};
-pub(crate) use self::excerpt::{Closed, Excerpt, Held};
+pub(crate) use self::excerpt::{Closed, Excerpt, Held, expired};
 pub(crate) use self::input::Input;
 pub use self::input::ROW;
 pub(crate) use self::listing::visible;
 pub(crate) use self::open::Opened;
-pub(crate) use self::streamed::{Bounds, all_but};
+pub(crate) use self::postgres::{normal_url, quoted, server_and_table};
+pub use self::streamed::those;
+pub(crate) use self::streamed::{Bounds, all_but, stamps};
 pub(crate) use self::survey::Surveys;
 pub(crate) use self::windowed::Supply;
 use crate::error::{Error, Result};
@@ -83,7 +87,7 @@ impl Source {
     pub fn at(session: &Session, path: &str) -> Result<Self> {
         let (url, format) = match path.split_once("://") {
             Some(("postgresql" | "postgres", rest)) => {
-                (postgres::url_of(session, rest)?, Some(Format::Postgres))
+                (normal_url(&session.engine, rest)?, Some(Format::Postgres))
             }
             None if let Some(folder) =
                 session.folder.as_ref().filter(|_| !path.starts_with("file:")) =>

@@ -23,6 +23,7 @@ use tokio_postgres::Row;
 
 use super::exec::SourceExec;
 use super::spool::{Spool, Spooler};
+use crate::Engine;
 use crate::connection::Kind;
 use crate::error::{Error, Result};
 use crate::session::Session;
@@ -36,15 +37,25 @@ const COLUMNS: &str = "
     WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
 
 /// The one URL for `CONNECTION/TABLE`, `CONNECTION/SCHEMA.TABLE` or `CONNECTION/SCHEMA/TABLE`.
-pub(super) fn url_of(session: &Session, rest: &str) -> Result<String> {
+pub(crate) fn normal_url(engine: &Engine, rest: &str) -> Result<String> {
     let found = rest.split_once('/').filter(|(name, table)| {
-        !table.is_empty() && session.engine.0.connections.get(name, Kind::Postgres).is_some()
+        !table.is_empty() && engine.0.connections.get(name, Kind::Postgres).is_some()
     });
     // What was written is not repeated, since it may have a password in it.
     let advice = "a PostgreSQL table is postgresql://CONNECTION/TABLE, after CREATE CONNECTION … TYPE postgres";
     let (connection, table) = found.ok_or_else(|| Error::refused(advice))?;
     let (schema, table) = table.split_once(['.', '/']).unwrap_or(("public", table));
     Ok(format!("postgresql://{connection}/{schema}.{table}"))
+}
+
+/// Where such a URL leads: its server, and its schema and table in SQL.
+pub(crate) fn server_and_table(engine: &Engine, url: &str) -> Result<(Address, [String; 2])> {
+    let (name, table) = url.trim_start_matches("postgresql://").split_once('/').unwrap_or_default();
+    let connection = engine.0.connections.get(name, Kind::Postgres);
+    let address = connection
+        .ok_or_else(|| Error::refused(format!("{url}: there is no postgres connection {name}")))?
+        .address()?;
+    Ok((address, <[_; 2]>::from(table.split_once('.').unwrap_or_default()).map(quoted)))
 }
 
 #[derive(Clone)]
@@ -61,18 +72,8 @@ pub(super) struct Remote {
 
 impl Remote {
     pub async fn open(session: &Session, url: &str) -> Result<Self> {
-        let (name, table) =
-            url.trim_start_matches("postgresql://").split_once('/').unwrap_or_default();
-        let connection = session.engine.0.connections.get(name, Kind::Postgres);
-        let address = connection
-            .ok_or_else(|| {
-                Error::refused(format!("{url}: there is no postgres connection {name}"))
-            })?
-            .address()?;
-        let table = table
-            .split_once('.')
-            .map(|(schema, table)| format!("{}.{}", quoted(schema), quoted(table)))
-            .unwrap_or_default();
+        let (address, table) = server_and_table(&session.engine, url)?;
+        let table = table.join(".");
         let client = address.connect().await?;
         let columns =
             client.query(COLUMNS, &[&table]).await.map_err(|error| address.failure(&error))?;
@@ -211,7 +212,7 @@ fn data_type(name: &str, digits: Option<(i32, i32)>) -> DataType {
     }
 }
 
-fn quoted(name: &str) -> String {
+pub(crate) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 

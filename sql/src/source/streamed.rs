@@ -124,13 +124,20 @@ fn narrow(Extent { partition, offsets, .. }: &mut Extent, filter: &Expr) {
 
 /// The rows of a batch whose stamps are not among some.
 pub(crate) fn all_but(batch: &RecordBatch, withheld: &Records) -> RecordBatch {
-    let Some(stamps) = batch.column_by_name(ROW).filter(|_| !withheld.is_empty()) else {
-        return batch.clone();
-    };
-    let kept = BooleanArray::from_unary(stamps.as_primitive::<UInt64Type>(), |stamp| {
-        !withheld.contains(stamp)
-    });
-    filter_record_batch(batch, &kept).expect("there is a flag for each row")
+    match batch.column_by_name(ROW).filter(|_| !withheld.is_empty()) {
+        Some(_) => those(batch, |stamp| !withheld.contains(stamp)),
+        None => batch.clone(),
+    }
+}
+
+/// The rows of a batch whose stamps pass a test.
+pub fn those(batch: &RecordBatch, test: impl FnMut(u64) -> bool) -> RecordBatch {
+    let passes = BooleanArray::from_unary(batch[ROW].as_primitive::<UInt64Type>(), test);
+    filter_record_batch(batch, &passes).expect("there is a flag for each row")
+}
+
+pub(crate) fn stamps(batch: &RecordBatch) -> &[u64] {
+    batch[ROW].as_primitive::<UInt64Type>().values()
 }
 
 /// A batch's columns with the names that a schema has. One that was not kept calls for starting over.

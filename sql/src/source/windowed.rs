@@ -17,7 +17,8 @@ use crate::error::{Error, Result};
 use crate::part::HIDDEN;
 use crate::window::{END, PLACE, START, Spans, Windows, spread};
 
-/// Gives records with at least these of the stream's columns, the hidden ones, their stamps and their places.
+/// Gives records with at least these of the stream's columns, the hidden ones and their stamps. Those for
+/// windows have their places too, and the rows of a change log their lenders.
 pub(crate) type Supply =
     dyn Fn(Vec<String>) -> BoxStream<'static, Result<RecordBatch>> + Send + Sync;
 

@@ -106,10 +106,13 @@ impl Carrier<'_> {
             .projection
             .clone()
             .unwrap_or_else(|| (0..scan.source.schema().fields().len()).collect());
-        if !projection.contains(&row) {
-            projection.push(row);
-        }
-        let at = projection.iter().position(|&column| column == row).unwrap_or_default();
+        let mut place = |column: usize| {
+            projection.iter().position(|&own| own == column).unwrap_or_else(|| {
+                projection.push(column);
+                projection.len() - 1
+            })
+        };
+        let (row, lenders) = (place(row), input.key().map(|_| place(row - 1)));
         let stamped = TableScan::try_new(
             scan.table_name.clone(),
             source,
@@ -117,12 +120,11 @@ impl Carrier<'_> {
             scan.filters.clone(),
             scan.fetch,
         )?;
-        let (stamp, name) = (Expr::from(stamped.projected_schema.qualified_field(at)), self.name());
+        let column = |at| Expr::from(stamped.projected_schema.qualified_field(at));
+        let lenders = lenders.map(|at| self.pen.link(vec![column(at)]));
+        let (added, stamps) = self.named([column(row)].into_iter().chain(lenders).collect());
         let own = scan.projected_schema.iter().map(Expr::from);
-        Ok(Carried {
-            plan: project(LogicalPlan::TableScan(stamped), own.chain([stamp.alias(&name)]))?,
-            stamps: vec![ident(name)],
-        })
+        Ok(Carried { plan: project(LogicalPlan::TableScan(stamped), own.chain(added))?, stamps })
     }
 
     fn join(&mut self, join: &Join) -> Result<Carried> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt64Array};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt64Array};
 use arrow::datatypes::{DataType, UInt64Type};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
@@ -39,7 +39,17 @@ impl Pen {
         Arc::new(UInt64Array::from(made))
     }
 
-    /// [`join`](Self::join), as an expression.
+    /// A new stamp for each list of stamps, or a null for a null.
+    fn join_each(&self, lists: &ListArray) -> ArrayRef {
+        let each = lists.iter().map(|used| {
+            let (used, made) = (used?, self.0.fresh(1));
+            self.note(&vec![made; used.len()], &[used]);
+            Some(made)
+        });
+        Arc::new(UInt64Array::from_iter(each))
+    }
+
+    /// [`join`](Self::join) as an expression, or [`join_each`](Self::join_each) for a column of lists.
     pub(super) fn link(&self, stamps: Vec<Expr>) -> Expr {
         ScalarUDF::from(Link(self.clone(), any_arguments())).call(stamps)
     }
@@ -79,7 +89,10 @@ impl ScalarUDFImpl for Link {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        Ok(self.0.join(call.number_rows, &arrays(&call)?).into())
+        Ok(match &arrays(&call)?[..] {
+            [only] if let Some(lists) = only.as_list_opt() => self.0.join_each(lists).into(),
+            columns => self.0.join(call.number_rows, columns).into(),
+        })
     }
 }
 

@@ -14,7 +14,11 @@ pub(crate) fn manner(plan: &LogicalPlan) -> Result<Manner> {
     let mut is_linear = true;
     plan.apply_with_subqueries(|node| {
         is_linear &= match node {
-            LogicalPlan::TableScan(scan) => scan.fetch.is_none(),
+            // Without its latest event, a key of a change log has the row of the one before.
+            LogicalPlan::TableScan(scan) => {
+                scan.fetch.is_none()
+                    && Input::scanned_by(scan).is_none_or(|own| own.key().is_none())
+            }
             LogicalPlan::Join(join) => join.join_type == JoinType::Inner,
             LogicalPlan::Sort(sort) => sort.fetch.is_none(),
             LogicalPlan::Projection(_)

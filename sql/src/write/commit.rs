@@ -16,6 +16,7 @@ use crate::Engine;
 use crate::bind::{Binder, Purpose};
 use crate::dialect::{CreateTable, Existing};
 use crate::error::{Error, Result};
+use crate::landing::Keeper;
 use crate::lineage::{Recipe, Ruling, Rulings, Step};
 use crate::output::counted;
 use crate::relation::Relation;
@@ -87,6 +88,9 @@ impl Session {
                 )
             }
         };
+        if let Some(table) = &before {
+            self.engine.check_unkept(table).await?;
+        }
         let mut binder = Binder::new(self, Purpose::Write { traced })?;
         let schema =
             before.as_ref().map_or_else(|| Ok(Arc::new(Schema::empty())), Table::schema)?;
@@ -189,6 +193,7 @@ impl Session {
         let (engine, space, run) = (&self.engine, step.write.space, step.write.run().clone());
         let (mut transaction, staged) = (Transaction::new(), written.as_slice());
         transaction.expect_none_after::<Ruling>(self.version);
+        transaction.expect::<Keeper>(&Keeper::key(table.id()), None);
         let mut rulings = Rulings::load(engine).await?;
         step.write.withheld =
             rulings.withhold_new(self, &table, &run.added, staged, &mut transaction).await?;
@@ -214,6 +219,9 @@ impl Session {
         step.put(&mut transaction);
         transaction.append(change.prepare().await?);
         let version = engine.commit(transaction).await?;
+        if let Err(error) = engine.replicate(&table).await {
+            self.warn(format!("the change has not reached PostgreSQL yet: {error}"));
+        }
         if let Some(written) = written.filter(|_| !withheld.is_empty()) {
             self.warn(format!(
                 "a standing retraction keeps {} out of {}",

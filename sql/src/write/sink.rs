@@ -1,9 +1,11 @@
 //! The end of a write's query: its rows go to files, and their stamps to the pen.
 
+use std::ops::Range;
+
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::{SchemaRef, UInt64Type};
-use propnet_lake::{Table, Writer};
+use arrow::datatypes::{FieldRef, SchemaRef, UInt64Type};
+use propnet_lake::{Table, Writer, assign};
 use propnet_provenance::bulk::{Records, Run, Space};
 use roaring::RoaringTreemap;
 
@@ -67,27 +69,41 @@ impl Sink {
         Ok(filter_record_batch(batch, comes)?)
     }
 
-    pub async fn add(&mut self, batch: &RecordBatch, edits: bool) -> Result<()> {
-        if batch.num_rows() == 0 {
-            return Ok(());
-        }
-        let columns = self.sources.iter().zip(self.schema.fields()).map(|(source, field)| {
+    /// A batch's values as the table will have them.
+    pub fn values(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let each =
+            self.columns(batch).map(|(field, own)| assign(field.name(), &own, field.data_type()));
+        Ok(each.collect::<std::result::Result<_, _>>()?)
+    }
+
+    fn columns(&self, batch: &RecordBatch) -> impl Iterator<Item = (&FieldRef, ArrayRef)> {
+        self.schema.fields().iter().zip(&self.sources).map(|(field, source)| {
             let values = source.map_or_else(
                 || new_null_array(field.data_type(), batch.num_rows()),
                 |at| ArrayRef::clone(batch.column(at)),
             );
-            (field.name(), values)
-        });
-        let numbers = self.writer.append(&RecordBatch::try_from_iter(columns)?).await?;
+            (field, values)
+        })
+    }
+
+    /// Gives the numbers of the new rows.
+    pub async fn add(&mut self, batch: &RecordBatch, edits: bool) -> Result<Range<u64>> {
+        if batch.num_rows() == 0 {
+            return Ok(0..0);
+        }
+        let rows = RecordBatch::try_from_iter(
+            self.columns(batch).map(|(field, own)| (field.name(), own)),
+        )?;
+        let numbers = self.writer.append(&rows).await?;
         if numbers.end > Space::LAST_ROW {
             return Err(Error::refused(
                 "the table has numbered a million million rows, and can number no more; copy it to a new one",
             ));
         }
         self.added.insert_range(numbers.clone());
-        let Some(pen) = &self.pen else { return Ok(()) };
+        let Some(pen) = &self.pen else { return Ok(numbers) };
         let (made, stamps) = (
-            Vec::from_iter(numbers.map(|number| self.space.stamp(number))),
+            Vec::from_iter(numbers.clone().map(|number| self.space.stamp(number))),
             &batch.columns()[self.width..],
         );
         pen.note(&made, stamps);
@@ -107,6 +123,6 @@ impl Sink {
                 .unzip();
             pen.0.replaced(&later, &earlier);
         }
-        Ok(())
+        Ok(numbers)
     }
 }

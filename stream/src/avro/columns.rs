@@ -57,6 +57,7 @@ impl Schema {
                 let unit = if *nanos == 1 { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
                 DataType::Timestamp(unit, is_utc.then(|| "+00:00".into()))
             }
+            Type::Zoned => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
             _ if around.len() >= MAX_DEPTH => DataType::Utf8,
             Type::Array(item) => DataType::new_list(self.within(item, around, count)?, true),
             Type::Map(value) => {

@@ -144,7 +144,10 @@ fn can_read(read: &Type, written: &Type) -> bool {
     use Type::*;
     match (read, written) {
         (Long | Float | Double, Int) | (Float | Double, Long) | (Double, Float) => true,
-        (String, Bytes) | (Bytes, String) | (Time(_), Time(_)) => true,
+        (String, Bytes)
+        | (Bytes, String)
+        | (Time(_), Time(_))
+        | (Wide(_), Wide(_) | Decimal { .. }) => true,
         (Timestamp { is_utc, .. }, Timestamp { is_utc: written, .. }) => is_utc == written,
         (Decimal { precision, scale, .. }, Decimal { precision: digits, scale: places, .. }) => {
             scale >= places && precision - scale >= digits - places

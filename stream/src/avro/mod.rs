@@ -7,11 +7,13 @@
 mod columns;
 mod compatible;
 mod default;
+mod event;
 mod plan;
 mod schema;
 mod wire;
 
 pub(crate) use self::columns::schema_of;
 pub(crate) use self::compatible::{first_misfit, misfit_of_fields};
+pub(crate) use self::event::{DELETED, FLAT_OP};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::schema::Schema;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Fields};
 use serde_json::Value;
 
+use super::event::Event;
 use super::schema::Type;
 use super::wire::Wire;
 use super::{Schema, default};
@@ -20,7 +21,7 @@ const MAX_STEPS: usize = 1 << 20;
 pub(crate) struct Plan {
     writer: Arc<Schema>,
     reader: Arc<Schema>,
-    row: Step,
+    row: Members,
 }
 
 /// What to do with a value. Its types are the writer's.
@@ -31,12 +32,14 @@ enum Step {
     Union(Vec<Self>),
     Array(Box<Self>),
     Map(Box<Self>),
-    Record {
-        written: Vec<Member>,
-        absent: Vec<Absent>,
-    },
+    Record(Members),
     Json(Type),
     Misfit(Fault),
+}
+
+struct Members {
+    written: Vec<Member>,
+    absent: Vec<Absent>,
 }
 
 enum Member {
@@ -69,8 +72,42 @@ impl Plan {
 
     /// Adds a record to a column of those columns. After a fault, that may have a part of it.
     pub fn read(&self, bytes: &[u8], row: &mut Column) -> Result<(), Fault> {
+        row.push_parts(|parts| self.fill(bytes, parts))
+    }
+
+    /// The same for those columns themselves.
+    pub fn fill(&self, bytes: &[u8], columns: &mut [Column]) -> Result<(), Fault> {
         let mut wire = Wire::new(bytes);
-        self.run(&self.row, &self.writer, &mut wire, row).and_then(|()| wire.end())
+        self.members(&self.row, &self.writer, &mut wire, columns).and_then(|()| wire.end())
+    }
+
+    /// Finds the records in an event of a change log.
+    pub fn event<'a>(&self, bytes: &'a [u8]) -> Result<Event<'a>, Fault> {
+        self.writer.event(bytes)
+    }
+
+    fn members(
+        &self,
+        Members { written, absent }: &Members,
+        schema: &Schema,
+        wire: &mut Wire,
+        parts: &mut [Column],
+    ) -> Result<(), Fault> {
+        for member in written {
+            match member {
+                Member::Skipped(kind) => wire.skip(schema, kind, 0)?,
+                &Member::Read(at, ref step) => {
+                    self.run(step, schema, wire, &mut parts[at])
+                        .map_err(|fault| fault.within(&parts[at]))?;
+                }
+            }
+        }
+        absent.iter().try_for_each(|Absent(at, default)| match default {
+            Some((bytes, step)) => {
+                self.run(step, &self.reader, &mut Wire::new(bytes), &mut parts[*at])
+            }
+            None => parts[*at].push(Scalar::Null),
+        })
     }
 
     fn run(
@@ -94,23 +131,9 @@ impl Plan {
                     self.run(item, schema, wire, &mut parts[1])
                 })
             }),
-            Step::Record { written, absent } => column.push_parts(|parts| {
-                for member in written {
-                    match member {
-                        Member::Skipped(kind) => wire.skip(schema, kind, 0)?,
-                        &Member::Read(at, ref step) => {
-                            self.run(step, schema, wire, &mut parts[at])
-                                .map_err(|fault| fault.within(&parts[at]))?;
-                        }
-                    }
-                }
-                absent.iter().try_for_each(|Absent(at, default)| match default {
-                    Some((bytes, step)) => {
-                        self.run(step, &self.reader, &mut Wire::new(bytes), &mut parts[*at])
-                    }
-                    None => parts[*at].push(Scalar::Null),
-                })
-            }),
+            Step::Record(record) => {
+                column.push_parts(|parts| self.members(record, schema, wire, parts))
+            }
             Step::Json(kind) => match wire.json(schema, kind, 0)? {
                 Value::String(text) => column.push(Scalar::Text(&text)),
                 other => column.push(Scalar::Text(&other.to_string())),
@@ -138,7 +161,7 @@ impl Planner<'_> {
                 Step::Map(self.step(written, read, pair[1].data_type()).into())
             }
             (&Type::Record(written), &Type::Record(read), DataType::Struct(columns)) => {
-                self.record(written, read, &Vec::from_iter(0..columns.len()), columns)
+                Step::Record(self.record(written, read, &Vec::from_iter(0..columns.len()), columns))
             }
             (Type::Array(_) | Type::Map(_) | Type::Record(_), ..) if column.is_string() => {
                 Step::Json(written.clone())
@@ -164,7 +187,13 @@ impl Planner<'_> {
         }
     }
 
-    fn record(&mut self, written: usize, read: usize, wanted: &[usize], columns: &Fields) -> Step {
+    fn record(
+        &mut self,
+        written: usize,
+        read: usize,
+        wanted: &[usize],
+        columns: &Fields,
+    ) -> Members {
         let (written, read) = (&self.writer.records[written], &self.reader.records[read]);
         let mut members =
             Vec::from_iter(written.fields.iter().map(|field| Member::Skipped(field.kind.clone())));
@@ -188,6 +217,6 @@ impl Planner<'_> {
                 ));
             }
         }
-        Step::Record { written: members, absent }
+        Members { written: members, absent }
     }
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use crate::decode::Logical;
+
 /// How many digits a decimal column holds. A wider decimal stays bytes.
 const MAX_PRECISION: u64 = 38;
 
@@ -16,6 +18,8 @@ pub(crate) struct Schema {
     pub(super) records: Vec<Record>,
     /// The one whose fields are the columns: the root, or else one that has the root as its `value`.
     pub(super) row: usize,
+    /// For a change log, the one that its events are. It is the same, unless it is an envelope.
+    pub(super) event: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +39,10 @@ pub(super) enum Type {
         scale: u8,
         size: Option<usize>,
     },
+    /// A decimal that is too wide for a column: bytes with this scale, or a record of its own scale and those.
+    Wide(Option<i64>),
+    /// A time in text, with its offset from UTC.
+    Zoned,
     /// In 16 bytes. One that is stored as a string is just that.
     Uuid,
     Date,
@@ -102,7 +110,7 @@ impl Schema {
                 records.len() - 1
             }
         };
-        Ok(Self { root, records, row })
+        Ok(Self { root, records, row, event: None })
     }
 }
 
@@ -142,6 +150,8 @@ impl Type {
             Self::Date | Self::Time(1_000_000) => Self::Int,
             Self::Time(_) | Self::Timestamp { .. } => Self::Long,
             Self::Decimal { size, .. } => size.map_or(Self::Bytes, Self::Fixed),
+            Self::Wide(Some(_)) => Self::Bytes,
+            Self::Zoned => Self::String,
             Self::Uuid => Self::Fixed(16),
             other => other.clone(),
         }
@@ -206,16 +216,19 @@ impl Parser {
 
     fn record(&mut self, object: &Map<String, Value>, namespace: &str) -> Result<Type, String> {
         let (name, at) = (full_name(object, namespace)?, self.records.len());
+        let fields = object.get("fields").and_then(Value::as_array);
+        if let (Some(Logical::VariableDecimal), Some([scale, value])) =
+            (Logical::named(&name), fields.map(Vec::as_slice))
+            && (&scale["type"], &value["type"]) == (&"int".into(), &"bytes".into())
+        {
+            return self.define(&name, Type::Wide(None));
+        }
         let names = [name.clone()].into_iter().chain(texts(object.get("aliases")));
         let names =
             names.map(|name| name.rsplit('.').next().unwrap_or_default().to_owned()).collect();
         self.records.push(Record { names, fields: Vec::new() });
         let (kind, mut seen) = (self.define(&name, Type::Record(at))?, HashSet::new());
-        for field in object
-            .get("fields")
-            .and_then(Value::as_array)
-            .ok_or_else(|| format!("the record {name} has no fields"))?
-        {
+        for field in fields.ok_or_else(|| format!("the record {name} has no fields"))? {
             let own =
                 field["name"].as_str().ok_or_else(|| format!("a field of {name} has no name"))?;
             if !seen.insert(own) {
@@ -281,6 +294,25 @@ fn logical(stored: Type, object: &Map<String, Value>) -> Type {
             let size = if let Type::Fixed(size) = stored { Some(size) } else { None };
             Type::Decimal { precision: precision as u8, scale: scale as u8, size }
         }
+        _ => connected(stored, object),
+    }
+}
+
+/// Kafka Connect and Debezium name their types in a property of their own.
+fn connected(stored: Type, object: &Map<String, Value>) -> Type {
+    let name = object.get("connect.name").and_then(Value::as_str);
+    let number = |key| object.get("connect.parameters")?.get(key)?.as_str()?.parse().ok();
+    match (name.and_then(Logical::named), &stored) {
+        (Some(Logical::Date), Type::Int) => Type::Date,
+        (Some(Logical::Time(nanos)), Type::Int | Type::Long) => Type::Time(nanos),
+        (Some(Logical::Timestamp(nanos)), Type::Long) => Type::Timestamp { nanos, is_utc: false },
+        (Some(Logical::Zoned), Type::String) => Type::Zoned,
+        (Some(Logical::Decimal), Type::Bytes) if let Some(scale) = number("scale") => {
+            match Logical::digits(number("connect.decimal.precision"), scale) {
+                Some((precision, scale)) => Type::Decimal { precision, scale, size: None },
+                None => Type::Wide(Some(scale)),
+            }
+        }
         _ => stored,
     }
 }
@@ -297,6 +329,8 @@ impl fmt::Display for Type {
                 f.write_str(&Vec::from_iter(branches.iter().map(Self::to_string)).join(" or "))
             }
             Self::Time(_) => f.write_str("time"),
+            Self::Wide(_) => f.write_str("decimal"),
+            Self::Zoned => f.write_str("zoned timestamp"),
             Self::Enum(_) => f.write_str("enum"),
             Self::Array(_) => f.write_str("array"),
             Self::Map(_) => f.write_str("map"),

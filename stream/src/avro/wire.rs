@@ -22,6 +22,10 @@ impl<'a> Wire<'a> {
         Self { bytes, values: bytes.len() + SPARE_VALUES }
     }
 
+    pub fn rest(&self) -> &'a [u8] {
+        self.bytes
+    }
+
     pub fn end(self) -> Result<(), Fault> {
         match self.bytes.len() {
             0 => Ok(()),
@@ -84,15 +88,19 @@ impl<'a> Wire<'a> {
             Type::Float => Scalar::Float(f32::from_le_bytes(self.array()?).into()),
             Type::Double => Scalar::Float(f64::from_le_bytes(self.array()?)),
             Type::Bytes => Scalar::Bytes(self.sized()?),
-            Type::String => Scalar::Text(self.text()?),
+            Type::String | Type::Zoned => Scalar::Text(self.text()?),
             Type::Fixed(size) => Scalar::Bytes(self.take(size)?),
             Type::Uuid => Scalar::Uuid(self.array()?),
             Type::Decimal { scale, size, .. } => {
                 let bytes = if let Some(size) = size { self.take(size)? } else { self.sized()? };
                 Scalar::Decimal(signed(bytes).ok_or("a decimal has over 38 digits")?, scale)
             }
+            Type::Wide(scale) => {
+                let scale = scale.map_or_else(|| self.long(), Ok)?;
+                Scalar::wide(self.sized()?, scale)?
+            }
             Type::Date => Scalar::Date(self.long()?),
-            Type::Time(nanos) => Scalar::Time(self.long()?.saturating_mul(nanos / 1000)),
+            Type::Time(nanos) => Scalar::Time(self.long()?.saturating_mul(nanos) / 1000),
             Type::Timestamp { nanos, .. } => {
                 Scalar::Timestamp(i128::from(self.long()?) * i128::from(nanos))
             }

@@ -74,7 +74,7 @@ impl Builder {
         self.advance(offset + 1);
     }
 
-    /// Adds the record that `decode` makes of some bytes, or else rejects those.
+    /// Adds the record that `decode` makes of some bytes, or else rejects those. It may also make none.
     pub fn add(
         &mut self,
         offset: u64,
@@ -83,6 +83,10 @@ impl Builder {
         decode: impl FnOnce(&mut Column) -> Result<std::result::Result<(), Fault>>,
     ) -> Result<()> {
         let positions = match decode(&mut self.row)? {
+            Ok(()) if self.row.len() == self.rows.offsets.len() => {
+                self.add_blank(offset);
+                return Ok(());
+            }
             Ok(()) => &mut self.rows,
             Err(fault) => {
                 self.row.truncate(self.rows.offsets.len());

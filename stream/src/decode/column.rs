@@ -1,5 +1,6 @@
 //! The values of a column as they come. Unlike Arrow's builders, it can take back half a record.
 
+use std::borrow::Cow;
 use std::io::Write;
 use std::mem::take;
 use std::sync::Arc;
@@ -158,6 +159,37 @@ impl Column {
             other => format!("of the type {}", type_name(other)),
         };
         Err(format!("{:?} is not {kind}", &value[..value.floor_char_boundary(60)]).into())
+    }
+
+    /// Its last value as bytes, unless that is null. For a list or a map, they are those of its items or keys.
+    pub fn last(&self) -> Option<Cow<'_, [u8]>> {
+        self.bytes_at(self.len().checked_sub(1)?)
+    }
+
+    /// Takes back its last value.
+    pub fn pop(&mut self) {
+        self.truncate(self.len().saturating_sub(1));
+    }
+
+    fn bytes_at(&self, at: usize) -> Option<Cow<'_, [u8]>> {
+        let within =
+            |ends: &[i32]| at.checked_sub(1).map_or(0, |at| ends[at] as usize)..ends[at] as usize;
+        self.present.is_valid(at).then(|| match &self.values {
+            Values::Integers(all) => all[at].to_le_bytes().to_vec().into(),
+            Values::Floats(all) => all[at].to_le_bytes().to_vec().into(),
+            Values::Decimals(all) => all[at].to_le_bytes().to_vec().into(),
+            Values::Bytes(ends, all) => Cow::Borrowed(&all[within(ends)]),
+            Values::Lists(ends) => {
+                Vec::from_iter(within(ends).filter_map(|at| self.parts[0].bytes_at(at)))
+                    .concat()
+                    .into()
+            }
+            Values::Records => {
+                Vec::from_iter(self.parts.iter().filter_map(|part| part.bytes_at(at)))
+                    .concat()
+                    .into()
+            }
+        })
     }
 
     /// Keeps only so many values.

@@ -13,7 +13,7 @@ use super::{Column, Fault, Scalar};
 
 /// A string, which is copied only if it has escapes.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(super) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl Borrow<str> for Text<'_> {
     fn borrow(&self) -> &str {
@@ -21,15 +21,18 @@ impl Borrow<str> for Text<'_> {
     }
 }
 
-type Members<'a> = BTreeMap<Text<'a>, &'a RawValue>;
+pub(super) type Members<'a> = BTreeMap<Text<'a>, &'a RawValue>;
 
 /// Adds an object to a column of records. After a fault, that may have a part of it.
 pub(crate) fn read_json(bytes: &[u8], row: &mut Column) -> Result<(), Fault> {
-    match serde_json::from_slice(bytes) {
-        Ok(members) => record(&members, row),
-        Err(error) if error.is_data() => Err("it is JSON, but no object".into()),
-        Err(error) => Err(format!("it is not JSON: {error}").into()),
-    }
+    record(&members(bytes)?, row)
+}
+
+pub(super) fn members(bytes: &[u8]) -> Result<Members<'_>, Fault> {
+    serde_json::from_slice(bytes).map_err(|error| match error.is_data() {
+        true => "it is JSON, but no object".into(),
+        false => format!("it is not JSON: {error}").into(),
+    })
 }
 
 /// Whether it is an object, and nothing of that is missing.
@@ -38,24 +41,37 @@ pub(crate) fn is_whole_json(bytes: &[u8]) -> bool {
 }
 
 fn record(members: &Members, column: &mut Column) -> Result<(), Fault> {
+    let mut finder = Finder::new(members);
     column.push_parts(|parts| {
-        // SQL puts a declared name in lower case, so one that is missing is looked for in any.
-        let mut lowered = None;
-        for part in parts {
-            let found = members.get(part.key()).or_else(|| {
-                let lower = |(name, json): (&Text, _)| (name.0.to_lowercase(), json);
-                let lowered =
-                    lowered.get_or_insert_with(|| BTreeMap::from_iter(members.iter().map(lower)));
-                lowered.get(&*part.key().to_lowercase()).copied()
-            });
-            value(found.map_or("null", |json| json.get()), part)
-                .map_err(|fault| fault.within(part))?;
-        }
-        Ok(())
+        parts.iter_mut().try_for_each(|part| {
+            let json = finder.find(part.key()).map_or("null", |(_, json)| json);
+            value(json, part).map_err(|fault| fault.within(part))
+        })
     })
 }
 
-fn value(json: &str, column: &mut Column) -> Result<(), Fault> {
+/// SQL puts a declared name in lower case, so a member that is missing is looked for in any.
+pub(super) struct Finder<'a> {
+    members: &'a Members<'a>,
+    lowered: Option<BTreeMap<String, (&'a Text<'a>, &'a &'a RawValue)>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(members: &'a Members<'a>) -> Self {
+        Self { members, lowered: None }
+    }
+
+    /// A member's own name, and its value.
+    pub fn find(&mut self, name: &str) -> Option<(&'a str, &'a str)> {
+        let (Text(name), json) = self.members.get_key_value(name).or_else(|| {
+            let lowered = self.members.iter().map(|member| (member.0.0.to_lowercase(), member));
+            self.lowered.get_or_insert_with(|| lowered.collect()).get(&name.to_lowercase()).copied()
+        })?;
+        Some((name, json.get()))
+    }
+}
+
+pub(super) fn value(json: &str, column: &mut Column) -> Result<(), Fault> {
     let malformed = |error: serde_json::Error| Fault::from(error.to_string());
     match (json.as_bytes()[0], column.kind()) {
         (b'n', _) => column.push(Scalar::Null),

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use arrow::datatypes::Fields;
 use propnet_sql::Error;
+use serde_json::Value;
 use tokio::runtime::Handle;
 use uuid::Uuid;
 
-use super::{Column, Fault, Scalar, read_json};
+use super::{Changes, Column, Decoded, Fault, Scalar, Widening, read_json};
 use crate::Result;
 use crate::avro::{Plan, Schema, misfit_of_fields};
 use crate::registry::{SchemaId, Schemas};
@@ -27,21 +28,34 @@ const MISSED_FOR: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(crate) struct Projection {
     pub schema: Arc<Schema>,
-    /// The positions of its fields, and their columns.
+    /// The positions of its fields, and their columns. Those of a change log are followed by an event's own.
     pub wanted: Vec<usize>,
     pub columns: Fields,
     /// For a query that runs on: the fields that any schema must fit which has come since it was written,
     /// and what to do if one does not.
     pub guard: Option<(Vec<usize>, Incompatible)>,
+    /// It is there if that query takes the columns that are new.
+    pub widening: Option<Widening>,
+}
+
+/// The bytes of a message or of a line.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Record<'a> {
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    /// The headers that name the schemas of its value and of its key.
+    pub schema: Option<&'a [u8]>,
+    pub key_schema: Option<&'a [u8]>,
 }
 
 pub(crate) enum Decoder {
     /// It only counts records.
     Blind,
-    /// It puts their bytes in the one column.
+    /// It puts their values in one column, and their keys in another.
     Raw,
     Json,
     Avro(Box<Avro>),
+    Changes(Box<Changes>),
 }
 
 pub(crate) struct Avro {
@@ -49,95 +63,133 @@ pub(crate) struct Avro {
     schemas: Schemas,
     /// The ids of the schemas that the reader's has come after, and its own.
     known: Vec<u32>,
-    plans: HashMap<SchemaId, Arc<std::result::Result<Plan, Fault>>>,
-    latest: Option<(SchemaId, Arc<std::result::Result<Plan, Fault>>)>,
+    plans: HashMap<SchemaId, Decoded<Arc<Plan>>>,
+    latest: Option<(SchemaId, Decoded<Arc<Plan>>)>,
     /// Since when it remembers a schema that it cannot use.
     missed: Option<Instant>,
+    /// The schemas of keys, or none for what only looks like an id.
+    keys: HashMap<SchemaId, Option<Schema>>,
     runtime: Handle,
 }
 
-impl Decoder {
-    pub fn avro(projection: &Projection, schemas: &Schemas, known: &[u32]) -> Self {
-        let (projection, schemas, known) = (projection.clone(), schemas.clone(), known.to_vec());
-        Self::Avro(Box::new(Avro {
-            projection,
-            schemas,
-            known,
-            plans: HashMap::new(),
-            latest: None,
-            missed: None,
-            runtime: Handle::current(),
-        }))
+impl<'a> Record<'a> {
+    pub fn of(value: &'a [u8]) -> Self {
+        Self { value: Some(value), ..Self::default() }
     }
+}
 
-    /// Adds a value to a column of records, or says why that record is rejected. It may block, and it
-    /// fails if the stream cannot go on.
-    pub fn read(
-        &mut self,
-        value: &[u8],
-        header: Option<&[u8]>,
-        row: &mut Column,
-    ) -> Result<std::result::Result<(), Fault>> {
-        let avro = match self {
-            Self::Avro(avro) => avro,
-            Self::Raw => {
-                return Ok(row.push_parts(|parts| parts[0].push(Scalar::Bytes(unframed(value)))));
+impl Decoder {
+    /// Adds a record to a column of them, unless it has nothing to add, or says why it is rejected. It may
+    /// block, and it fails if the stream cannot go on.
+    pub fn read(&mut self, record: Record, row: &mut Column) -> Result<Decoded> {
+        Ok(match (self, record.value) {
+            (Self::Changes(changes), _) => changes.read(record, row)?,
+            (Self::Blind, _) | (_, None) => Ok(()),
+            (Self::Raw, Some(value)) => row.push_parts(|parts| {
+                parts[0].push(Scalar::Bytes(unframed(value)))?;
+                parts[1].push(record.key.map_or(Scalar::Null, Scalar::Bytes))
+            }),
+            (Self::Json, Some(value)) => read_json(unframed(value), row),
+            (Self::Avro(avro), Some(value)) => {
+                avro.plan_for(value, record.schema)?.and_then(|(plan, body)| plan.read(body, row))
             }
-            Self::Json | Self::Blind => return Ok(read_json(unframed(value), row)),
-        };
-        let (id, body) = match (header, value) {
-            (Some([0, a, b, c, d]), body) | (None, [0, a, b, c, d, body @ ..]) => {
-                (SchemaId::Number(u32::from_be_bytes([*a, *b, *c, *d])), body)
-            }
-            (Some([1, guid @ ..]), body) if let Ok(guid) = Uuid::from_slice(guid) => {
-                (SchemaId::Guid(guid), body)
-            }
-            (Some(_), _) => return Ok(Err("its header __value_schema_id names no schema".into())),
-            (None, _) => {
-                return Ok(Err("it does not start with the byte 0 and a schema's id".into()));
-            }
-        };
-        Ok(avro.plan(id)?.as_ref().map_err(Fault::clone).and_then(|plan| plan.read(body, row)))
+        })
     }
 }
 
 /// JSON, without the mark that it may have.
-fn unframed(value: &[u8]) -> &[u8] {
+pub(super) fn unframed(value: &[u8]) -> &[u8] {
     if let [0, _, _, _, _, json @ ..] = value { json } else { value }
 }
 
+/// The schema that some bytes or their header name, and the Avro that follows.
+fn framed<'a>(bytes: &'a [u8], header: Option<&[u8]>) -> Decoded<(SchemaId, &'a [u8])> {
+    match (header, bytes) {
+        (Some([0, a, b, c, d]), body) | (None, [0, a, b, c, d, body @ ..]) => {
+            Ok((SchemaId::Number(u32::from_be_bytes([*a, *b, *c, *d])), body))
+        }
+        (Some([1, guid @ ..]), body) if let Ok(guid) = Uuid::from_slice(guid) => {
+            Ok((SchemaId::Guid(guid), body))
+        }
+        (Some(_), _) => Err("its header __value_schema_id names no schema".into()),
+        (None, _) => Err("it does not start with the byte 0 and a schema's id".into()),
+    }
+}
+
 impl Avro {
-    fn plan(&mut self, id: SchemaId) -> Result<&std::result::Result<Plan, Fault>> {
+    pub fn new(projection: &Projection, schemas: &Schemas, known: &[u32]) -> Self {
+        Self {
+            projection: projection.clone(),
+            schemas: schemas.clone(),
+            known: known.to_vec(),
+            plans: HashMap::new(),
+            latest: None,
+            missed: None,
+            keys: HashMap::new(),
+            runtime: Handle::current(),
+        }
+    }
+
+    /// How to read a value, and its bytes without their mark.
+    pub(super) fn plan_for<'a>(
+        &mut self,
+        value: &'a [u8],
+        header: Option<&[u8]>,
+    ) -> Result<Decoded<(&Arc<Plan>, &'a [u8])>> {
+        Ok(match framed(value, header) {
+            Ok((id, body)) => {
+                self.plan(id)?.as_ref().map(|plan| (plan, body)).map_err(Fault::clone)
+            }
+            Err(fault) => Err(fault),
+        })
+    }
+
+    /// A key as JSON, if it is in Avro.
+    pub(super) fn json_of(&mut self, key: &[u8], header: Option<&[u8]>) -> Result<Option<Value>> {
+        let Ok((id, body)) = framed(key, header) else { return Ok(None) };
+        if !self.keys.contains_key(&id) {
+            let schema = match self.runtime.block_on(self.schemas.find(id))? {
+                Some(found) => self.runtime.block_on(self.schemas.avro(&found.body))?.ok(),
+                None => None,
+            };
+            if self.keys.len() >= REMEMBERED {
+                self.keys.clear();
+            }
+            self.keys.insert(id, schema);
+        }
+        Ok(self.keys[&id].as_ref().and_then(|schema| schema.json(body).ok()))
+    }
+
+    fn plan(&mut self, id: SchemaId) -> Result<&Decoded<Arc<Plan>>> {
         if self.missed.take_if(|since| since.elapsed() > MISSED_FOR).is_some() {
             self.plans.retain(|_, plan| plan.is_ok());
             self.latest = None;
         }
-        let plan = match self.latest.take() {
-            Some((latest, plan)) if latest == id => plan,
-            _ if let Some(plan) = self.plans.get(&id) => Arc::clone(plan),
-            _ => {
-                let plan = Arc::new(self.runtime.block_on(self.planned(id))?);
+        if self.latest.as_ref().is_none_or(|(latest, _)| *latest != id) {
+            if !self.plans.contains_key(&id) {
+                let plan = self.runtime.block_on(self.planned(id))?.map(Arc::new);
                 self.missed = self.missed.or(plan.is_err().then(Instant::now));
                 if self.plans.len() >= REMEMBERED {
                     self.plans.clear();
                 }
-                Arc::clone(self.plans.entry(id).or_insert(plan))
+                self.plans.insert(id, plan);
             }
-        };
-        Ok(&self.latest.insert((id, plan)).1)
+            self.latest = None;
+        }
+        Ok(&self.latest.get_or_insert_with(|| (id, self.plans[&id].clone())).1)
     }
 
-    async fn planned(&self, id: SchemaId) -> Result<std::result::Result<Plan, Fault>> {
+    async fn planned(&self, id: SchemaId) -> Result<Decoded<Plan>> {
         let Some(registered) = self.schemas.find(id).await? else {
             return Ok(Err(format!("its schema, {id}, is not in the registry").into()));
         };
+        let Projection { schema, wanted, columns, guard, widening } = &self.projection;
         let writer = match self.schemas.avro(&registered.body).await? {
-            Ok(writer) => writer,
+            Ok(writer) => writer.like(schema),
             Err(cause) => {
                 return Ok(Err(format!("its schema, {id}, cannot be used: {cause}").into()));
             }
         };
-        let Projection { schema, wanted, columns, guard } = &self.projection;
         let is_known = registered.id.is_some_and(|id| self.known.contains(&id));
         if let Some((fields, answer)) = guard.as_ref().filter(|_| !is_known)
             && let Some(misfit) = misfit_of_fields(schema, &writer, fields)
@@ -149,6 +201,13 @@ impl Avro {
                     "{cause}; reword the query, and it goes on from here"
                 ))),
             };
+        }
+        if let Some((widening, id)) = widening.as_ref().zip(registered.id)
+            && !is_known
+            && writer.has_more_than(schema)
+        {
+            let ids = Vec::from_iter(self.known.iter().chain([&id]).map(u32::to_string));
+            return Err(widening.ask_for("schema_ids", ids.join(",")));
         }
         Ok(Ok(Plan::new(Arc::new(writer), Arc::clone(schema), wanted, columns)))
     }

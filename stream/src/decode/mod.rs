@@ -1,23 +1,34 @@
 //! From the bytes of records to batches. A record that cannot be decoded costs no other anything.
 
 mod builder;
+mod change;
 mod column;
+mod connect;
 mod csv;
+mod event;
 mod infer;
 mod json;
+mod key;
 mod message;
 mod scalar;
+mod survey;
 
 use std::fmt;
 
 pub(crate) use self::builder::{Builder, hidden_fields, rejects_schema};
+pub(crate) use self::change::{Changes, Widening, event_fields};
 pub(crate) use self::column::{Column, LENIENT};
+pub(crate) use self::connect::Logical;
 pub(crate) use self::csv::Csv;
 pub(crate) use self::infer::{columns_in_json, columns_of_json_schema, fitted};
 pub(crate) use self::json::is_whole_json;
 use self::json::read_json;
-pub(crate) use self::message::{Decoder, Projection};
+pub(crate) use self::key::{KEY, fields_of_key};
+pub(crate) use self::message::{Avro, Decoder, Projection, Record};
 pub(crate) use self::scalar::Scalar;
+pub(crate) use self::survey::columns_of_events;
+
+type Decoded<T = ()> = Result<T, Fault>;
 
 /// Why a record cannot be decoded.
 #[derive(Clone, Debug, PartialEq, Eq)]

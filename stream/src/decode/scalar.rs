@@ -8,7 +8,10 @@ use arrow::datatypes::{Date32Type, Decimal128Type, DecimalType};
 use arrow::temporal_conversions::{date32_to_datetime, time64us_to_time, timestamp_us_to_datetime};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use num_bigint::BigInt;
 use serde_json::Value;
+
+use super::Fault;
 
 /// The numbers that are taken for milliseconds since 1970: from 1973 to the year 5138. Any other is
 /// likelier to count something else.
@@ -22,6 +25,8 @@ pub(crate) enum Scalar<'a> {
     Float(f64),
     /// Its digits, and how many of them follow the point.
     Decimal(i128, u8),
+    /// The same for any number of digits, which are in two's complement with the highest byte first.
+    Wide(&'a [u8], i16),
     /// In days.
     Date(i64),
     /// In microseconds.
@@ -34,7 +39,17 @@ pub(crate) enum Scalar<'a> {
     Bytes(&'a [u8]),
 }
 
-impl Scalar<'_> {
+/// PostgreSQL's longest numbers have a few less.
+const MAX_WIDE_BYTES: usize = 64 << 10;
+
+impl<'a> Scalar<'a> {
+    pub fn wide(bytes: &'a [u8], scale: i64) -> Result<Self, Fault> {
+        let scale = i16::try_from(scale).ok().filter(|_| bytes.len() <= MAX_WIDE_BYTES);
+        scale
+            .map(|scale| Self::Wide(bytes, scale))
+            .ok_or_else(|| "a decimal has too many digits".into())
+    }
+
     pub fn boolean(self) -> Option<bool> {
         match self {
             Self::Boolean(value) => Some(value),
@@ -55,7 +70,7 @@ impl Scalar<'_> {
         match self {
             Self::Float(value) => Some(value),
             Self::Integer(value) => Some(value as f64),
-            Self::Decimal(..) => self.to_string().parse().ok(),
+            Self::Decimal(..) | Self::Wide(..) => self.to_string().parse().ok(),
             // A number that is too large must not pass for infinity.
             Self::Text(text) => text.parse().ok().filter(|value: &f64| {
                 value.is_finite() || !text.ends_with(|one: char| one.is_ascii_digit())
@@ -69,7 +84,7 @@ impl Scalar<'_> {
         let (digits, own) = match self {
             Self::Integer(value) => (value.into(), 0),
             Self::Decimal(digits, scale) => (digits, scale.into()),
-            Self::Float(value) => written(&value.to_string())?,
+            Self::Float(_) | Self::Wide(..) => written(&self.to_string())?,
             Self::Text(text) => written(text)?,
             _ => return None,
         };
@@ -150,6 +165,17 @@ impl fmt::Display for Scalar<'_> {
             Self::Float(value) => value.fmt(f),
             Self::Decimal(digits, scale) => {
                 f.write_str(&Decimal128Type::format_decimal(digits, 39, scale as i8))
+            }
+            Self::Wide(bytes, scale) => {
+                let (number, places) =
+                    (BigInt::from_signed_bytes_be(bytes), scale.unsigned_abs() as usize);
+                if scale <= 0 {
+                    return (number * BigInt::from(10).pow(scale.unsigned_abs().into())).fmt(f);
+                }
+                let digits =
+                    format!("{:0>width$}", number.magnitude().to_string(), width = places + 1);
+                let (whole, fraction) = digits.split_at(digits.len() - places);
+                write!(f, "{}{whole}.{fraction}", if number < BigInt::ZERO { "-" } else { "" })
             }
             Self::Date(days)
                 if let Some(time) = days.try_into().ok().and_then(date32_to_datetime) =>

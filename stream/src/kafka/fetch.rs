@@ -19,6 +19,7 @@ use rdkafka::types::RDKafkaRespErr::{
 
 use super::client::Consumer;
 use crate::Result;
+use crate::decode::Record;
 
 /// So many stay in the processor's cache between being taken and being decoded.
 const BATCH: usize = 128;
@@ -28,9 +29,7 @@ pub(super) struct Message<'a> {
     pub partition: i32,
     pub offset: u64,
     pub millis: Option<i64>,
-    pub value: Option<&'a [u8]>,
-    /// The header that names the value's schema.
-    pub schema: Option<&'a [u8]>,
+    pub record: Record<'a>,
 }
 
 /// The queue that a consumer's messages come to.
@@ -95,16 +94,18 @@ impl<'a> Inbox<'a> {
     unsafe fn open<'m>(&self, message: &'m rd_kafka_message_t) -> KafkaResult<Message<'m>> {
         let error = match message.err {
             RD_KAFKA_RESP_ERR_NO_ERROR => {
-                // SAFETY: its payload and its headers belong to it.
-                let (millis, value, schema) = unsafe {
+                // SAFETY: its key, its payload and its headers belong to it.
+                let (millis, key, value, [schema, key_schema]) = unsafe {
                     (
                         rd_kafka_message_timestamp(message, ptr::null_mut()),
+                        bytes(message.key, message.key_len),
                         bytes(message.payload, message.len),
-                        header(message, c"__value_schema_id"),
+                        headers(message, [c"__value_schema_id", c"__key_schema_id"]),
                     )
                 };
                 let (offset, millis) = (message.offset as u64, (millis != -1).then_some(millis));
-                return Ok(Message { partition: message.partition, offset, millis, value, schema });
+                let record = Record { key, value, schema, key_schema };
+                return Ok(Message { partition: message.partition, offset, millis, record });
             }
             RD_KAFKA_RESP_ERR__PARTITION_EOF => KafkaError::PartitionEOF(message.partition),
             code => KafkaError::MessageConsumption(code.into()),
@@ -135,14 +136,17 @@ impl Drop for Batch<'_> {
 /// # Safety
 ///
 /// `message` must have come from librdkafka.
-unsafe fn header<'m>(message: &'m rd_kafka_message_t, name: &CStr) -> Option<&'m [u8]> {
+unsafe fn headers<'m>(message: &'m rd_kafka_message_t, names: [&CStr; 2]) -> [Option<&'m [u8]>; 2] {
     let (mut all, mut value, mut size) = (ptr::null_mut(), ptr::null(), 0);
     // SAFETY: each call sets its results if it succeeds, and they lead into the message.
     unsafe {
-        let is_found = rd_kafka_message_headers(message, &mut all) == RD_KAFKA_RESP_ERR_NO_ERROR
-            && rd_kafka_header_get_last(all, name.as_ptr(), &mut value, &mut size)
-                == RD_KAFKA_RESP_ERR_NO_ERROR;
-        if is_found { bytes(value, size) } else { None }
+        let has_any = rd_kafka_message_headers(message, &mut all) == RD_KAFKA_RESP_ERR_NO_ERROR;
+        names.map(|name| {
+            let is_found = has_any
+                && rd_kafka_header_get_last(all, name.as_ptr(), &mut value, &mut size)
+                    == RD_KAFKA_RESP_ERR_NO_ERROR;
+            if is_found { bytes(value, size) } else { None }
+        })
     }
 }
 

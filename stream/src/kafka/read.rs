@@ -132,33 +132,30 @@ impl Reading<'_> {
         Ok(())
     }
 
-    fn add(&mut self, Message { partition, offset, millis, value, schema }: Message) -> Result<()> {
+    fn add(&mut self, Message { partition, offset, millis, record }: Message) -> Result<()> {
         let Some((builder, end)) =
             self.lanes.get_mut(&partition).filter(|(builder, end)| builder.end() < *end)
         else {
             return Ok(());
         };
         let (_, records, bytes) = self.waiting.get_or_insert_with(|| (Instant::now(), 0, 0));
-        (*records, *bytes) = (*records + 1, *bytes + value.map_or(0, <[u8]>::len));
+        (*records, *bytes) = (*records + 1, *bytes + record.value.map_or(0, <[u8]>::len));
         if offset >= *end {
             self.end(partition);
             return Ok(());
         }
-        match (value, &mut self.decoder) {
-            _ if offset < builder.end() => {}
-            (None, _) | (_, Decoder::Blind) => builder.add_blank(offset),
-            (Some(value), decoder) => {
-                let micros = millis.and_then(|millis| millis.checked_mul(1000));
-                builder
-                    .add(offset, micros, value, |row| decoder.read(value, schema, row))
-                    .map_err(|error| match error {
-                        Error::Refused(cause) => Error::Refused(format!(
-                            "record {partition}/{offset} of {}: {cause}",
-                            self.cluster.address.topic
-                        )),
-                        other => other,
-                    })?;
-            }
+        if offset >= builder.end() {
+            let micros = millis.and_then(|millis| millis.checked_mul(1000));
+            let bytes = record.value.or(record.key).unwrap_or_default();
+            builder.add(offset, micros, bytes, |row| self.decoder.read(record, row)).map_err(
+                |error| match error {
+                    Error::Refused(cause) => Error::Refused(format!(
+                        "record {partition}/{offset} of {}: {cause}",
+                        self.cluster.address.topic
+                    )),
+                    other => other,
+                },
+            )?;
         }
         if builder.end() == *end {
             self.stop(partition);

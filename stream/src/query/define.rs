@@ -2,16 +2,17 @@
 
 use propnet_catalog::{Stored, Transaction};
 use propnet_sql::Error;
-use propnet_sql::part::{Existing, Home, Intake, Open, Order, Shape, Stream};
+use propnet_sql::part::{Existing, Home, Intake, Keeper, Open, Order, Shape, Stream};
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::manage::{drop_windows, forget};
+use super::manage::{drop_state, forget};
 use super::position::Position;
 use super::record::{Query, State};
+use super::target::{check_table, properties_of, target_of};
 use crate::Result;
 use crate::kafka::Address;
-use crate::settings::{Format, Options, Settings, Start};
+use crate::settings::{Options, Settings, Start};
 use crate::source::Source;
 
 #[derive(Debug)]
@@ -39,6 +40,7 @@ pub(crate) async fn create(
     }
     let target = target_of(home, emit).await?;
     let shape = order_of(home, emit).check(home).await?;
+    check_table(home, (emit, &target), &shape, before.as_ref()).await?;
     let conditions = check_rewording(home, before.as_ref(), &target, &shape).await?;
     let query =
         Query { is_named: true, is_served: true, ..written(home, emit, &target, shape).await? };
@@ -55,8 +57,9 @@ pub(super) async fn claim(home: &Home, emit: &Emit) -> Result<Stored<Query>> {
     let mut shape = order.check(home).await;
     // It keeps the schemas that it was written for, whatever has been registered since.
     if let Some(before) = before.as_ref().map(|before| &before.value)
-        && before.intakes.iter().any(|intake| intake.stream.options.contains_key("schema_ids"))
-        && shape.as_ref().map_or(true, |shape| urls(&shape.intakes) == urls(&before.intakes))
+        && (before.intakes.iter().any(|intake| intake.stream.options.contains_key("schema_ids"))
+            || before.follows_changes() && shape.is_err())
+        && shape.as_ref().map_or(true, |shape| inputs(&shape.intakes) == inputs(&before.intakes))
     {
         order.streams = before.order().streams;
         shape = order.check(home).await;
@@ -67,9 +70,10 @@ pub(super) async fn claim(home: &Home, emit: &Emit) -> Result<Stored<Query>> {
         before = others.find(|Stored { value: other, .. }| {
             !other.is_named
                 && other.is_like(&target, &shape.intakes)
-                && matches!(other.state, State::Failed(_))
+                && (other.follows_changes() || matches!(other.state, State::Failed(_)))
         });
     }
+    check_table(home, (emit, &target), &shape, before.as_ref()).await?;
     let conditions = check_rewording(home, before.as_ref(), &target, &shape).await?;
     store(home, &name, written(home, emit, &target, shape).await?, before, conditions).await
 }
@@ -80,25 +84,6 @@ fn order_of(home: &Home, emit: &Emit) -> Order {
         folder: std::env::current_dir().ok(),
         settings: home.settings(),
         ..Order::default()
-    }
-}
-
-/// The name of the table that it lands in.
-async fn target_of(home: &Home, emit: &Emit) -> Result<String> {
-    match Address::parse(&emit.target)? {
-        Some(address) => Ok(address.resolved(home).await?.checked(home).await?.to_string()),
-        None if emit.target.starts_with("postgres") && emit.target.contains("://") => {
-            Err(Error::Refused("a query lands in a lake table or a topic".to_owned()))
-        }
-        None if emit.target.contains('/') => Ok(home.locate(&emit.target).await?.url().to_owned()),
-        None if emit.target.starts_with("system.") => {
-            Err(Error::Refused("names that start with system. are propnet's own".to_owned()))
-        }
-        None if Format::of_file(&emit.target).is_some() => Err(Error::Refused(format!(
-            "a query lands in a table, and not in a file; for one in a folder of that name, write './{}'",
-            emit.target
-        ))),
-        None => Ok(emit.target.clone()),
     }
 }
 
@@ -119,26 +104,11 @@ fn name_of(query: &str, target: &str) -> String {
 
 /// Checks the rest, and makes the table.
 async fn written(home: &Home, emit: &Emit, target: &str, shape: Shape) -> Result<Query> {
-    let (Shape { intakes, result }, is_topic) = (shape, target.starts_with("kafka://"));
-    for intake in &intakes {
+    for intake in &shape.intakes {
         check_stream(home, &intake.stream, emit, target).await?;
     }
-    let names = Vec::from_iter(result.fields().iter().map(|field| field.name()));
-    if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))
-    {
-        return Err(Error::Refused(format!(
-            "two of the query's columns have one name, {name}; rename one"
-        )));
-    }
-    let refusal = match emit.options.get("key") {
-        Some(_) if !is_topic => Some("the option key is for the messages of a topic"),
-        Some(key) if result.index_of(key).is_err() => {
-            Some("the option key names one of the query's columns")
-        }
-        _ => None,
-    };
-    refusal.map_or(Ok(()), |cause| Err(Error::Refused(cause.to_owned())))?;
-    let properties = emit.options.clone().into_iter().filter(|(key, _)| key == "lineage").collect();
+    let properties = properties_of(emit, target, &shape)?;
+    let Shape { intakes, result, .. } = shape;
     let Order { folder, settings, .. } = order_of(home, emit);
     Ok(Query {
         id: Uuid::new_v4().simple().to_string(),
@@ -163,8 +133,8 @@ async fn check_stream(home: &Home, stream: &Stream, emit: &Emit, target: &str) -
         None if matches!(settings.start, Start::At(_)) => {
             "the records of files have no times; start is earliest or latest"
         }
-        _ if settings.is_changelog => {
-            "a stream of the category changelog cannot be landed; as timeseries, it gives a history of its changes"
+        _ if settings.adds_columns && !settings.is_changelog => {
+            "the option new_columns is for a stream of the category changelog"
         }
         _ if stream.url == target => "a query cannot send to the topic that it reads",
         Some(address) => return address.checked(home).await.map(drop),
@@ -196,7 +166,9 @@ async fn store(
         other => {
             forgotten =
                 other.map(|before| before.value).inspect(|before| forget(before, &mut transaction));
-            if home.has_landed(query.table, &query.intakes[0].stream.url).await? {
+            if !query.follows_changes()
+                && home.has_landed(query.table, &query.intakes[0].stream.url).await?
+            {
                 let advice = match forgotten {
                     Some(_) => {
                         "a query goes on only with the same streams and windows, and its earlier rows stay"
@@ -210,10 +182,13 @@ async fn store(
             }
         }
     }
+    if query.follows_changes() {
+        transaction.put(&Keeper::key(query.table), &Keeper(name.to_owned()));
+    }
     transaction.put(name, &query);
     let version = home.catalog().commit(transaction).await?;
     if let Some(forgotten) = forgotten {
-        drop_windows(home, &forgotten).await;
+        drop_state(home, &forgotten).await;
     }
     let stored = Query::named(home, name).await?;
     if stored.version == version {
@@ -269,15 +244,16 @@ async fn first_positions(home: &Home, query: &Query) -> Result<Vec<Position>> {
     Ok(positions)
 }
 
-fn urls(intakes: &[Intake]) -> Vec<&str> {
-    intakes.iter().map(|intake| &*intake.stream.url).collect()
+/// The URLs of some streams, each with its key if it is a change log.
+fn inputs(intakes: &[Intake]) -> Vec<(&str, Option<&[String]>)> {
+    intakes.iter().map(|intake| (&*intake.stream.url, intake.key.as_deref())).collect()
 }
 
 impl Query {
-    /// Whether it lands the same windows of the same streams in a table of the same name.
-    fn is_like(&self, target: &str, intakes: &[Intake]) -> bool {
+    /// Whether it lands the same windows or keys of the same streams in a table of the same name.
+    pub(super) fn is_like(&self, target: &str, intakes: &[Intake]) -> bool {
         self.target == target
-            && urls(&self.intakes) == urls(intakes)
+            && inputs(&self.intakes) == inputs(intakes)
             && self.intakes.iter().zip(intakes).all(|(own, other)| own.windows == other.windows)
     }
 }

@@ -1,12 +1,12 @@
 //! The network that a query runs as.
 //!
-//! Its sources tell the cell `records`, and its clock the cell `round`. The cell `windows` has what is kept
-//! of those that are open. From the three, a relational propagator makes the table's next files and the
-//! windows' next state, and others the files of the records that are set aside. Once all that is
+//! Its sources tell the cell `records`, and its clock the cell `round`. The cell `state` has the records that
+//! are kept: those of open windows, or the latest of a change log. From the three, a relational propagator
+//! makes the table's next files and the next state, and others the files of the records that are set aside. Once all that is
 //! committed, the floor of `records` is raised, which frees their memory and so lets the sources read on.
 //!
 //! Lineage is whatever the rewrite makes of that. The inputs are left out of it: records have their
-//! positions for stamps, also in a window, and floors and watermarks are not traced.
+//! positions for stamps, also in the state, and floors and watermarks are not traced.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -41,7 +41,7 @@ pub(super) struct Flow {
     traced: Option<TracedNetwork>,
     records: Cell<Backlog>,
     round: Cell<Latest<Round>>,
-    windows: Cell<Latest<Open>>,
+    state: Cell<Latest<Open>>,
     outputs: Vec<(Arc<Landing>, Output)>,
     /// A fault is only text, and errors have to be told apart.
     failure: Arc<Mutex<Option<Error>>>,
@@ -63,11 +63,11 @@ impl Flow {
         let inputs = (
             plan.cell::<Backlog>("records"),
             plan.cell::<Latest<Round>>("round"),
-            plan.cell::<Latest<Open>>("windows"),
+            plan.cell::<Latest<Open>>("state"),
         );
-        let ((records, round, windows), mut outputs) = (inputs, Vec::new());
+        let ((records, round, state), mut outputs) = (inputs, Vec::new());
         let failure = Arc::<Mutex<Option<Error>>>::default();
-        let mut tracing = Tracing::default().leave_out(records).leave_out(round).leave_out(windows);
+        let mut tracing = Tracing::default().leave_out(records).leave_out(round).leave_out(state);
         let asides = landings.asides.iter().map(|(&aside, landing)| (Some(aside), landing));
         for (aside, landing) in [(None, &landings.rows)].into_iter().chain(asides) {
             let name =
@@ -105,7 +105,7 @@ impl Flow {
             false => plan.start_with(options).map(|network| (network, None)),
         }
         .map_err(refused)?;
-        let flow = Self { network, traced, records, round, windows, outputs, failure, rounds: 0 };
+        let flow = Self { network, traced, records, round, state, outputs, failure, rounds: 0 };
         flow.tell(backlog).map(|()| flow)
     }
 
@@ -123,7 +123,7 @@ impl Flow {
         self.rounds += 1;
         let (clock, rank) = (self.network.source("clock"), self.rounds);
         clock
-            .tell(self.windows, Latest { rank, value: Once::Value(open.clone()) })
+            .tell(self.state, Latest { rank, value: Once::Value(open.clone()) })
             .map_err(refused)?;
         clock
             .tell(self.round, Latest { rank, value: Once::Value(round.clone()) })

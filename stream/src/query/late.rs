@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
-use arrow::compute::{cast, filter_record_batch};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit, UInt64Type};
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 use arrow::json::WriterBuilder;
 use arrow::json::writer::LineDelimited;
 use propnet_provenance::bulk::{Records, Space};
-use propnet_sql::part::{ROW, Windows};
+use propnet_sql::part::{Windows, those};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -52,7 +52,7 @@ impl Late {
         windows: &Windows,
         columns: &[String],
     ) -> Result<RecordBatch> {
-        let own = those(records, |stamp| self.records.contains(stamp))?;
+        let own = those(records, |stamp| self.records.contains(stamp));
         let (count, fields) = (own.num_rows(), fields());
         let read =
             Vec::from_iter(columns.iter().filter_map(|name| own.schema_ref().index_of(name).ok()));
@@ -81,10 +81,4 @@ impl Reason {
             Self::Untimed => "it has no time that can be read",
         }
     }
-}
-
-/// The records of a batch whose stamps pass a test.
-pub(super) fn those(records: &RecordBatch, test: impl FnMut(u64) -> bool) -> Result<RecordBatch> {
-    let passes = BooleanArray::from_unary(records[ROW].as_primitive::<UInt64Type>(), test);
-    Ok(filter_record_batch(records, &passes)?)
 }

@@ -1,7 +1,7 @@
 //! Stopping, resuming and dropping queries.
 
 use propnet_catalog::Transaction;
-use propnet_sql::part::{Home, Intake, Open};
+use propnet_sql::part::{Home, Intake, Keeper, Open};
 
 use super::delivery::Delivery;
 use super::position::Position;
@@ -30,7 +30,7 @@ pub(crate) async fn remove(home: &Home, name: &str, if_exists: bool) -> Result<S
     let (query, mut transaction) = (Query::named(home, name).await?.value, Transaction::new());
     forget(&query, transaction.delete::<Query>(name));
     home.catalog().commit(transaction).await?;
-    drop_windows(home, &query).await;
+    drop_state(home, &query).await;
     Ok(format!("dropped {name}"))
 }
 
@@ -42,15 +42,18 @@ pub(super) fn forget(query: &Query, transaction: &mut Transaction) {
         .delete_all::<Delivery>(&prefix)
         .delete::<Open>(&query.id)
         .delete::<Trouble>(&query.id);
+    if query.follows_changes() {
+        transaction.delete::<Keeper>(&Keeper::key(query.table));
+    }
 }
 
-/// Removes the files of a query's open windows, once it has been forgotten.
-pub(super) async fn drop_windows(home: &Home, query: &Query) {
-    if query.has_windows()
-        && let Err(error) = home.sweep_windows(query.table, &query.id, None).await
+/// Removes the files of a query's state, once it has been forgotten.
+pub(super) async fn drop_state(home: &Home, query: &Query) {
+    if query.has_state()
+        && let Err(error) = home.sweep_state(query.table, &query.id, None).await
     {
         home.warn(&format!(
-            "the files of its open windows stay until {} is dropped: {error}",
+            "the files of its state stay until {} is dropped: {error}",
             query.target
         ));
     }

@@ -18,8 +18,10 @@ mod round;
 mod run;
 mod show;
 mod supervise;
+mod target;
 mod tidy;
 mod watermark;
+mod widen;
 
 pub(crate) use self::aside::Aside;
 pub(crate) use self::define::{Emit, create};

@@ -83,6 +83,15 @@ impl Query {
         self.intakes[0].windows.is_some()
     }
 
+    pub fn follows_changes(&self) -> bool {
+        self.intakes[0].key.is_some()
+    }
+
+    /// Whether it keeps records from one commit to the next, and so needs all partitions.
+    pub fn has_state(&self) -> bool {
+        self.has_windows() || self.follows_changes()
+    }
+
     /// The turn that each process shares for as long as it runs the query.
     pub fn turn(&self) -> String {
         format!("query/{}", self.id)

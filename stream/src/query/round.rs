@@ -1,17 +1,16 @@
 //! What one commit takes of a query's records, and the part of that for each of its landings.
 
 use arrow::array::RecordBatch;
-use propnet_sql::part::{Extent, Feed, Intake, Open, Tide};
+use propnet_sql::part::{Extent, Feed, Intake, Open, Tide, those};
 use serde::{Deserialize, Serialize};
 
 use super::aside::Aside;
 use super::backlog::Cut;
-use super::late::those;
 use super::watermark::Admission;
 use crate::Result;
 use crate::chunk::Chunk;
 
-/// Its records are all of one stream. It has none if it only closes windows.
+/// Its records are all of one stream. It has none if it only closes windows, or follows a lookup or a retraction.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Round {
     /// The position of that stream among the query's.
@@ -36,7 +35,11 @@ impl Round {
     pub fn rows(&self, chunks: &[Chunk], intake: &Intake, open: &Open) -> Result<Feed> {
         let Some((windows, admission)) = intake.windows.as_ref().zip(self.admission.as_ref())
         else {
-            return Ok(feed(chunks, chunks.iter().map(|chunk| chunk.rows.clone())));
+            let tide = intake.key.as_ref().map(|_| Tide { open: open.clone(), ..Tide::default() });
+            return Ok(Feed {
+                tide,
+                ..feed(chunks, chunks.iter().map(|chunk| chunk.rows.clone()))
+            });
         };
         let mut batches = Vec::new();
         for own in Chunk::by_partition(chunks) {
@@ -46,7 +49,7 @@ impl Round {
                 let mut placed = windows.placed(rows, before)?;
                 before += rows.num_rows() as i64;
                 for late in admission.late_in(space) {
-                    placed = those(&placed, |stamp| !late.records.contains(stamp))?;
+                    placed = those(&placed, |stamp| !late.records.contains(stamp));
                 }
                 batches.push(placed);
             }

@@ -16,6 +16,7 @@ use super::notify::fail;
 use super::position::{Counts, Position};
 use super::record::{Query, State, Trouble, options_now};
 use super::tidy::Tidier;
+use super::widen::widen;
 use crate::kafka::{Member, Topic};
 use crate::settings::Settings;
 use crate::source::Source;
@@ -165,12 +166,18 @@ impl Run {
             sources.push(Source::open(&self.home, &intake.stream).await?);
         }
         if self.must_finish.is_none() {
-            match sources[0].topic().await?.filter(|_| !self.query.value.has_windows()) {
+            match sources[0].topic().await?.filter(|_| !self.query.value.has_state()) {
                 Some(topic) => share = Some(self.share_of(&sources[0], topic).await?),
                 None => _turn = Some(self.turn_alone().await?),
             }
         }
-        Attempt::start(self, sources, share).await?.run().await
+        let widening = sources[0].widening.clone();
+        let outcome = Attempt::start(self, sources, share).await?.run().await;
+        match widening.take().filter(|_| outcome.as_ref().is_err_and(is_passing)) {
+            Some(option) => self.query = widen(&self.home, &self.query, option).await?,
+            None => return outcome,
+        }
+        Ok(Ending::Reassigned)
     }
 
     /// Waits until the group has given it partitions.
@@ -192,7 +199,7 @@ impl Run {
             .inspect_err(|_| self.member = None)
     }
 
-    /// Files are read by one server at a time, and so are windows, which need all partitions. The others stand by.
+    /// Files are read by one server at a time, and so is what has a state, which needs all partitions. The others stand by.
     async fn turn_alone(&self) -> Result<Turn> {
         loop {
             let turn = self

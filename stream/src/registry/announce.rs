@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::refusal::{Answer, Refusal};
 use super::schemas::Body;
 use super::{Registry, Schemas};
-use crate::avro::misfit_of_fields;
 use crate::kafka::{Address, default_connection};
 use crate::query;
 use crate::settings::{Incompatible, Settings};
@@ -117,10 +116,8 @@ impl Announcement {
         for (name, source, columns, answer) in
             query::readers(&schemas.home, &[&before.url, &stream.url]).await?
         {
-            let projection = source.projection(&columns);
             if answer.unwrap_or(usual) == Incompatible::Refuse
-                && let Some(misfit) =
-                    misfit_of_fields(&projection.schema, &writer, &projection.wanted)
+                && let Some(misfit) = source.misfit(&writer, &columns)
                 && !source.knows(&writer).await?
             {
                 return Err(Refusal::new(

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use arrow::datatypes::Fields;
 use propnet_lake::Entry;
 
+use super::changes::not_lines;
 use super::lines::{BOM, Lines, Reached, as_text};
 use super::whole::Whole;
 use super::{Desk, Mark, Origin, Partition, Source, Stretch};
@@ -96,6 +97,11 @@ impl Reading<'_> {
         let mut builder = Builder::new(&partition, file.next, self.columns);
         let reached = match self.layout(entry, file.mark.byte == 0)? {
             _ if entry.size < file.mark.byte => Reached::Change,
+            Layout::Whole
+                if self.source.is_changelog && !matches!(self.decoder, Decoder::Blind) =>
+            {
+                return Err(not_lines(&entry.location));
+            }
             Layout::Whole if !file.mark.holds(desk, entry)? => Reached::Change,
             Layout::Whole => {
                 let whole = Whole {

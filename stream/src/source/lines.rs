@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CHUNK_BYTES, Desk};
 use crate::Result;
-use crate::decode::{Builder, Csv, Decoder, is_whole_json};
+use crate::decode::{Builder, Csv, Decoder, Record, is_whole_json};
 
 /// A longer record is rejected, with only its start kept.
 const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -174,9 +174,9 @@ impl Lines<'_> {
             (Some((csv, _)), _) => {
                 self.builder.add(number, None, bare, |row| Ok(csv.read(&as_text(bare), row)))?;
             }
-            (None, decoder) => self
-                .builder
-                .add(number, None, bare, |row| decoder.read(as_text(bare).as_bytes(), None, row))?,
+            (None, decoder) => self.builder.add(number, None, bare, |row| {
+                decoder.read(Record::of(as_text(bare).as_bytes()), row)
+            })?,
         }
         self.builder.advance(self.end.min(self.mark.lines + 1));
         Ok(())

@@ -122,6 +122,14 @@ impl Log for Source {
         self.stream.options.get("time").map(String::as_str).or(of_messages)
     }
 
+    fn key(&self) -> Option<&[String]> {
+        self.is_changelog.then_some(&self.key)
+    }
+
+    async fn is_ordered(&self) -> Result<bool> {
+        Ok(self.topic().await?.is_none() || self.partitions().await?.len() <= 1)
+    }
+
     async fn extents(&self, is_whole: bool) -> Result<Vec<Extent>> {
         let partitions = self.partitions().await?;
         if partitions.is_empty() && self.topic().await?.is_some() {

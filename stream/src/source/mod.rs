@@ -1,5 +1,6 @@
 //! A stream that has been opened: where its records are, and which columns they have.
 
+mod changes;
 mod desk;
 mod files;
 mod folder;
@@ -11,7 +12,7 @@ mod whole;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{Fields, Schema as Columns, SchemaRef};
+use arrow::datatypes::{FieldRef, Fields, Schema as Columns, SchemaRef};
 use propnet_lake::Entry;
 use propnet_provenance::bulk::Space;
 use propnet_sql::Error;
@@ -22,11 +23,13 @@ pub(crate) use self::desk::{BACKLOG_BYTES, CHUNK_BYTES, CHUNK_RECORDS, Desk, Rea
 use self::folder::Folder;
 pub(crate) use self::lines::Mark;
 use crate::Result;
-use crate::avro::Schema;
-use crate::decode::{Decoder, LENIENT, Projection, hidden_fields};
+use crate::avro::{Schema, misfit_of_fields};
+use crate::decode::{
+    Avro, Changes, Decoder, LENIENT, Projection, Widening, event_fields, hidden_fields,
+};
 use crate::kafka::{Address, Topic};
 use crate::registry::{SchemaId, Schemas};
-use crate::settings::{Format, Incompatible, OF_TEXT, Options};
+use crate::settings::{Format, OF_TEXT, Options, Settings};
 
 #[derive(Clone)]
 pub(crate) struct Source {
@@ -40,6 +43,10 @@ pub(crate) struct Source {
     /// For a topic in Avro: its registry, and the ids of its schemas up to the reader's.
     registered: Option<(Schemas, Vec<u32>)>,
     is_registered: bool,
+    /// Its schema and its columns are then those of its rows.
+    is_changelog: bool,
+    key: Vec<String>,
+    pub widening: Widening,
 }
 
 enum Origin {
@@ -92,15 +99,28 @@ impl Source {
         }
     }
 
-    /// Some of its columns, by their names.
+    /// Some of its columns, by their names, and those that any event of a change log needs.
     pub fn projection(&self, names: &[String]) -> Projection {
-        let wanted = self.positions(names);
-        let columns = wanted.iter().map(|&at| Arc::clone(&self.columns[at])).collect();
-        Projection { schema: Arc::clone(&self.schema), wanted, columns, guard: None }
+        let wanted = self.positions(&[names, &self.key].concat());
+        let own = wanted.iter().map(|&at| Arc::clone(&self.columns[at]));
+        let of_events = event_fields().into_iter().filter(|_| self.is_changelog).map(Arc::new);
+        let columns = own.chain(self.message_key()).chain(of_events).collect();
+        Projection {
+            schema: Arc::clone(&self.schema),
+            wanted,
+            columns,
+            guard: None,
+            widening: None,
+        }
+    }
+
+    /// The first thing of some columns that it cannot read of a writer, in words.
+    pub fn misfit(&self, writer: &Schema, names: &[String]) -> Option<String> {
+        misfit_of_fields(&self.schema, &writer.clone().like(&self.schema), &self.positions(names))
     }
 
     /// The same for a query that reads `names` for as long as it runs, and `more` where it can.
-    pub fn guarded(&self, names: &[String], more: &[String], answer: Incompatible) -> Projection {
+    pub fn guarded(&self, names: &[String], more: &[String], settings: &Settings) -> Projection {
         let all = self.projection(&[names, more].concat());
         let columns = all.columns.iter().map(|column| {
             let lenient =
@@ -108,7 +128,8 @@ impl Source {
             column.as_ref().clone().with_metadata(lenient.into_iter().collect())
         });
         Projection {
-            guard: Some((self.positions(names), answer)),
+            guard: Some((self.positions(names), settings.incompatible.unwrap_or_default())),
+            widening: (self.is_changelog && settings.adds_columns).then(|| self.widening.clone()),
             columns: columns.collect(),
             ..all
         }
@@ -134,8 +155,14 @@ impl Source {
         stretches: Vec<Stretch>,
         follows: bool,
     ) -> Result<Reader> {
-        let decoder = match &self.registered {
-            Some((schemas, known)) => Decoder::avro(&projection, schemas, known),
+        let avro = self.registered.as_ref().map(|(all, known)| Avro::new(&projection, all, known));
+        let decoder = match avro {
+            _ if self.is_changelog => {
+                let decimals = Settings::of_stream(&self.stream.options)?.decimals;
+                let rows = (&self.columns, &*self.key);
+                Decoder::Changes(Changes::new(&projection, avro, rows, decimals).into())
+            }
+            Some(avro) => Decoder::Avro(avro.into()),
             None => Decoder::Json,
         };
         self.reader_with(decoder, projection.columns, stretches, follows).await
@@ -184,6 +211,8 @@ impl Source {
 
     fn all_columns(&self) -> SchemaRef {
         let hidden = hidden_fields().map(Arc::new);
-        Arc::new(Columns::new(Vec::from_iter(self.columns.iter().cloned().chain(hidden))))
+        let [op, _] = event_fields().map(|field| self.is_changelog.then(|| Arc::new(field)));
+        let own = self.message_key().into_iter().chain(self.columns.iter().cloned());
+        Arc::new(Columns::new(Vec::<FieldRef>::from_iter(own.chain(op).chain(hidden))))
     }
 }

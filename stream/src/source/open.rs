@@ -7,16 +7,18 @@ use arrow::datatypes::{DataType, Field, Fields};
 use propnet_sql::Error;
 use propnet_sql::part::{HIDDEN, Home, Stream};
 
-use super::{Folder, Origin, Source, Stretch};
+use super::{Folder, Origin, Partition, Source, Stretch};
 use crate::Result;
 use crate::avro::{Schema, schema_of};
-use crate::decode::{Decoder, columns_in_json, columns_of_json_schema, fitted, is_whole_json};
+use crate::decode::{
+    Decoder, Widening, columns_in_json, columns_of_json_schema, fitted, is_whole_json,
+};
 use crate::kafka::Address;
 use crate::registry::{SchemaId, Schemas};
 use crate::settings::{Format, Settings};
 
 /// Columns are inferred from up to this many records, and this many of their bytes.
-const SAMPLE_RECORDS: u64 = 100_000;
+pub(super) const SAMPLE_RECORDS: u64 = 100_000;
 const SAMPLE_BYTES: usize = 64 << 20;
 
 impl Source {
@@ -34,7 +36,8 @@ impl Source {
 
     /// There is none if its columns cannot be known yet.
     pub async fn open_if_known(home: &Home, stream: &Stream) -> Result<Option<Self>> {
-        let (mut stream, declared) = (stream.clone(), Settings::of_stream(&stream.options)?.format);
+        let Settings { format: declared, is_changelog, .. } = Settings::of_stream(&stream.options)?;
+        let mut stream = stream.clone();
         let (origin, format) = match Address::parse(&stream.url)? {
             Some(_) if matches!(declared, Some(Format::Csv | Format::Parquet)) => {
                 return Err(Error::Refused("a topic is read USING avro or json".to_owned()));
@@ -65,11 +68,19 @@ impl Source {
             columns: Fields::empty(),
             registered: None,
             is_registered: false,
+            is_changelog,
+            key: Vec::new(),
+            widening: Widening::default(),
         };
-        if declared == Some(Format::Avro) || !source.stream.options.contains_key("schema") {
+        let has = |option| source.stream.options.contains_key(option);
+        if declared == Some(Format::Avro) || !(has("schema") || is_changelog && has("row_schema")) {
             source.ask_registry(declared).await?;
         }
-        if source.registered.is_none() {
+        if is_changelog {
+            if !source.find_rows().await? {
+                return Ok(None);
+            }
+        } else if source.registered.is_none() {
             if !source.stream.options.contains_key("schema") {
                 let Some(columns) = source.inferred().await?.filter(|columns| !columns.is_empty())
                 else {
@@ -87,6 +98,9 @@ impl Source {
         source.stream.options.insert("format".to_owned(), source.format.name().to_owned());
         source.columns =
             as_columns(&source.schema.columns().map_err(|cause| source.unusable(&cause))?);
+        if is_changelog {
+            source.find_key().await?;
+        }
         Ok(Some(source))
     }
 
@@ -163,8 +177,24 @@ impl Source {
                 columns => return Ok(Some(columns?.fields().clone())),
             }
         }
-        let (each, mut stretches) =
-            (SAMPLE_RECORDS / partitions.len().max(1) as u64 + 1, Vec::new());
+        let (sample, _) = self.sample(partitions, SAMPLE_RECORDS).await?;
+        let columns = match surveyed {
+            Some(columns) => Schema::parse([&*schema_of(&columns).map_err(Error::Refused)?])
+                .and_then(|own| own.columns())
+                .map_err(Error::Refused)?,
+            None if sample.is_empty() => return Ok(None),
+            None => columns_in_json(&sample)?,
+        };
+        Ok(Some(fitted(&columns, sample.split(|&byte| byte == b'\n'))))
+    }
+
+    /// The objects among about so many of its records, one to a line, and the key of one of its messages.
+    pub(super) async fn sample(
+        &self,
+        partitions: Vec<Partition>,
+        records: u64,
+    ) -> Result<(Vec<u8>, Option<Vec<u8>>)> {
+        let (each, mut stretches) = (records / partitions.len().max(1) as u64 + 1, Vec::new());
         for partition in partitions {
             let offsets = match self.topic().await? {
                 Some(topic) => topic
@@ -175,13 +205,17 @@ impl Source {
             };
             stretches.push(Stretch { partition, offsets, mark: None });
         }
-        let raw = Fields::from([Arc::new(Field::new("", DataType::Binary, true))]);
-        let (mut reader, mut sample) =
-            (self.reader_with(Decoder::Raw, raw, stretches, false).await?, Vec::new());
+        let raw = Fields::from_iter(
+            ["value", "key"].map(|name| Field::new(name, DataType::Binary, true)),
+        );
+        let mut reader = self.reader_with(Decoder::Raw, raw, stretches, false).await?;
+        let (mut sample, mut key) = (Vec::new(), None);
         while sample.len() < SAMPLE_BYTES
             && let Some(found) = reader.chunks.recv().await
         {
             let (chunk, _) = found?;
+            let keys = chunk.rows.column(1).as_binary::<i32>();
+            key = keys.iter().flatten().next_back().map(<[u8]>::to_vec).or(key);
             for object in chunk
                 .rows
                 .column(0)
@@ -199,17 +233,10 @@ impl Source {
                 );
             }
         }
-        let columns = match surveyed {
-            Some(columns) => Schema::parse([&*schema_of(&columns).map_err(Error::Refused)?])
-                .and_then(|own| own.columns())
-                .map_err(Error::Refused)?,
-            None if sample.is_empty() => return Ok(None),
-            None => columns_in_json(&sample)?,
-        };
-        Ok(Some(fitted(&columns, sample.split(|&byte| byte == b'\n'))))
+        Ok((sample, key))
     }
 
-    fn unusable(&self, cause: &str) -> Error {
+    pub(super) fn unusable(&self, cause: &str) -> Error {
         Error::Refused(format!(
             "the schema of {} cannot be used: {cause}",
             self.stream.url.trim_start_matches("file://")

@@ -42,7 +42,7 @@ pub(super) enum Ending {
     Finished,
     /// The query has been stopped, dropped, reworded or taken over.
     Superseded,
-    /// It has other partitions now.
+    /// It has other partitions now, or more columns.
     Reassigned,
 }
 
@@ -51,7 +51,7 @@ pub(super) struct Attempt<'a> {
     taps: Vec<Tap>,
     landings: Landings,
     flow: Flow,
-    /// Its windows as they have been committed, and the version that has.
+    /// Its state as it has been committed, and the version that has.
     open: Open,
     opened: Option<Version>,
     began: Instant,
@@ -59,6 +59,8 @@ pub(super) struct Attempt<'a> {
     waiting: Option<(Instant, usize)>,
     /// How long the last commit has taken.
     latency: Duration,
+    /// When it has last seen that the table of a change log is in line with its lookups and the retractions.
+    checked: Option<Instant>,
 }
 
 impl<'a> Attempt<'a> {
@@ -79,6 +81,7 @@ impl<'a> Attempt<'a> {
             sender = Some(Sender::open(cluster, &name, query.options.get("key").cloned()).await?);
         }
         let rows = Arc::new(Landing::prepare(home, &query.order()).await?);
+        home.replicate(&rows.table()).await?;
         let landings = Landings { rows, sender, asides: BTreeMap::new() };
         let (flow, mut taps) = (Flow::new(&landings, Backlog::default())?, Vec::new());
         for (source, positions) in sources.into_iter().zip(checkpoint.positions) {
@@ -97,6 +100,7 @@ impl<'a> Attempt<'a> {
             began: Instant::now(),
             waiting: None,
             latency: Duration::ZERO,
+            checked: None,
         })
     }
 
@@ -127,6 +131,7 @@ impl<'a> Attempt<'a> {
                     let pause = self.pause().max(10 * start.elapsed()).min(10 * LOOK_AT_TOPIC);
                     if self.waiting.is_none() {
                         self.close_windows(false).await?;
+                        self.keep_in_line().await?;
                         if self.began.elapsed() > CALM {
                             self.run.note_calm().await;
                         }
@@ -143,6 +148,7 @@ impl<'a> Attempt<'a> {
                     Some(Err(error)) => Some(Err(error)),
                     None => {
                         self.commit().await?;
+                        self.keep_in_line().await?;
                         return self.close_windows(true).await.map(|()| Ending::Finished);
                     }
                 },

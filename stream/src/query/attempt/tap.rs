@@ -46,8 +46,7 @@ impl Tap {
             stretches.push(run.enter(&mut positions, flow, &source, partition).await?);
         }
         let (columns, ruled_on) = (&landing.intake(at).columns, landing.columns_ruled_on(at)?);
-        let answer = run.settings[at].incompatible.unwrap_or_default();
-        let projection = source.guarded(columns, &ruled_on, answer);
+        let projection = source.guarded(columns, &ruled_on, &run.settings[at]);
         Ok(Self {
             reader: source.reader(projection, stretches, !run.until_idle).await?,
             partitions: all.into_iter().map(|partition| (partition.number, partition)).collect(),
