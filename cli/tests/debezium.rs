@@ -89,7 +89,8 @@ fn through_random_transactions_and_kills_the_lake_and_postgresql_end_equal_to_th
 
     let _queries = targets.map(start);
     let in_postgres = |table: &str| {
-        let columns = "id, name, price, trim_scale(ratio::numeric), day, seen, tags, md5(body), note";
+        let columns =
+            "id, name, price, trim_scale(ratio::numeric), day, seen, tags, md5(body), note";
         postgres.run(&format!("SELECT {columns} FROM {table} ORDER BY id"))
     };
     let columns = "id, name, price, day, seen, md5(body) AS body, note";

@@ -192,6 +192,9 @@ impl Engine {
             }
             let (mut table, mut new_name) = (self.table_to_change(name).await?, None);
             for action in actions {
+                if let Action::Rename(_) | Action::Plain(Alteration::Rename(..)) = action {
+                    self.check_unkept(&table).await?;
+                }
                 match (action, alteration(&session, &table, action)?) {
                     (Action::Rename(new), _) => new_name = Some(new),
                     (_, Some(alteration)) => table = table.altered(&alteration).await?,

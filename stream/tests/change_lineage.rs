@@ -1,8 +1,9 @@
 //! Taking back the events of a change log.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use propnet_fixtures::eventually;
 use serde_json::{Value, json};
 
 use crate::change_topics::{changelog, message};
@@ -77,7 +78,45 @@ fn an_event_is_taken_back_after_the_start_of_its_log_has_expired() {
 
     // This one is found among those that the query keeps. What its key had before it is gone.
     let outcome = home.apply(home.retraction("s", "n = 20"));
-    assert!(outcome.uncorrected[0].to_string().contains("a key may lack the row"), "{outcome:?}");
+    assert!(outcome.uncorrected[0].to_string().contains("a key may lack its row"), "{outcome:?}");
     send(&[(4, 4)]);
     assert_eq!([home.all("t"), home.run(LAND).all("t")], ["1 10, 3 3", "1 10, 3 3, 4 4"]);
+    home.restore(&outcome.id.unwrap());
+    assert_eq!([home.all("t"), home.run(LAND).all("t")], ["1 10, 2 20, 3 3, 4 4"; 2]);
+}
+
+#[test]
+fn an_event_that_is_kept_for_one_value_does_not_pass_for_the_one_before_the_last() {
+    let Some((home, kafka)) = with_topic("expired_lender", 1) else { return };
+    let put = |n: i32, body: &str| {
+        message(0, json!({ "id": 1 }), event("u", json!({ "id": 1, "n": n, "body": body })))
+    };
+    kafka.send_keyed("expired_lender", [put(1, "long"), put(2, UNAVAILABLE), put(3, UNAVAILABLE)]);
+    changelog(&home, "expired_lender").run(LAND);
+    kafka.expire("expired_lender", 0, 2);
+    let outcome = home.apply(home.retraction("s", "n = 3"));
+    assert!(outcome.uncorrected[0].to_string().contains("or have an outdated one"), "{outcome:?}");
+}
+
+#[test]
+fn a_purge_reaches_a_replaced_row_whose_edges_have_been_folded_away() {
+    let (home, mut random) = (with_log("id INT, text VARCHAR"), fastrand::Rng::with_seed(1));
+    let text = |id| json!({ "id": id, "text": String::from_iter((0..200).map(|_| random.alphanumeric())) });
+    let land = format!("{LAND} OPTIONS (history '10ms')");
+    // The first file is large enough to keep its deleted rows.
+    log(&home, (0..4000).map(text).chain([json!({ "id": -1, "text": "secret" })])).run(&land);
+    let stored = || {
+        let count = |file: &PathBuf| {
+            home.try_rows(&format!("SELECT 1 FROM '{}' WHERE text = 'secret'", file.display()))
+        };
+        home.files_of("t", "data").iter().filter_map(|file| count(file).ok()).flatten().count()
+    };
+    eventually("its lineage is folded", || {
+        log(&home, [json!({ "id": -1, "text": "other" })]).run(&land);
+        home.one("SHOW VERSIONS t").contains("vacuum")
+    });
+    assert_eq!(stored(), 1);
+    let id = home.retract("s", "text = 'secret'");
+    home.runtime.block_on(home.engine.purge(&id)).unwrap();
+    assert_eq!((stored(), home.one("SELECT count(*) FROM t")), (0, "4001".to_owned()));
 }

@@ -229,6 +229,7 @@ fn its_table_is_the_querys_alone_and_what_cannot_follow_a_change_log_is_refused(
     };
     for (statement, message) in [
         ("INSERT INTO kept VALUES (2)", "DROP QUERY q first"),
+        ("ALTER TABLE kept RENAME COLUMN id TO n", "DROP QUERY q first"),
         ("SELECT * FROM plain EMIT INTO kept", "has its table to itself"),
         ("SELECT * FROM s EMIT INTO full_one", "they would be removed"),
         ("SELECT id, now() AS at FROM s EMIT INTO t", "cannot call now()"),
@@ -295,4 +296,45 @@ fn many_updates_of_few_keys_leave_few_files_which_pyiceberg_reads() {
         Vec::from_iter(rows.map(|row| format!("{} {}", row["id"], row["text"].as_str().unwrap())));
     rows.sort();
     assert_eq!(rows.join(", "), home.all("s"));
+}
+
+#[test]
+fn between_files_the_times_of_the_events_decide_whichever_comes_first() {
+    let home = Home::new();
+    let put = |file: &str, millis: i64, n: i32, body: &str| {
+        let event =
+            json!({ "op": "u", "after": { "id": 1, "n": n, "body": body }, "ts_ms": millis });
+        home.append(&format!("in/{file}.jsonl"), format!("{event}\n"))
+    };
+    put("a", 30, 3, UNAVAILABLE).run(
+        "CREATE STREAM s (id INT, n INT, body VARCHAR) USING json LOCATION '$DIR/in' OPTIONS (category 'changelog', key 'id')",
+    );
+    assert_eq!(home.run(LAND).all("t"), "1 3 NULL");
+    put("b", 20, 2, "second");
+    put("c", 10, 1, "first").run(LAND);
+    assert_eq!([home.all("t"), home.all("s")], ["1 3 second"; 2]);
+}
+
+#[test]
+fn rejected_events_are_read_again_once_the_stream_can_decode_them() {
+    let home = with_log("id INT, p DECIMAL(9, 2)");
+    log(&home, [event("c", json!({ "id": 1, "p": "1234" }))]).run(LAND);
+    assert_eq!(home.all("t"), "");
+    home.run("ALTER TABLE s SET TBLPROPERTIES ('decimals' = 'text')");
+    assert_eq!(home.run(LAND).all("t"), "1 1234.00");
+    home.run("ALTER TABLE s SET TBLPROPERTIES ('category' = 'timeseries')")
+        .fails(LAND, "has its table to itself");
+}
+
+#[test]
+fn a_plain_row_may_have_the_names_of_an_envelope_or_of_our_own_columns() {
+    let row = json!({ "id": 1, "op": "add", "before": "x", "after": "y" });
+    assert_eq!(rows_of("id INT, op VARCHAR, before VARCHAR, after VARCHAR", &[row]), "1 add x y");
+    let home = with_log("id INT, body VARCHAR");
+    log(
+        &home,
+        [json!({ "id": 1, "_op": 1, "_propnet_unchanged": 2, "body": UNAVAILABLE, "n": 5 })],
+    );
+    home.run(&format!("{LAND} OPTIONS (new_columns 'add')"));
+    assert_eq!([home.all("t"), home.one("SELECT n + 1 FROM s")], ["1 NULL 5", "6"]);
 }

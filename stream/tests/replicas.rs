@@ -61,15 +61,13 @@ fn values_arrive_as_they_are_in_a_table_that_is_made_or_is_there() {
         r#"1|'); DROP TABLE made; \|123456789012345678901234567890.12|NaN|\x0001|1582-10-14 00:00:00.000001|{"a,b",NULL}|{"x": 1}|{"k":[1]}"#
     );
     assert_eq!(rows(&postgres, "own"), r#"1|{"k": [1]}|kept"#);
-    home.fails(
-        "SELECT id FROM s EMIT INTO postgresql://pg/used",
-        "it has rows that no query here has written",
-    );
+    home.fails("SELECT id FROM s EMIT INTO postgresql://pg/used", "is no copy of a table here");
     home.fails(
         "SELECT id FROM s EMIT INTO postgresql://me:secret@host/t",
         "after CREATE CONNECTION",
     );
     assert_eq!(rows(&postgres, "used"), "1");
+    assert!(!home.one("SHOW TABLES").contains("used"));
 }
 
 #[test]
@@ -81,4 +79,30 @@ fn a_time_series_is_appended_once_also_after_its_versions_have_expired() {
     home.run("OPTIMIZE postgresql://pg/ops; ALTER TABLE postgresql://pg/ops SET TBLPROPERTIES ('a' = 'b'); VACUUM RETAIN 0 HOURS");
     log(&home, [event("d", json!({ "id": 1 }))]).run(land);
     assert_eq!([rows(&postgres, "ops"), home.all("postgresql://pg/ops")], ["d, u, u"; 2]);
+}
+
+#[test]
+fn a_key_that_comes_twice_stops_the_query_until_the_source_mends_it() {
+    let Some((home, postgres)) = with_server("id INT, n INT") else { return };
+    let land = "SELECT * FROM s EMIT INTO postgresql://pg/t OPTIONS (key 'n')";
+    log(&home, [put(1, Some(7))]).run(land);
+    log(&home, [put(2, Some(7))]).fails(land, "Key (n)=(7) already exists");
+    assert_eq!(rows(&postgres, "t"), "1|7");
+    log(&home, [put(2, Some(8))]).run(land);
+    assert_eq!(rows(&postgres, "t"), "1|7, 2|8");
+}
+
+#[test]
+fn a_damaged_replica_is_filled_again_and_the_rows_that_stay_are_not_deleted_first() {
+    let Some((home, postgres)) = with_server("id INT, n INT") else { return };
+    let land = "SELECT * FROM s EMIT INTO postgresql://pg/t";
+    log(&home, [put(1, Some(1)), put(2, Some(2))]).run(land);
+    postgres.run("TRUNCATE t");
+    home.run(land);
+    postgres.run(
+        "CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (1)",
+    );
+    postgres.run("ALTER TABLE t DROP n; INSERT INTO t VALUES (9)");
+    home.run(land);
+    assert_eq!(["t", "child"].map(|table| rows(&postgres, table)), ["1|1, 2|2", "1"]);
 }

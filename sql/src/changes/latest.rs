@@ -34,23 +34,20 @@ struct Rank {
     stamp: u64,
 }
 
-/// A value that an event leaves as it was, and the earlier event that has it.
+/// A value that an event leaves as it was.
 #[derive(Clone)]
-pub(super) struct Loan {
-    pub column: Arc<str>,
-    pub lender: u64,
-    /// If it has none, the lender only shows that no event before it counts.
-    pub has_value: bool,
+struct Loan {
+    column: Arc<str>,
+    /// The latest event that has set it, and whether that has a row. A delete shows that none before it counts.
+    lender: Option<(Rank, bool)>,
 }
 
 /// What some events have changed.
 #[derive(Default)]
 pub(crate) struct Shift {
-    /// The events whose rows are no more.
+    /// The events whose rows are no more, or are to be made again.
     pub gone: Vec<u64>,
     keys: HashSet<u128>,
-    /// The first value that an event leaves as it was, with none known: its offset and its column.
-    unknown: Option<(u64, Arc<str>)>,
 }
 
 impl Rank {
@@ -63,15 +60,35 @@ impl Rank {
     }
 }
 
+impl Loan {
+    /// The event that has its value.
+    fn source(&self) -> Option<u64> {
+        self.lender.filter(|&(_, is_row)| is_row).map(|(rank, _)| rank.stamp)
+    }
+}
+
 impl Head {
     fn events(&self) -> impl Iterator<Item = u64> {
-        self.loans.iter().map(|loan| loan.lender).chain([self.rank.stamp])
+        let lenders = self.loans.iter().filter_map(|loan| Some(loan.lender?.0.stamp));
+        lenders.chain([self.rank.stamp])
     }
 
-    fn lend(&self, column: &str) -> Loan {
-        let own =
-            || Loan { column: column.into(), lender: self.rank.stamp, has_value: self.is_row };
-        self.loans.iter().find(|loan| &*loan.column == column).cloned().unwrap_or_else(own)
+    fn lender(&self, column: &str) -> Option<(Rank, bool)> {
+        let loan = self.loans.iter().find(|loan| &*loan.column == column);
+        loan.map_or(Some((self.rank, self.is_row)), |loan| loan.lender)
+    }
+
+    /// The later of two, with the values that the earlier has for it. Their order of arrival makes no difference.
+    fn merged(self, other: Self) -> Self {
+        let (mut later, earlier) =
+            if self.rank.follows(other.rank) { (self, other) } else { (other, self) };
+        for Loan { column, lender } in &mut later.loans {
+            let offered = earlier.lender(column);
+            *lender = offered
+                .filter(|(new, _)| lender.is_none_or(|(own, _)| new.follows(own)))
+                .or(*lender);
+        }
+        later
     }
 
     fn retire(&self, needed: &mut Records, shift: &mut Shift) {
@@ -107,7 +124,8 @@ impl Latest {
                 "t" => self.clear_before(rank, shift),
                 op => {
                     let unchanged = (ends[row]..ends[row + 1]).map(|at| names.value(at as usize));
-                    self.put(key, rank, op != "d", unchanged, shift);
+                    let loans = unchanged.map(|name| Loan { column: name.into(), lender: None });
+                    self.put(key, Head { rank, is_row: op != "d", loans: loans.collect() }, shift);
                 }
             }
         }
@@ -124,35 +142,43 @@ impl Latest {
         picks(shift.keys.iter().filter_map(|key| self.heads.get(key)))
     }
 
-    /// Whether it has an event with all its values for each key that has rested on a `lost` one `before`.
-    pub fn makes_up_for(&self, before: &Self, lost: &Records) -> bool {
-        let is_whole = |head: &Head| head.loans.iter().all(|loan| loan.has_value);
+    /// Whether nothing can be missing between its events and the `lost` ones that they stand in for: each is
+    /// `present` in the stream, or has had the same part `before`.
+    pub fn makes_up_for(&self, before: &Self, lost: &Records, present: &Records) -> bool {
+        let is_sure = |now: Option<Rank>, then: Option<Rank>| {
+            now.is_some_and(|now| {
+                present.contains(now.stamp) || then.is_some_and(|then| then.stamp == now.stamp)
+            })
+        };
+        let stands_in = |now: &Head, then: &Head| {
+            let lender = |head: &Head, loan: &Loan| Some(head.lender(&loan.column)?.0);
+            is_sure(Some(now.rank), Some(then.rank))
+                && now.loans.iter().all(|loan| is_sure(lender(now, loan), lender(then, loan)))
+        };
         let mut affected =
             before.heads.iter().filter(|(_, head)| head.events().any(|stamp| lost.contains(stamp)));
         before.truncate.is_none_or(|truncate| !lost.contains(truncate.stamp))
-            && affected.all(|(key, _)| self.heads.get(key).is_some_and(is_whole))
+            && affected
+                .all(|(key, then)| self.heads.get(key).is_some_and(|now| stands_in(now, then)))
     }
 
-    fn put<'a>(
-        &mut self,
-        key: u128,
-        rank: Rank,
-        is_row: bool,
-        unchanged: impl Iterator<Item = &'a str>,
-        shift: &mut Shift,
-    ) {
-        let before = self.heads.get(&key);
-        if before.is_some_and(|before| !rank.follows(before.rank)) {
-            return;
-        }
-        let nothing = Head { rank, is_row: false, loans: Box::default() };
-        let loans = unchanged.filter(|_| is_row).map(|name| before.unwrap_or(&nothing).lend(name));
-        let head = Head { rank, is_row, loans: loans.collect() };
-        if let Some(loan) = head.loans.iter().find(|loan| !loan.has_value) {
-            shift.unknown.get_or_insert((Space::split(rank.stamp).1, Arc::clone(&loan.column)));
-        }
-        if let Some(before) = before {
+    /// What to tell the user of the stream with this name, if a row that is new with a shift lacks a value.
+    pub fn warning(&self, shift: &Shift, stream: &str) -> Option<String> {
+        let heads = shift.keys.iter().filter_map(|key| self.heads.get(key));
+        let unknown = heads.filter_map(|head| {
+            Some((head.rank.stamp, &head.loans.iter().find(|loan| loan.source().is_none())?.column))
+        });
+        let (stamp, column) = unknown.min()?;
+        Some(format!(
+            "the event at offset {} of {stream} leaves {column} as it was, but no earlier value is known, so that is null",
+            Space::split(stamp).1
+        ))
+    }
+
+    fn put(&mut self, key: u128, mut head: Head, shift: &mut Shift) {
+        if let Some(before) = self.heads.remove(&key) {
             before.retire(&mut self.needed, shift);
+            head = head.merged(before);
         }
         head.events().for_each(|stamp| self.needed.insert(stamp));
         self.heads.insert(key, head);
@@ -170,16 +196,10 @@ impl Latest {
     }
 }
 
-impl Shift {
-    /// What to tell the user of the stream with this name, if a value is not known.
-    pub fn warning(&self, stream: &str) -> Option<String> {
-        let (offset, column) = self.unknown.as_ref()?;
-        Some(format!(
-            "the event at offset {offset} of {stream} leaves {column} as it was, but no earlier value is known, so that is null"
-        ))
-    }
-}
-
 fn picks<'a>(heads: impl Iterator<Item = &'a Head>) -> Picks {
-    Picks::new(heads.filter(|head| head.is_row).map(|head| (head.rank.stamp, &*head.loans)))
+    Picks::new(heads.filter(|head| head.is_row).map(|head| {
+        let loans =
+            head.loans.iter().filter_map(|loan| Some((Arc::clone(&loan.column), loan.source()?)));
+        (head.rank.stamp, loans.collect())
+    }))
 }

@@ -10,32 +10,33 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use propnet_provenance::bulk::Records;
 
-use super::latest::Loan;
 use super::sifted;
 use crate::error::Result;
 use crate::source::{LENDERS, stamps, those};
 
 const BATCH_ROWS: usize = 1024;
 
+/// The columns that an event leaves as they were, each with the event that has its value.
+type Loans = Vec<(Arc<str>, u64)>;
+
 /// The events that some rows are made of.
 pub(crate) struct Picks {
     /// Those that are a row by themselves.
     whole: Records,
     /// Those that take values from others.
-    loans: HashMap<u64, Vec<Loan>>,
+    loans: HashMap<u64, Loans>,
     /// Those, and the others.
     parts: Records,
 }
 
 impl Picks {
-    pub(super) fn new<'a>(rows: impl Iterator<Item = (u64, &'a [Loan])>) -> Self {
+    pub(super) fn new(rows: impl Iterator<Item = (u64, Loans)>) -> Self {
         let (mut whole, mut parts, mut loans) = (Vec::new(), Vec::new(), HashMap::new());
-        for (stamp, all) in rows {
-            let own = Vec::from_iter(all.iter().filter(|loan| loan.has_value).cloned());
+        for (stamp, own) in rows {
             if own.is_empty() {
                 whole.push(stamp);
             } else {
-                parts.extend(own.iter().map(|loan| loan.lender).chain([stamp]));
+                parts.extend(own.iter().map(|&(_, lender)| lender).chain([stamp]));
                 loans.insert(stamp, own);
             }
         }
@@ -83,18 +84,18 @@ impl Picks {
         let places = HashMap::<u64, (usize, usize)>::from_iter(places);
         let rows = parts.iter().flat_map(stamps);
         let rows = Vec::from_iter(rows.filter_map(|stamp| Some((stamp, self.loans.get(stamp)?))));
-        let assemble = |rows: &[(&u64, &Vec<Loan>)]| {
+        let assemble = |rows: &[(&u64, &Loans)]| {
             let columns = parts[0].schema_ref().fields().iter().enumerate().map(|(at, field)| {
                 let from = rows.iter().map(|(stamp, loans)| {
-                    let loan = loans.iter().find(|loan| *loan.column == **field.name());
+                    let loan = loans.iter().find(|(column, _)| **column == **field.name());
                     // A purge may have erased the lender.
-                    *loan.and_then(|loan| places.get(&loan.lender)).unwrap_or(&places[*stamp])
+                    *loan.and_then(|(_, lender)| places.get(lender)).unwrap_or(&places[*stamp])
                 });
                 let values = parts.iter().map(|batch| batch.column(at).as_ref());
                 Ok(interleave(&Vec::<&dyn Array>::from_iter(values), &Vec::from_iter(from))?)
             });
             let lenders =
-                rows.iter().map(|(_, loans)| Some(loans.iter().map(|own| Some(own.lender))));
+                rows.iter().map(|(_, loans)| Some(loans.iter().map(|&(_, lender)| Some(lender))));
             let lenders = ListArray::from_iter_primitive::<UInt64Type, _, _>(lenders);
             with_lenders(&parts[0], columns.collect::<Result<_>>()?, Arc::new(lenders))
         };

@@ -38,7 +38,9 @@ impl Replay {
             check_order(log, &batch).await?;
             let mut shift = Shift::default();
             self.latest.add(&batch, &mut shift)?;
-            self.warning = self.warning.take().or_else(|| shift.warning(shown(&log.stream().url)));
+            if self.warning.is_none() {
+                self.warning = self.latest.warning(&shift, shown(&log.stream().url));
+            }
             self.count += batch.num_rows() as u64;
             self.events.push(batch);
             let needed = self.latest.needed();

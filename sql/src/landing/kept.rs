@@ -11,8 +11,8 @@ use super::open::JOINED_BYTES;
 use super::segment::Segments;
 use crate::changes::{Latest, Picks, Shift, sifted};
 use crate::error::Result;
-use crate::part::Extent;
-use crate::source::{Supply, stamps};
+use crate::part::{Extent, Stream};
+use crate::source::{Supply, all_but, stamps};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Kept {
@@ -21,7 +21,10 @@ pub(super) struct Kept {
     pub records: u64,
     /// The retracted ones among them, which it has left out.
     pub lost: Records,
-    /// The columns that all its files have.
+    /// Those of these that its rows were made of. Its files still have them, so that a restore needs no stream.
+    pub spare: Records,
+    /// How its files have been decoded, and the columns that they all have.
+    pub stream: Stream,
     pub columns: Vec<String>,
     /// The oldest first. They may also have events that later ones have outdated.
     pub files: Vec<String>,
@@ -40,6 +43,15 @@ struct Part {
     bytes: usize,
 }
 
+impl Kept {
+    /// Whether its files are all that it takes to give these columns of a stream, without the `lost` events.
+    pub fn suffices(&self, stream: &Stream, columns: &[String], lost: &Records) -> bool {
+        self.stream == *stream
+            && self.lost == *lost
+            && columns.iter().all(|own| self.columns.contains(own))
+    }
+}
+
 impl Store {
     /// One with no files yet.
     pub fn new(latest: Latest) -> Self {
@@ -51,7 +63,7 @@ impl Store {
         for file in &kept.files {
             let batches = files.read(file).await?;
             for batch in &batches {
-                store.latest.add(batch, &mut Shift::default())?;
+                store.latest.add(&all_but(batch, &kept.lost), &mut Shift::default())?;
             }
             store.parts.push(Part::of(file.clone(), &batches));
         }
@@ -66,7 +78,7 @@ impl Store {
         Arc::new(move |_| Arc::clone(&picks).rows(files.read_all(names.clone(), new.clone())))
     }
 
-    /// Writes those of some new events that are needed, and gives the names of all its files.
+    /// Writes those of some new events that are needed or `spare`, and gives the names of all its files.
     ///
     /// A file is written again once half of it is outdated, or with half as much that is newer. So the
     /// files are at most twice what is needed, and an event is written a few times in its life.
@@ -75,8 +87,9 @@ impl Store {
         files: &Segments,
         generation: u64,
         new: &[RecordBatch],
+        spare: &Records,
     ) -> Result<Vec<String>> {
-        let needed = self.latest.needed();
+        let needed = &(self.latest.needed() | spare);
         let sift = |batches: &[RecordBatch]| {
             let each = batches.iter().filter_map(|batch| sifted(batch, needed).transpose());
             each.collect::<Result<Vec<_>>>()

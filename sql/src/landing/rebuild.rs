@@ -3,9 +3,12 @@
 //! They are made of the events that the stream still has, and those of the others that its query has kept.
 //! So one bad event can be taken back long after the start of the log has expired.
 
+use std::future::ready;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use propnet_lake::Table;
 use propnet_provenance::bulk::Records;
@@ -13,12 +16,12 @@ use propnet_provenance::bulk::Records;
 use super::Open;
 use super::kept::{Kept, Store};
 use super::segment::Segments;
-use crate::changes::Replay;
+use crate::changes::{Replay, sifted};
 use crate::error::{Error, Result};
 use crate::lineage::Step;
 use crate::part::{Home, Log, UNCHANGED};
 use crate::session::Session;
-use crate::source::{Excerpt, Held, Input, ROW, all_but, expired, shown, stamps, those};
+use crate::source::{Excerpt, Held, Input, ROW, all_but, expired, shown, stamps};
 
 /// What a query has read of its change log.
 pub(super) struct Past<'a> {
@@ -29,45 +32,51 @@ pub(super) struct Past<'a> {
     pub has_files: bool,
 }
 
+pub(super) struct Rebuilt {
+    /// The `spare` events are among those that it holds.
+    pub replay: Replay,
+    pub spare: Records,
+    /// Why it may not be what the whole log would give.
+    pub doubt: Option<String>,
+}
+
 impl Past<'_> {
-    /// Goes through it again, for these columns and without the `lost` events. If that may not be what
-    /// the whole log would give, it also says why.
-    pub async fn replay(
-        &self,
-        columns: &[String],
-        lost: &Records,
-    ) -> Result<(Replay, Option<String>)> {
+    /// Goes through it again, for these columns and without the `lost` events.
+    pub async fn rebuild(&self, columns: &[String], lost: &Records) -> Result<Rebuilt> {
         let Self { log, files, kept, has_files } = *self;
         let (key, name) = (log.key().unwrap_or_default(), shown(&log.stream().url));
-        let unkept = columns.iter().find(|column| !kept.columns.contains(column));
-        let needs_stream = !has_files || *lost != kept.lost || unkept.is_some();
-        let present =
-            if needs_stream { log.present(&kept.extents).await? } else { Records::default() };
-        let (mut replay, mut before) = (Replay::new(key), None);
-        if present.len() != kept.records {
-            if !has_files {
-                return Err(expired(log.stream()));
-            }
-            let latest = Store::load(files, kept, key).await?.latest;
-            let wanted = &(latest.needed() - &present) - lost;
-            let events = files.read_all(kept.files.clone(), Vec::new());
-            let events = events.map_ok(|batch| those(&batch, |stamp| wanted.contains(stamp)));
-            replay.add_all(log, events.boxed()).await?;
-            before = Some(latest);
-        }
-        if !present.is_empty() {
+        let (mut replay, mut present) = (Replay::new(key), Records::default());
+        if !kept.extents.is_empty() && !kept.suffices(log.stream(), columns, lost) {
             let events = log.read(kept.extents.clone(), columns.to_vec());
+            let events = events.inspect_ok(|batch| present |= &Records::from_runs(stamps(batch)));
             let events = events.map(|batch| files.fitted(&all_but(&batch?, lost)));
             replay.add_all(log, events.boxed()).await?;
         }
-        let doubt = before.and_then(|before| {
-            let are_back = (&(&kept.lost - lost) - &present).is_empty();
-            if !are_back || !replay.latest.makes_up_for(&before, lost) {
-                return Some(format!("{name} no longer has all its events, so a key may lack the row that one of those would give it"));
-            }
-            Some(format!("{name} no longer has all its events, so the rows of those have a null for {}", unkept?))
-        });
-        Ok((replay, doubt))
+        let before = Store::load(files, kept, key).await?.latest;
+        let held = before.needed() | &kept.spare;
+        let (gone, spare) = (&(&held - &present) - lost, &held & lost);
+        replay.add_all(log, self.events(&gone)).await?;
+        replay.events.extend(self.events(&spare).try_collect::<Vec<_>>().await?);
+
+        let are_back = (&(&(&kept.lost - lost) - &present) - &held).is_empty();
+        let is_sure = has_files && are_back && replay.latest.makes_up_for(&before, lost, &present);
+        let unkept = columns.iter().find(|column| !kept.columns.contains(column));
+        let doubt = match is_sure || log.present(&kept.extents).await?.len() == kept.records {
+            false if !has_files => return Err(expired(log.stream())),
+            false => Some("a key may lack its row, or have an outdated one".to_owned()),
+            true => unkept
+                .filter(|_| !gone.is_empty())
+                .map(|column| format!("some rows have a null for {column}")),
+        };
+        let doubt = doubt.map(|doubt| format!("{name} no longer has all its events, so {doubt}"));
+        Ok(Rebuilt { replay, spare, doubt })
+    }
+
+    /// Some of the events in its files.
+    fn events<'a>(&self, wanted: &'a Records) -> BoxStream<'a, Result<RecordBatch>> {
+        let names = if wanted.is_empty() { Vec::new() } else { self.kept.files.clone() };
+        let all = self.files.read_all(names, Vec::new());
+        all.try_filter_map(move |batch| ready(sifted(&batch, wanted))).boxed()
     }
 }
 
@@ -94,7 +103,7 @@ impl Session {
             kept: kept.as_ref().unwrap_or(&read),
             has_files: kept.is_some(),
         };
-        let (replay, doubt) = past.replay(columns, lost).await?;
+        let Rebuilt { replay, doubt, .. } = past.rebuild(columns, lost).await?;
         let rows = replay.into_rows();
         Ok((Input::of_stream(self, &log, None).showing(Arc::new(move |_| rows())), doubt))
     }

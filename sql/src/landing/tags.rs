@@ -40,6 +40,17 @@ impl Tags {
         self.0.take(&found).map(|(_, row)| row)
     }
 
+    /// Takes out all rows with any of some tags.
+    pub fn take_all(&mut self, tags: impl Iterator<Item = u128>) -> Records {
+        let mut rows = Records::default();
+        for tag in tags {
+            while let Some(row) = self.take(tag) {
+                rows.insert(row);
+            }
+        }
+        rows
+    }
+
     pub fn rows(&self) -> Records {
         self.0.iter().map(|&(_, row)| row).collect()
     }

@@ -8,7 +8,7 @@ use propnet_lake::{Alteration, Definition, Location, Table};
 use propnet_provenance::bulk::{Manner, Run, Write};
 
 use crate::Engine;
-use crate::dialect::Action;
+use crate::dialect::{Action, Kind};
 use crate::error::{Error, Result};
 use crate::lineage::{Step, Steps};
 use crate::part::{Home, OFFSET, PARTITION};
@@ -64,11 +64,9 @@ impl Home {
                 "a table's name, which is its URL, has up to 255 bytes; CREATE TABLE … LOCATION names it",
             ));
         }
+        let is_new = self.0.lake().table(name).await?.is_none();
         let table = {
-            let _turn = match self.0.lake().table(name).await? {
-                Some(_) => None,
-                None => Some(self.0.turn_at(name).await?),
-            };
+            let _turn = if is_new { Some(self.0.turn_at(name).await?) } else { None };
             self.0.persist(|session| Box::pin(found_or_made(session, name, &definition))).await?
         };
         let own = table.schema()?;
@@ -88,7 +86,11 @@ impl Home {
             self.0.alter(name, &actions).await?;
             self.warn(&format!("{name} has been given the columns that the query needs"));
         }
-        self.0.replicate(&table).await.map(|()| table)
+        // A replica that cannot be made is refused at once, and leaves nothing behind.
+        if is_new && let Err(error) = self.0.replicate(&table).await {
+            return self.0.drop_all(Kind::Table, &[name.to_owned()], true).await.and(Err(error));
+        }
+        Ok(table)
     }
 
     /// The one URL for a table of PostgreSQL, from what follows the scheme in any.

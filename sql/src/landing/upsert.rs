@@ -5,17 +5,16 @@
 //! each of the log's rows gives the query's by itself, it then runs on just those that are new.
 
 use std::collections::BTreeSet;
-use std::iter::from_fn;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray};
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::UInt64Type;
 use futures::TryStreamExt;
 use propnet_provenance::bulk::{Records, Space};
 
 use super::kept::{Kept, Store};
-use super::rebuild::Past;
+use super::rebuild::{Past, Rebuilt};
 use super::run::{Arrival, Dry, records_of};
 use super::tags::{Summing, Tags, identities_of};
 use super::{Fired, Intake, Landing, Open};
@@ -61,23 +60,11 @@ impl Landing {
         let Arrival { session, feed, ruled, mut retracted, times } = arrival;
         retracted |= &self.note_ruled(&ruled);
         let (inlet, mut kept) = (&self.inlets[0], open.changes.take().unwrap_or_default());
-        let (files, Intake { stream, columns, .. }) = (self.segments(inlet), inlet.intake.clone());
-        let (key, lost) =
-            (inlet.log.key().unwrap_or_default(), &retracted & &Extent::all_of(&kept.extents));
-        let is_stale = lost != kept.lost || columns.iter().any(|own| !kept.columns.contains(own));
-        let memory = self.memory.lock().take().filter(|own| own.generation == open.generation);
-        let (mut store, tags, mut events) = match memory {
-            _ if is_stale => {
-                let past = Past { log: &*inlet.log, files: &files, kept: &kept, has_files: true };
-                let (replay, doubt) = past.replay(&columns, &lost).await?;
-                doubt.inspect(|doubt| session.engine.warn(doubt));
-                (Store::new(replay.latest), None, replay.events)
-            }
-            Some(Memory { store, tags, .. }) => (store, tags, Vec::new()),
-            None => (Store::load(&files, &kept, key).await?, None, Vec::new()),
-        };
+        let (Memory { mut store, tags, .. }, mut events) =
+            self.recall(open.generation, &mut kept, &retracted).await?;
 
-        let (mut shift, mut accepted) = (Shift::default(), Records::default());
+        let (files, mut shift, mut accepted) =
+            (self.segments(inlet), Shift::default(), Records::default());
         for batch in &feed.batches {
             let batch = files.fitted(&all_but(batch, &retracted))?;
             check_order(&*inlet.log, &batch).await?;
@@ -86,34 +73,45 @@ impl Landing {
             events.push(batch);
         }
         feed.extents.iter().for_each(|extent| extent.add_to(&mut kept.extents));
-        let (picks, mut before, mut after) = match tags {
-            Some(tags) if self.is_per_key => (store.latest.rows_of(&shift), None, tags),
-            Some(tags) => (store.latest.rows(), Some(tags), Tags::default()),
-            None => (store.latest.rows(), Some(self.identities().await?), Tags::default()),
-        };
-        let mut removed = Records::default();
-        for &event in &shift.gone {
-            from_fn(|| after.take(event.into())).for_each(|row| removed.insert(row));
-        }
-        let input = inlet.input.showing(store.supply(&files, picks, &events));
         let spaces = kept.extents.iter().map(|extent| extent.space).collect();
-        let mut landed =
-            self.write_new(&session, input, &spaces, pen, before.as_mut(), &mut after).await?;
-        landed.run.removed = before.map_or(removed, |unmatched| unmatched.rows());
-        shift.warning(shown(&stream.url)).inspect(|warning| session.engine.warn(warning));
-
-        let kept = Kept {
-            files: store.keep(&files, open.generation, &events).await?,
-            records: kept.records + feed.records,
-            lost: &retracted & &Extent::all_of(&kept.extents),
-            columns: columns.clone(),
-            ..kept
+        let input = |picks| inlet.input.showing(store.supply(&files, picks, &events));
+        let (landed, tags) = match tags {
+            Some(mut tags) if self.is_per_key => {
+                let removed = tags.take_all(shift.gone.iter().map(|&event| event.into()));
+                let input = input(store.latest.rows_of(&shift));
+                let mut landed =
+                    self.write_new(&session, input, &spaces, pen, None, &mut tags).await?;
+                landed.run.removed = removed;
+                (landed, tags)
+            }
+            known => {
+                let mut before = match known {
+                    Some(tags) => tags,
+                    None => self.identities().await?,
+                };
+                let (input, mut tags) = (input(store.latest.rows()), Tags::default());
+                let mut landed = self
+                    .write_new(&session, input, &spaces, pen, Some(&mut before), &mut tags)
+                    .await?;
+                landed.run.removed = before.rows();
+                (landed, tags)
+            }
         };
+        let Intake { stream, columns, .. } = inlet.intake.clone();
+        store
+            .latest
+            .warning(&shift, shown(&stream.url))
+            .inspect(|warning| session.engine.warn(warning));
+
+        kept.spare -= &self.rulings.purged();
+        kept.files = store.keep(&files, open.generation, &events, &kept.spare).await?;
+        kept.records += feed.records;
+        kept.lost = &retracted & &Extent::all_of(&kept.extents);
+        (kept.stream, kept.columns) = (stream.clone(), columns.clone());
         let (held, dropped) = (Held::Changes { records: kept.records, columns }, kept.lost.clone());
         let excerpt = Excerpt { stream, extents: kept.extents.clone(), held, windows: None };
         (open.generation, open.changes) = (open.generation + 1, Some(kept));
-        *self.memory.lock() =
-            Some(Memory { generation: open.generation, store, tags: Some(after) });
+        *self.memory.lock() = Some(Memory { generation: open.generation, store, tags: Some(tags) });
         Ok(Fired {
             accepted,
             open: Some(open),
@@ -128,6 +126,33 @@ impl Landing {
             times,
             started: session.micros,
         })
+    }
+
+    /// What it knows of a state: from its memory, from the files, or else from the stream too. Then it also
+    /// gives the events, which are yet to be written.
+    async fn recall(
+        &self,
+        generation: u64,
+        kept: &mut Kept,
+        retracted: &Records,
+    ) -> Result<(Memory, Vec<RecordBatch>)> {
+        let (inlet, lost) = (&self.inlets[0], retracted & &Extent::all_of(&kept.extents));
+        let (files, Intake { stream, columns, .. }) = (self.segments(inlet), &inlet.intake);
+        let memory = self.memory.lock().take().filter(|own| own.generation == generation);
+        let (store, events) = match (memory, kept.suffices(stream, columns, &lost)) {
+            (Some(memory), true) => return Ok((memory, Vec::new())),
+            (None, true) => {
+                (Store::load(&files, kept, inlet.log.key().unwrap_or_default()).await?, Vec::new())
+            }
+            (_, false) => {
+                let past = Past { log: &*inlet.log, files: &files, kept, has_files: true };
+                let Rebuilt { replay, spare, doubt } = past.rebuild(columns, &lost).await?;
+                doubt.inspect(|doubt| self.session.engine.warn(doubt));
+                kept.spare = spare;
+                (Store::new(replay.latest), replay.events)
+            }
+        };
+        Ok((Memory { generation, store, tags: None }, events))
     }
 
     /// Runs the query, and adds its rows to `after`. Those that it finds `before` are taken from there, and

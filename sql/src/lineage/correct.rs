@@ -10,6 +10,7 @@ use roaring::RoaringTreemap;
 
 use super::rerun::Worker;
 use super::{Ruling, Rulings, State, Step, Steps};
+use crate::Engine;
 use crate::error::Result;
 use crate::landing::{SENT, is_receipts};
 use crate::output::counted;
@@ -79,6 +80,14 @@ impl fmt::Display for Uncorrected {
                 numbers.join(", ")
             ),
         }
+    }
+}
+
+impl Engine {
+    /// Passes a correction on to a table's replica, or says why it cannot.
+    pub(super) async fn correct_replica(&self, table: &Table) -> Option<Uncorrected> {
+        let reason = format!("{}; its query keeps trying", self.replicate(table).await.err()?);
+        Some(Uncorrected::new(table.name().to_owned(), RoaringTreemap::new(), &reason))
     }
 }
 
@@ -190,11 +199,7 @@ impl Session {
             self.engine.discard(&table, &written).await;
         }
         for table in replicated {
-            if let Err(error) = self.engine.replicate(&table).await {
-                let reason = format!("{error}; its query makes up for that when it next runs");
-                let name = table.name().to_owned();
-                outcome.uncorrected.push(Uncorrected::new(name, RoaringTreemap::new(), &reason));
-            }
+            outcome.uncorrected.extend(self.engine.correct_replica(&table).await);
         }
         Ok(outcome)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use propnet_catalog::{Sharing, Transaction};
 use propnet_lake::Scan;
-use propnet_provenance::bulk::{Records, Space};
+use propnet_provenance::bulk::{Records, Space, Write};
 
 use super::digest::{concealed, each_text};
 use super::ruling::{Act, Ruled};
@@ -41,6 +41,13 @@ impl Engine {
             let Some((name, _)) = self.lake().identify(table).await? else { continue };
             let _turn = self.turn_at(&name).await?;
             self.persist(|_| Box::pin(self.erase(table, erased))).await?;
+            // An earlier attempt may have left its replica behind.
+            if erased.spaces().contains(&space_of(table)?)
+                && outcome.uncorrected.iter().all(|own| own.table != name)
+                && let Some(table) = self.lake().table_by_id(table).await?
+            {
+                outcome.uncorrected.extend(self.correct_replica(&table).await);
+            }
         }
         self.0.scratch.clear_abandoned()?;
         self.catalog().scrub().await?;
@@ -62,9 +69,20 @@ impl Engine {
         let space = space_of(id)?;
         let steps = Steps::upstream(self, space).await?;
         let stored = steps.history.stored(space, u64::MAX);
-        table
-            .erase(&(erased - &stored).rows(space), &stored.rows(space), steps.attachments(space))
-            .await?;
+        let (mut rows, own) =
+            ((erased - &stored).rows(space), steps.steps.iter().map(|step| &step.write));
+        let own = Vec::from_iter(own.filter(|write| write.space == space));
+        let has_read =
+            |write: &&Write| write.reads.iter().any(|read| !read.among(erased).is_empty());
+        // The rows that a change log has replaced long ago have no edges left, and may rest on anything.
+        if !table.is_gone() && own.iter().filter(|write| write.is_cumulative).any(has_read) {
+            let mut forgotten = table.hidden_rows().await?;
+            own.iter()
+                .flat_map(|write| &write.runs)
+                .for_each(|run| forgotten -= run.added.rows(space));
+            rows |= forgotten;
+        }
+        table.erase(&rows, &stored.rows(space), steps.attachments(space)).await?;
         erase_from_state(self.storage(), &table, erased).await
     }
 }

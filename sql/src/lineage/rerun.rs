@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::common::TableReference;
 use propnet_catalog::{Transaction, Version};
@@ -21,11 +21,15 @@ use crate::session::Session;
 use crate::source::{Excerpt, Held, Input, Opened};
 use crate::write::{Job, Prepared};
 
+/// Each version of a change log's table takes a pass through the whole log, while all writers wait.
+const RECENT_VERSIONS: usize = 8;
+
 /// Does for a correction what only SQL can. Nothing that it writes is visible until that commits.
 pub(super) struct Worker {
     session: Session,
     shelf: Shelf,
     steps: Vec<Step>,
+    relevant: OnceLock<Vec<bool>>,
     rulings: Rulings,
     tables: BTreeMap<Space, Table>,
     /// The files that its runs have written, and those of their rows that are new.
@@ -44,6 +48,7 @@ impl Worker {
             session: session.clone(),
             shelf: Shelf::new(&session.engine),
             steps,
+            relevant: OnceLock::new(),
             rulings,
             tables,
             staged,
@@ -80,6 +85,12 @@ impl Worker {
         }
         if let Some(run) = step.same_run(write, differences) {
             return Ok(run.clone());
+        }
+        if write.is_cumulative && !self.is_recent(history, position) {
+            return Err(Error::refused(format!(
+                "of the versions of {} that have been read, only the last {RECENT_VERSIONS} are worked out again",
+                step.table
+            )));
         }
         let erased = || {
             Error::refused(
@@ -129,6 +140,16 @@ impl Worker {
             self.made |= &(&new - &self.rulings.purged());
         }
         Ok(run)
+    }
+
+    /// Whether few cumulative writes to its table follow one, of those that matter.
+    fn is_recent(&self, history: &History, position: usize) -> bool {
+        let (relevant, space) =
+            (self.relevant.get_or_init(|| history.relevant()), history.write(position).space);
+        let mut later = (position + 1..self.steps.len()).filter(|&at| {
+            relevant[at] && history.write(at).space == space && history.write(at).is_cumulative
+        });
+        later.nth(RECENT_VERSIONS - 1).is_none()
     }
 
     /// Whether there is no telling any more which rows a table had at a time.

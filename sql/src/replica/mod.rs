@@ -13,7 +13,7 @@ use futures::TryStreamExt;
 use propnet_catalog::Version;
 use propnet_lake::{Scan, Table};
 
-use self::server::Replica;
+use self::server::{Replica, Verb};
 use crate::Engine;
 use crate::error::Result;
 use crate::source::server_and_table;
@@ -45,14 +45,12 @@ impl Engine {
             return Ok(());
         }
         match changes_since(&table, version).await? {
+            Some([lost, gained]) if replica.has_key() => replica.update_all(&lost, &gained).await?,
             Some([lost, gained]) => {
-                replica.delete_all(&lost, &gained).await?;
-                replica.insert_all(&gained).await?;
+                replica.send_all(Verb::Delete, &lost).await?;
+                replica.send_all(Verb::Insert, &gained).await?;
             }
-            None => {
-                replica.clear().await?;
-                replica.insert_all(&table.scan(0).await?).await?;
-            }
+            None => replica.refill(&table.scan(0).await?).await?,
         }
         replica.commit(&table).await
     }
@@ -74,50 +72,90 @@ async fn changes_since(table: &Table, version: Option<Version>) -> Result<Option
 }
 
 impl Replica {
-    /// A row whose key is among the `gained` stays, to be updated.
-    async fn delete_all(&self, lost: &Scan, gained: &Scan) -> Result<()> {
-        if lost.stored_rows() == 0 {
-            return Ok(());
+    /// A row that takes the place of one with its key updates that. Any other is inserted, so that the
+    /// server refuses a key which the lake table has twice.
+    async fn update_all(&self, lost: &Scan, gained: &Scan) -> Result<()> {
+        let (mut freed, mut taken) = (HashSet::new(), HashSet::new());
+        let mut batches = lost.batches();
+        while let Some(batch) = batches.try_next().await? {
+            freed.extend(json::objects(&batch, self.identity())?);
         }
-        let (mut updated, mut batches) = (HashSet::new(), gained.batches());
-        while self.has_key()
+        let mut batches = gained.batches();
+        while !freed.is_empty()
             && let Some(batch) = batches.try_next().await?
         {
-            updated.extend(json::objects(&batch, self.identity())?);
+            taken.extend(
+                json::objects(&batch, self.identity())?.iter().filter_map(|key| freed.take(key)),
+            );
         }
-        let (mut batches, mut statement) = (lost.batches(), Statement::default());
+        let [mut deletes, mut upserts, mut inserts] =
+            [Verb::Delete, Verb::Upsert, Verb::Insert].map(|verb| Statement::new(self, verb));
+        for key in &freed {
+            deletes.add(key).await?;
+        }
+        deletes.send().await?;
+        let mut batches = gained.batches();
         while let Some(batch) = batches.try_next().await? {
-            let rows = json::objects(&batch, self.identity())?;
-            statement.add(rows.iter().filter(|row| !updated.contains(*row)));
-            self.delete(statement.take(STATEMENT_BYTES)).await?;
+            let keys = json::objects(&batch, self.identity())?;
+            for (key, row) in keys.iter().zip(json::objects(&batch, self.columns())?) {
+                if taken.remove(key) { &mut upserts } else { &mut inserts }.add(&row).await?;
+            }
         }
-        self.delete(statement.take(0)).await
+        upserts.send().await?;
+        inserts.send().await
     }
 
-    async fn insert_all(&self, rows: &Scan) -> Result<()> {
-        let (mut batches, mut statement) = (rows.batches(), Statement::default());
-        while let Some(batch) = batches.try_next().await? {
-            statement.add(json::objects(&batch, self.columns())?.iter());
-            self.insert(statement.take(STATEMENT_BYTES)).await?;
+    /// With a key, the rows that stay are not deleted first, since other tables may refer to them.
+    async fn refill(&self, rows: &Scan) -> Result<()> {
+        if !self.has_key() {
+            self.clear().await?;
+            return self.send_all(Verb::Insert, rows).await;
         }
-        self.insert(statement.take(0)).await
+        self.start_marking().await?;
+        self.send_all(Verb::Mark, rows).await?;
+        self.delete_unmarked().await?;
+        self.send_all(Verb::Upsert, rows).await
+    }
+
+    async fn send_all(&self, verb: Verb, rows: &Scan) -> Result<()> {
+        let (mut batches, mut statement) = (rows.batches(), Statement::new(self, verb));
+        let columns = if matches!(verb, Verb::Delete | Verb::Mark) {
+            self.identity()
+        } else {
+            self.columns()
+        };
+        while let Some(batch) = batches.try_next().await? {
+            for row in json::objects(&batch, columns)? {
+                statement.add(&row).await?;
+            }
+        }
+        statement.send().await
     }
 }
 
-/// The rows for one statement, as the start of an array in JSON.
-#[derive(Default)]
-struct Statement(String);
+/// Gathers rows, and sends them once they are many.
+struct Statement<'a> {
+    replica: &'a Replica,
+    verb: Verb,
+    /// The start of an array in JSON.
+    rows: String,
+}
 
-impl Statement {
-    fn add<'a>(&mut self, objects: impl Iterator<Item = &'a String>) {
-        for object in objects {
-            self.0.push(if self.0.is_empty() { '[' } else { ',' });
-            self.0.push_str(object);
-        }
+impl<'a> Statement<'a> {
+    fn new(replica: &'a Replica, verb: Verb) -> Self {
+        Self { replica, verb, rows: String::new() }
     }
 
-    /// The array, if it has more than so many bytes.
-    fn take(&mut self, bytes: usize) -> Option<String> {
-        (self.0.len() > bytes).then(|| std::mem::take(&mut self.0) + "]")
+    async fn add(&mut self, object: &str) -> Result<()> {
+        self.rows.push(if self.rows.is_empty() { '[' } else { ',' });
+        self.rows.push_str(object);
+        if self.rows.len() < STATEMENT_BYTES { Ok(()) } else { self.send().await }
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.rows) {
+            rows if rows.is_empty() => Ok(()),
+            rows => self.replica.send(self.verb, rows + "]").await,
+        }
     }
 }

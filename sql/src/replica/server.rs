@@ -14,28 +14,40 @@ use crate::error::{Error, Result};
 use crate::source::quoted;
 
 /// The table, in a replica's schema, that says which version of which lake table each has.
-const MARKS: &str = "propnet_replicas";
+const VERSIONS: &str = "propnet_replicas";
 const FORMAT: i32 = 1;
+/// The keys of the rows that are to stay.
+const MARKED: &str = "pg_temp.propnet_keys";
 /// PostgreSQL cuts a longer name short.
 const MAX_NAME_BYTES: usize = 63;
 
-/// A process that is paused must not keep the lock for long.
+/// A process that is paused must not keep the lock for long, nor a correction wait long for any.
 const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL TIME ZONE 'UTC';
-    SET LOCAL extra_float_digits = 3; SET LOCAL idle_in_transaction_session_timeout = '2min'";
+    SET LOCAL extra_float_digits = 3; SET LOCAL lock_timeout = '30s';
+    SET LOCAL idle_in_transaction_session_timeout = '2min'";
 
 const COLUMNS: &str = "
     SELECT a.attname::text, a.atttypid = ANY ('{json,jsonb,json[],jsonb[]}'::regtype[]::oid[]), coalesce(a.attnum = ANY (i.indkey), false)
     FROM pg_attribute a LEFT JOIN pg_index i ON i.indrelid = a.attrelid AND i.indisprimary
     WHERE a.attrelid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped";
 
+#[derive(Clone, Copy)]
+pub(super) enum Verb {
+    Insert,
+    Upsert,
+    /// These two need only a row's [identity](Replica::identity). Each takes one row.
+    Delete,
+    Mark,
+}
+
 /// Its transaction is rolled back if it is dropped.
 pub(super) struct Replica {
     url: String,
     address: Address,
     client: Client,
-    /// Its own name and that of its marks, in SQL.
+    /// Its own name and that of the table with its version, in SQL.
     table: String,
-    marks: String,
+    versions: String,
     columns: Vec<Column>,
     /// Its primary key, if the lake table has all of that.
     key: Option<Vec<Column>>,
@@ -44,9 +56,10 @@ pub(super) struct Replica {
 impl Replica {
     /// Waits until no other process is at it.
     pub async fn lock(url: &str, address: Address, [schema, table]: [String; 2]) -> Result<Self> {
-        let (client, marks) = (address.connect().await?, format!("{schema}.{MARKS}"));
+        let (client, versions) = (address.connect().await?, format!("{schema}.{VERSIONS}"));
         let (url, table) = (url.to_owned(), format!("{schema}.{table}"));
-        let replica = Self { url, address, client, table, marks, columns: Vec::new(), key: None };
+        let replica =
+            Self { url, address, client, table, versions, columns: Vec::new(), key: None };
         replica.client.batch_execute(BEGIN).await.map_err(|error| replica.failure(&error))?;
         replica.wait_for(&replica.table).await.map(|()| replica)
     }
@@ -54,29 +67,32 @@ impl Replica {
     /// Makes it, or adds the columns that it lacks. Gives the version of the lake table that it has, unless
     /// its rows are all to be replaced.
     pub async fn prepare(&mut self, source: &Table) -> Result<Option<Version>> {
-        if self.run(COLUMNS, &[&self.marks]).await?.is_empty() {
-            self.wait_for(&self.marks).await?;
+        if self.run(COLUMNS, &[&self.versions]).await?.is_empty() {
+            self.wait_for(&self.versions).await?;
             let columns = "name text PRIMARY KEY, format integer NOT NULL, source text NOT NULL, relation oid NOT NULL, version bigint NOT NULL";
-            self.run(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", self.marks), &[])
+            self.run(&format!("CREATE TABLE IF NOT EXISTS {} ({columns})", self.versions), &[])
                 .await?;
         }
-        let mark = format!(
+        let noted = format!(
             "SELECT format, source, relation IS NOT DISTINCT FROM to_regclass($1)::oid, version FROM {} WHERE name = $1",
-            self.marks
+            self.versions
         );
-        let (mark, uuid) = (self.run(&mark, &[&self.table]).await?.pop(), source.uuid()?);
-        if mark.as_ref().is_some_and(|mark| mark.get::<_, i32>(0) > FORMAT) {
+        let (noted, uuid) = (self.run(&noted, &[&self.table]).await?.pop(), source.uuid()?);
+        if noted.as_ref().is_some_and(|row| row.get::<_, i32>(0) > FORMAT) {
             return Err(self.refusal("a later release has written it; upgrade propnet"));
         }
-        let mark = mark.filter(|mark| mark.get::<_, &str>(1) == uuid);
-        self.fit(source).await?;
-        let any = format!("SELECT 1 FROM {} LIMIT 1", self.table);
-        if mark.is_none() && !self.run(&any, &[]).await?.is_empty() {
+        let noted = noted.filter(|row| row.get::<_, &str>(1) == uuid);
+        let has_grown = self.fit(source).await?;
+        let is_empty =
+            self.run(&format!("SELECT 1 FROM {} LIMIT 1", self.table), &[]).await?.is_empty();
+        if noted.is_none() && !is_empty {
             return Err(self.refusal(
-                "it has rows that no query here has written; land in a new or empty table",
+                "it has rows, and is no copy of a table here; empty it, or land in another",
             ));
         }
-        Ok(mark.filter(|mark| mark.get(2)).map(|mark| Version(mark.get::<_, i64>(3) as u64)))
+        // It may have been emptied, made anew or robbed of a column.
+        let noted = noted.filter(|row| row.get(2) && !is_empty && !has_grown);
+        Ok(noted.map(|row| Version(row.get::<_, i64>(3) as u64)))
     }
 
     pub fn columns(&self) -> &[Column] {
@@ -96,14 +112,29 @@ impl Replica {
         self.run(&format!("DELETE FROM {}", self.table), &[]).await.map(drop)
     }
 
-    /// Deletes one row for each object of an array, which has its [identity](Self::identity).
-    pub async fn delete(&self, rows: Option<String>) -> Result<()> {
-        let Some(rows) = rows else { return Ok(()) };
-        let (table, given, names) = (&self.table, self.given(), list(self.identity(), ""));
-        let statement = match self.has_key() {
-            true => format!("DELETE FROM {table} WHERE ({names}) IN (SELECT {names} FROM {given})"),
+    /// Does something for each object of an array in JSON.
+    pub async fn send(&self, verb: Verb, rows: String) -> Result<()> {
+        let (table, names, all) = (&self.table, list(self.identity(), ""), list(&self.columns, ""));
+        let given = format!("json_populate_recordset(NULL::{table}, $1::text::json)");
+        let insert = format!(
+            "INSERT INTO {table} ({all}) OVERRIDING SYSTEM VALUE SELECT {all} FROM {given}"
+        );
+        let mut others = self.columns.clone();
+        others.retain(|column| self.identity().iter().all(|own| own.name != column.name));
+        let statement = match verb {
+            Verb::Insert => insert,
+            Verb::Upsert if others.is_empty() => format!("{insert} ON CONFLICT ({names}) DO NOTHING"),
+            Verb::Upsert => format!(
+                "{insert} ON CONFLICT ({names}) DO UPDATE SET ({}) = ROW({})",
+                list(&others, ""),
+                list(&others, "excluded.")
+            ),
+            Verb::Mark => format!("INSERT INTO {MARKED} SELECT {names} FROM {given}"),
+            Verb::Delete if self.has_key() => {
+                format!("DELETE FROM {table} WHERE ({names}) IN (SELECT {names} FROM {given})")
+            }
             // Rows are compared as text, since some types have no equality and a null equals nothing.
-            false => format!(
+            Verb::Delete => format!(
                 "DELETE FROM {table} WHERE (tableoid, ctid) IN (
                    SELECT part, place FROM (
                      SELECT own.tableoid AS part, own.ctid AS place, gone.count, row_number() OVER (PARTITION BY gone.text) AS rank
@@ -116,42 +147,36 @@ impl Replica {
         self.run(&statement, &[&rows]).await.map(drop)
     }
 
-    /// Inserts the objects of an array, or updates the rows with their keys.
-    pub async fn insert(&self, rows: Option<String>) -> Result<()> {
-        let Some(rows) = rows else { return Ok(()) };
-        let (table, given, names) = (&self.table, self.given(), list(&self.columns, ""));
-        let mut statement = format!(
-            "INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM {given}"
+    pub async fn start_marking(&self) -> Result<()> {
+        let (table, names) = (&self.table, list(self.identity(), ""));
+        let make = format!(
+            "CREATE TEMPORARY TABLE {MARKED} ON COMMIT DROP AS SELECT {names} FROM {table} WITH NO DATA"
         );
-        if let Some(key) = &self.key {
-            let mut others = self.columns.clone();
-            others.retain(|column| key.iter().all(|own| own.name != column.name));
-            let action = match others.is_empty() {
-                true => "NOTHING".to_owned(),
-                false => format!(
-                    "UPDATE SET ({}) = ROW({})",
-                    list(&others, ""),
-                    list(&others, "excluded.")
-                ),
-            };
-            statement += &format!(" ON CONFLICT ({}) DO {action}", list(key, ""));
-        }
-        self.run(&statement, &[&rows]).await.map(drop)
+        self.run(&make, &[]).await?;
+        self.run(&format!("ALTER TABLE {MARKED} ADD PRIMARY KEY ({names})"), &[]).await.map(drop)
+    }
+
+    pub async fn delete_unmarked(&self) -> Result<()> {
+        let [own, marked] = ["own.", "marked."].map(|prefix| list(self.identity(), prefix));
+        let condition =
+            format!("NOT EXISTS (SELECT FROM {MARKED} marked WHERE ({marked}) = ({own}))");
+        self.run(&format!("DELETE FROM {} own WHERE {condition}", self.table), &[]).await.map(drop)
     }
 
     /// Notes that it now has the rows of a lake table.
     pub async fn commit(self, source: &Table) -> Result<()> {
-        let mark = format!(
+        let noted = format!(
             "INSERT INTO {} VALUES ($1, {FORMAT}, $2, to_regclass($1), $3) ON CONFLICT (name) DO UPDATE
              SET (format, source, relation, version) = (excluded.format, excluded.source, excluded.relation, excluded.version)",
-            self.marks
+            self.versions
         );
-        self.run(&mark, &[&self.table, &source.uuid()?, &(source.version().0 as i64)]).await?;
+        self.run(&noted, &[&self.table, &source.uuid()?, &(source.version().0 as i64)]).await?;
         self.client.batch_execute("COMMIT").await.map_err(|error| self.failure(&error))
     }
 
     /// Gives it all the columns of a lake table. One that is made gets that table's `key` as its own.
-    async fn fit(&mut self, source: &Table) -> Result<()> {
+    /// Says whether it has lacked any.
+    async fn fit(&mut self, source: &Table) -> Result<bool> {
         let (schema, mut own) = (source.schema()?, self.described().await?);
         let fields = schema.fields();
         if let Some(field) = fields.iter().find(|field| field.name().len() > MAX_NAME_BYTES) {
@@ -183,7 +208,7 @@ impl Replica {
         key.retain(|column| own[&column.name].1);
         let length = own.values().filter(|(_, is_key)| *is_key).count();
         self.key = (length > 0 && key.len() == length).then_some(key);
-        Ok(())
+        Ok(!parts.is_empty())
     }
 
     /// Its columns by name, each with whether it is of the primary key.
@@ -191,11 +216,6 @@ impl Replica {
         let each = self.run(COLUMNS, &[&self.table]).await?.into_iter();
         let column = |row: &Row| Column { name: row.get(0), is_json: row.get(1) };
         Ok(each.map(|row| (row.get(0), (column(&row), row.get(2)))).collect())
-    }
-
-    /// The rows of a statement's parameter.
-    fn given(&self) -> String {
-        format!("json_populate_recordset(NULL::{}, $1::text::json)", self.table)
     }
 
     async fn wait_for(&self, name: &str) -> Result<()> {
@@ -213,7 +233,9 @@ impl Replica {
         const LASTING: [&str; 8] = ["0A", "21", "22", "23", "3F", "42", "54", "55000"];
         match error.as_db_error() {
             Some(said) if LASTING.iter().any(|class| said.code().code().starts_with(class)) => {
-                self.refusal(said.message())
+                let details =
+                    [Some(said.message()), said.detail(), said.where_()].into_iter().flatten();
+                self.refusal(&Vec::from_iter(details).join("; "))
             }
             _ => self.address.failure(error).into(),
         }

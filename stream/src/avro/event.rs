@@ -23,10 +23,12 @@ pub(crate) struct Event<'a> {
 impl Schema {
     /// Whether it is that of Debezium's envelope, or of anything that is wrapped with its own schema.
     pub fn is_of_wrappers(&self) -> bool {
-        let has = |name: &&str| self.field(self.row, name).is_some();
-        [["op", "after"], ["op", "before"], ["schema", "payload"]]
-            .iter()
-            .any(|names| names.iter().all(has))
+        let has = |name| self.field(self.row, name).is_some();
+        let is_row = |name| {
+            self.field(self.row, name)
+                .is_some_and(|own| matches!(own.kind.without_null(), Type::Record(_)))
+        };
+        has("op") && (is_row("after") || is_row("before")) || has("schema") && has("payload")
     }
 
     /// The same as a writer of events: its columns are those of their rows.

@@ -100,6 +100,15 @@ impl Builder {
         Ok(())
     }
 
+    /// Gives the row at an offset another time, if it has just been added.
+    pub fn date(&mut self, offset: u64, micros: Option<i64>) {
+        if let Some((&last, own)) = self.rows.offsets.last().zip(self.rows.micros.last_mut())
+            && last == offset
+        {
+            *own = micros;
+        }
+    }
+
     /// What it has gathered, unless it has not moved.
     pub fn finish(&mut self) -> Result<Option<Chunk>> {
         if self.extent.offsets.is_empty() {

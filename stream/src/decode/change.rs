@@ -15,7 +15,7 @@ use propnet_sql::part::{OP, UNCHANGED};
 use super::event::{Events, Op, Row, UNAVAILABLE};
 use super::key::{KEY, Key};
 use super::message::{Avro, Record, unframed};
-use super::{Column, Decoded, Fault, Projection, Scalar, columns_of_events};
+use super::{Column, Decoded, Projection, Scalar, columns_of_events};
 use crate::Result;
 use crate::avro::{DELETED, FLAT_OP, Plan, schema_of};
 use crate::settings::Decimals;
@@ -65,6 +65,11 @@ pub(crate) fn event_fields() -> [Field; 2] {
         .map(|(name, kind)| Field::new(name, kind, true))
 }
 
+/// Whether a name is not for a column of a row.
+pub(crate) fn is_reserved(name: &str) -> bool {
+    [FLAT_OP, DELETED, OP, KEY].contains(&name) || name.starts_with("_propnet")
+}
+
 impl Widening {
     /// Gives the error that ends the attempt.
     pub(super) fn ask_for(&self, option: &'static str, value: String) -> Error {
@@ -86,7 +91,6 @@ impl Changes {
         decimals: Option<Decimals>,
     ) -> Self {
         let names = all.iter().map(|field| Column::new(field).key().to_lowercase());
-        let names = names.chain([FLAT_OP, DELETED].map(str::to_owned));
         Self {
             values: Events::new(decimals),
             keys: Events::new(decimals),
@@ -106,14 +110,15 @@ impl Changes {
             Ok(change) => change.unwrap_or(Change { op: Op::Delete, before: None, after: None }),
             Err(fault) => return Ok(Err(fault)),
         };
-        let mut failure = None;
-        let decoded = row.push_parts(|parts| {
-            let unchanged = self.fill(&change, parts)?;
-            if change.op != Op::Truncate && self.key_in(parts).any(|value| value.is_none()) {
-                let key = Key::of(record, self.avro.as_mut()).map_err(|error| {
-                    failure = Some(error);
-                    Fault::from("")
-                })?;
+        let unchanged = match self.fill(&change, row.parts()) {
+            Ok(unchanged) => unchanged,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let lacks_key =
+            change.op != Op::Truncate && self.key_in(row.parts()).all(|value| value.is_none());
+        let key = if lacks_key { Key::of(record, self.avro.as_mut())? } else { None };
+        Ok(row.push_parts(|parts| {
+            if lacks_key {
                 self.fill_key(key, parts)?;
             }
             let [own @ .., op, names] = parts else { unreachable!("they are its last columns") };
@@ -121,8 +126,12 @@ impl Changes {
             names.push_parts(|names| {
                 unchanged.iter().try_for_each(|&at| names[0].push(Scalar::Text(own[at].name())))
             })
-        });
-        failure.map_or(Ok(decoded), Err)
+        }))
+    }
+
+    /// When its connector has sent the last event, if that is in JSON and says so.
+    pub fn micros(&self) -> Option<i64> {
+        self.values.micros
     }
 
     /// There is none for a tombstone.
@@ -169,11 +178,17 @@ impl Changes {
         };
         let (columns, of_message) = own.split_at_mut(self.width);
         of_message.iter_mut().try_for_each(|column| column.push(Scalar::Null))?;
-        let is_key = |at| self.key.contains(&at);
-        match before {
-            // All that is needed of it is its key.
-            Some(before) => before.fill(columns, is_key, &mut Vec::new())?,
-            None => columns.iter_mut().try_for_each(|column| column.push(Scalar::Null))?,
+        // All that is needed of the row before is its key, and the message has that too.
+        let (length, is_key) =
+            (columns.first().map_or(0, Column::len), |at| self.key.contains(&at));
+        if before
+            .as_ref()
+            .is_none_or(|before| before.fill(columns, is_key, &mut Vec::new()).is_err())
+        {
+            for column in columns {
+                column.truncate(length);
+                column.push(Scalar::Null)?;
+            }
         }
         let Some(after) = after else {
             let has_row = ![Op::Delete, Op::Truncate].contains(op);
@@ -205,10 +220,9 @@ impl Changes {
         }
     }
 
-    /// Takes the key from the message, since the row lacks some of it.
+    /// Takes the key from the message, since the row lacks it.
     fn fill_key(&mut self, key: Option<Key>, parts: &mut [Column]) -> Decoded {
-        let has_some = self.key_in(parts).any(|value| value.is_some());
-        if let Some(key) = key.filter(|_| !has_some) {
+        if let Some(key) = key {
             let own = parts.iter_mut().enumerate().filter(|(at, _)| self.key.contains(at));
             let mut own = Vec::from_iter(own.map(|(_, column)| column));
             own.iter_mut().for_each(|column| column.pop());
@@ -233,7 +247,9 @@ impl Changes {
     /// Ends the attempt if an event in JSON has a value for a column that is new, and is to be added.
     fn check_columns(&self, row: &Row, event: &[u8]) -> Result<()> {
         let Some((widening, columns, names)) = &self.known else { return Ok(()) };
-        let is_new = |name: &str| !names.contains(name) && !names.contains(&name.to_lowercase());
+        let is_new = |name: &str| {
+            !names.contains(name) && !is_reserved(name) && !names.contains(&name.to_lowercase())
+        };
         // A null with no schema shows no type.
         let all = row.members.iter().filter(|(_, json)| row.kind.is_some() || json.get() != "null");
         let new =
@@ -241,7 +257,10 @@ impl Changes {
         if new.is_empty() {
             return Ok(());
         }
-        let more = columns_of_events(&[event], self.decimals);
+        // Its JSON may be laid out on several lines.
+        let event =
+            Vec::from_iter(event.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+        let more = columns_of_events(&[&event], self.decimals);
         let more = more.iter().filter(|field| new.contains(&**field.name()));
         let schema = schema_of(&columns.iter().chain(more).cloned().collect());
         Err(widening.ask_for("row_schema", schema.map_err(Error::Refused)?))

@@ -87,6 +87,11 @@ impl Column {
         self.present.len()
     }
 
+    /// A record's fields, for values that [`push_parts`](Self::push_parts) then completes.
+    pub fn parts(&mut self) -> &mut [Self] {
+        &mut self.parts
+    }
+
     /// Adds a value, if it fits without loss.
     pub fn push(&mut self, value: Scalar) -> Result<(), Fault> {
         if value == Scalar::Null {

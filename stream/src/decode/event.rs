@@ -36,7 +36,6 @@ pub(super) struct Event<'a> {
 }
 
 pub(super) struct Row<'a> {
-    pub text: &'a [u8],
     pub members: Members<'a>,
     pub kind: Option<Arc<Kind>>,
     pub habits: Habits,
@@ -46,6 +45,8 @@ pub(super) struct Row<'a> {
 pub(super) struct Events {
     decimals: Option<Decimals>,
     last: Option<(String, Arc<Kind>)>,
+    /// The time of the last event.
+    pub micros: Option<i64>,
 }
 
 impl Op {
@@ -74,17 +75,21 @@ impl Op {
 
 impl Events {
     pub fn new(decimals: Option<Decimals>) -> Self {
-        Self { decimals, last: None }
+        Self { decimals, last: None, micros: None }
     }
 
     /// There is none if it is a tombstone.
     pub fn read<'a>(&mut self, json: &'a [u8]) -> Result<Option<Event<'a>>, Fault> {
         let Some(whole) = self.unwrapped(json)? else { return Ok(None) };
         let has = |name: &str| whole.members.contains_key(name);
+        let is_row =
+            |name: &str| whole.members.get(name).is_some_and(|json| json.get().starts_with('{'));
         let is_envelope = has("op")
-            && (has("after")
-                || has("before")
+            && (is_row("after")
+                || is_row("before")
                 || whole.members.keys().all(|name| ENVELOPE.contains(&&*name.0)));
+        let millis = whole.members.get(if is_envelope { "ts_ms" } else { "__ts_ms" });
+        self.micros = millis.and_then(|json| json.get().parse::<i64>().ok()?.checked_mul(1000));
         let letter = whole.members.get(if is_envelope { "op" } else { FLAT_OP });
         let letter = letter.map(|json| serde_json::from_str::<Option<Text>>(json.get()));
         let letter = letter.transpose().map_err(|_| "its op is no text")?.flatten();
@@ -100,12 +105,7 @@ impl Events {
                 whole.members.get(name).map(|json| json.get()).filter(|json| *json != "null");
             let members = json.map(|json| members(json.as_bytes())).transpose();
             let members = members.map_err(|_| Fault::from(format!("its {name} is no object")))?;
-            Ok::<_, Fault>(json.zip(members).map(|(json, members)| Row {
-                text: json.as_bytes(),
-                members,
-                kind: whole.kind.clone(),
-                habits,
-            }))
+            Ok::<_, Fault>(members.map(|members| Row { members, kind: whole.kind.clone(), habits }))
         };
         let (before, after) = match op {
             Op::Truncate | Op::Message => (None, None),
@@ -126,7 +126,7 @@ impl Events {
             (members(json)?, Habits { is_debezium: false, decimals: self.decimals });
         let (2, Some(schema), Some(payload)) = (all.len(), all.get("schema"), all.get("payload"))
         else {
-            return Ok(Some(Row { text: json, members: all, kind: None, habits }));
+            return Ok(Some(Row { members: all, kind: None, habits }));
         };
         let (schema, text) = (schema.get(), payload.get().as_bytes());
         if text == b"null" {
@@ -139,7 +139,7 @@ impl Events {
                 &self.last.insert((schema.to_owned(), Kind::of_rows(schema)?.into())).1,
             )),
         };
-        Ok(Some(Row { text, members: members(text)?, kind, habits }))
+        Ok(Some(Row { members: members(text)?, kind, habits }))
     }
 }
 

@@ -35,6 +35,13 @@ pub(super) fn members(bytes: &[u8]) -> Result<Members<'_>, Fault> {
     })
 }
 
+/// The names and the values of some members, as they were written.
+pub(super) fn in_order<'a>(members: &'a Members) -> Vec<(&'a str, &'a str)> {
+    let mut all = Vec::from_iter(members.iter().map(|(Text(name), json)| (&**name, json.get())));
+    all.sort_by_key(|(_, json)| json.as_ptr());
+    all
+}
+
 /// Whether it is an object, and nothing of that is missing.
 pub(crate) fn is_whole_json(bytes: &[u8]) -> bool {
     serde_json::from_slice::<Members>(bytes).is_ok()

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use super::event::Events;
-use super::json::{self, members};
+use super::json::{self, in_order, members};
 use super::message::{Avro, Record, unframed};
 use super::{Column, Decoded, Scalar};
 use crate::Result;
@@ -22,9 +22,7 @@ pub(super) enum Key<'a> {
 /// The names of the fields of a key that is an object in JSON, in their order.
 pub(crate) fn fields_of_key(key: &[u8]) -> Vec<String> {
     let Ok(Some(row)) = Events::new(None).unwrapped(unframed(key)) else { return Vec::new() };
-    let mut members = Vec::from_iter(row.members);
-    members.sort_by_key(|(_, json)| json.get().as_ptr());
-    members.into_iter().map(|(name, _)| name.0.into_owned()).collect()
+    in_order(&row.members).into_iter().map(|(name, _)| name.to_owned()).collect()
 }
 
 impl<'a> Key<'a> {

@@ -16,7 +16,7 @@ mod survey;
 use std::fmt;
 
 pub(crate) use self::builder::{Builder, hidden_fields, rejects_schema};
-pub(crate) use self::change::{Changes, Widening, event_fields};
+pub(crate) use self::change::{Changes, Widening, event_fields, is_reserved};
 pub(crate) use self::column::{Column, LENIENT};
 pub(crate) use self::connect::Logical;
 pub(crate) use self::csv::Csv;

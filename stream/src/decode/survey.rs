@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Fields};
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::event::{Event, Events, Row, is_unavailable};
-use super::{Column, columns_in_json};
-use crate::avro::{DELETED, FLAT_OP};
+use super::json::in_order;
+use super::{Column, columns_in_json, is_reserved};
 use crate::settings::Decimals;
 
 /// Each has the first type that all its values fit: that of the latest schema, that which they show, or text.
@@ -48,12 +49,11 @@ fn candidates(rows: &[Row]) -> IndexMap<String, Vec<DataType>> {
         let wider = kind.data_type.is_integer().then_some(DataType::Decimal128(38, 0));
         all.insert(name.clone(), [kind.data_type.clone()].into_iter().chain(wider).collect());
     }
-    for row in
-        rows.iter().filter(|row| !row.members.values().any(|json| is_unavailable(json.get())))
-    {
-        lines
-            .extend(row.text.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte }));
-        lines.push(b'\n');
+    for row in rows {
+        let members = in_order(&row.members).into_iter().map(|(name, json)| {
+            format!("{}:{}", Value::from(name), if is_unavailable(json) { "null" } else { json })
+        });
+        lines.extend(format!("{{{}}}\n", Vec::from_iter(members).join(",")).bytes());
     }
     for field in &columns_in_json(&lines).unwrap_or_default() {
         if rows.iter().any(|row| row.members.contains_key(&**field.name())) {
@@ -65,6 +65,6 @@ fn candidates(rows: &[Row]) -> IndexMap<String, Vec<DataType>> {
             all.insert(name.0.to_string(), Vec::new());
         }
     }
-    all.retain(|name, _| ![FLAT_OP, DELETED].contains(&&**name));
+    all.retain(|name, _| !is_reserved(name));
     all
 }

@@ -89,8 +89,9 @@ fn order_of(home: &Home, emit: &Emit) -> Order {
 
 /// A bare statement is named after its target, and known by its words.
 fn name_of(query: &str, target: &str) -> String {
-    let stem =
-        target.rsplit('/').next().and_then(|last| last.split('.').next()).unwrap_or_default();
+    let mut parts = target.rsplit('/').next().unwrap_or_default().split('.');
+    // A table of PostgreSQL follows its schema, and an extension its name.
+    let stem = parts.nth(target.starts_with("postgresql://").into()).unwrap_or_default();
     let stem = String::from_iter(
         stem.chars()
             .take(40)
@@ -154,6 +155,10 @@ async fn store(
     if before.as_ref().is_none_or(|before| before.key != name) {
         transaction.expect::<Query>(name, None);
     }
+    let keeper = Keeper::key(query.table);
+    if query.follows_changes() && before.as_ref().is_none_or(|own| own.value.table != query.table) {
+        transaction.expect::<Keeper>(&keeper, None);
+    }
     let mut forgotten = None;
     match before {
         Some(before)
@@ -183,7 +188,7 @@ async fn store(
         }
     }
     if query.follows_changes() {
-        transaction.put(&Keeper::key(query.table), &Keeper(name.to_owned()));
+        transaction.put(&keeper, &Keeper(name.to_owned()));
     }
     transaction.put(name, &query);
     let version = home.catalog().commit(transaction).await?;

@@ -50,8 +50,10 @@ pub(super) fn properties_of(emit: &Emit, target: &str, shape: &Shape) -> Result<
         Some(("postgresql", _)) => {
             let given =
                 given.map(|key| Vec::from_iter(key.split(',').map(|name| name.trim().to_owned())));
-            if given.iter().flatten().any(|name| !names.contains(&&**name)) {
-                return refuse("the option key names some of the query's columns");
+            if let Some(name) = given.iter().flatten().find(|name| !names.contains(&&***name)) {
+                return refuse(format!(
+                    "the option key has {name:?}, which is none of the query's columns"
+                ));
             }
             let key = given.or(shape.key.clone());
             properties.extend(key.map(|key| ("key".to_owned(), key.join(","))));
@@ -75,11 +77,11 @@ pub(super) async fn check_table(
     };
     for Stored { key: name, value: other, .. } in home.catalog().list::<Query>("").await? {
         if other.table == table
-            && before.is_none_or(|before| before.key != name)
+            && (before.is_none_or(|before| before.key != name) || intake.key.is_none())
             && (other.follows_changes() || intake.key.is_some())
         {
             return refuse(format!(
-                "the query {name} lands in {target}, and one on a change log has its table to itself; reword or drop that"
+                "the query {name} lands in {target}, and one on a change log has its table to itself; reword that, or DROP QUERY {name}"
             ));
         }
     }

@@ -13,7 +13,9 @@ pub(super) async fn widen(
     (option, value): (&str, String),
 ) -> Result<Stored<Query>> {
     let (mut widened, mut order) = (stored.clone(), stored.value.order());
-    let pinned = &mut order.streams[0];
+    let pinned = order.streams[0].clone();
+    order.streams[0].options.insert(option.to_owned(), value.clone());
+    let Shape { intakes, result, .. } = order.check(home).await?;
     // A registry tells its streams itself.
     for (name, mut stream) in home.streams().await?.into_iter().filter(|_| option == "row_schema") {
         let is_as_pinned = |option| {
@@ -27,8 +29,6 @@ pub(super) async fn widen(
             home.name_stream(&name, Existing::Replace, stream).await?;
         }
     }
-    pinned.options.insert(option.to_owned(), value);
-    let Shape { intakes, result, .. } = order.check(home).await?;
     home.target(&stored.value.target, &result, &Default::default()).await?;
     widened.value.intakes = intakes;
     let mut transaction = Transaction::new();

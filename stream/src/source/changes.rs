@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 use propnet_sql::Error;
-use propnet_sql::part::OP;
 
 use super::open::SAMPLE_RECORDS;
 use super::{Origin, Source};
 use crate::Result;
 use crate::avro::{Schema, schema_of};
-use crate::decode::{KEY, columns_of_events, fields_of_key};
+use crate::decode::{KEY, columns_of_events, fields_of_key, is_reserved};
 use crate::registry::SchemaId;
 use crate::settings::{Format, Settings};
 
@@ -66,7 +65,8 @@ impl Source {
             self.stream.url.trim_start_matches("file://"),
             matches!(*self.origin, Origin::Kafka(..)),
         );
-        if let Some(taken) = [OP, KEY].into_iter().find(|own| self.columns.find(own).is_some()) {
+        let names = Vec::from_iter(self.columns.iter().map(|own| &**own.name()));
+        if let Some(taken) = names.iter().find(|own| is_reserved(own)) {
             return Err(Error::Refused(format!(
                 "{name} has a column {taken}, which a change log keeps for itself; declare its columns without that"
             )));
@@ -78,8 +78,12 @@ impl Source {
         let key: Vec<_> = match self.stream.options.get("key") {
             Some(key) if is_topic && key == KEY => Vec::new(),
             Some(key) => {
-                let missing =
-                    |own| format!("the key of {name} has {own:?}, which is none of its columns");
+                let missing = |own| {
+                    format!(
+                        "the key of {name} has {own:?}, which is none of its columns: {}",
+                        names.join(", ")
+                    )
+                };
                 let each = key.split(',').map(str::trim);
                 each.map(|own| column(own).ok_or_else(|| Error::Refused(missing(own))))
                     .collect::<Result<_>>()?

@@ -178,6 +178,10 @@ impl Lines<'_> {
                 decoder.read(Record::of(as_text(bare).as_bytes()), row)
             })?,
         }
+        // Files have no order but by the times of their events.
+        if let Decoder::Changes(changes) = &self.decoder {
+            self.builder.date(number, changes.micros());
+        }
         self.builder.advance(self.end.min(self.mark.lines + 1));
         Ok(())
     }

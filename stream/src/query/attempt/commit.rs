@@ -15,7 +15,7 @@ use super::{Attempt, CONFLICT};
 use crate::Result;
 use crate::chunk::Chunk;
 use crate::query::aside::Aside;
-use crate::query::backlog::{Backlog, Cut};
+use crate::query::backlog::Backlog;
 use crate::query::delivery::Delivery;
 use crate::query::flow::Flow;
 use crate::query::micros;
@@ -36,22 +36,6 @@ impl Attempt<'_> {
             }
         }
         (self.waiting, self.latency) = (None, start.elapsed());
-        Ok(())
-    }
-
-    /// Has the table of a change log follow its lookups and the retractions, also while no event comes.
-    pub(super) async fn keep_in_line(&mut self) -> Result<()> {
-        let interval = self.run.settings[0].commit_interval;
-        if !self.query().follows_changes() || self.checked.is_some_and(|at| at.elapsed() < interval)
-        {
-            return Ok(());
-        }
-        let rows = &self.landings.rows;
-        if !rows.is_in_line(&self.open) || !rows.is_current().await? {
-            let round = Round { stream: 0, cut: Cut::new(), admission: None };
-            self.commit_round(&round, &[]).await??;
-        }
-        self.checked = Some(Instant::now());
         Ok(())
     }
 
@@ -175,7 +159,8 @@ impl Attempt<'_> {
             (self.open, self.opened) = (open.clone(), Some(version));
             home.sweep_state(stored.value.table, id, Some(open)).await?;
         }
-        home.replicate(&self.landings.rows.table()).await?;
+        self.replicated = None;
+        self.keep_replicated().await?;
         self.run
             .note_commit(&moved, yields.iter().map(|one| one.landing.table().id()).collect())
             .await;

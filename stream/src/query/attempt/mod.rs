@@ -1,6 +1,7 @@
 //! One attempt at running a query: from its committed positions until something comes between.
 
 mod commit;
+mod follow;
 mod tap;
 mod windows;
 
@@ -61,6 +62,8 @@ pub(super) struct Attempt<'a> {
     latency: Duration,
     /// When it has last seen that the table of a change log is in line with its lookups and the retractions.
     checked: Option<Instant>,
+    /// When the replica of its table has last been up to date.
+    replicated: Option<Instant>,
 }
 
 impl<'a> Attempt<'a> {
@@ -81,7 +84,6 @@ impl<'a> Attempt<'a> {
             sender = Some(Sender::open(cluster, &name, query.options.get("key").cloned()).await?);
         }
         let rows = Arc::new(Landing::prepare(home, &query.order()).await?);
-        home.replicate(&rows.table()).await?;
         let landings = Landings { rows, sender, asides: BTreeMap::new() };
         let (flow, mut taps) = (Flow::new(&landings, Backlog::default())?, Vec::new());
         for (source, positions) in sources.into_iter().zip(checkpoint.positions) {
@@ -101,6 +103,7 @@ impl<'a> Attempt<'a> {
             waiting: None,
             latency: Duration::ZERO,
             checked: None,
+            replicated: None,
         })
     }
 
@@ -132,6 +135,7 @@ impl<'a> Attempt<'a> {
                     if self.waiting.is_none() {
                         self.close_windows(false).await?;
                         self.keep_in_line().await?;
+                        self.keep_replicated().await?;
                         if self.began.elapsed() > CALM {
                             self.run.note_calm().await;
                         }
@@ -149,7 +153,8 @@ impl<'a> Attempt<'a> {
                     None => {
                         self.commit().await?;
                         self.keep_in_line().await?;
-                        return self.close_windows(true).await.map(|()| Ending::Finished);
+                        self.close_windows(true).await?;
+                        return self.replicate().await.map(|()| Ending::Finished);
                     }
                 },
             };
