@@ -1,4 +1,4 @@
-//! A target for the fuzzer: Avro schemas, and records in Avro, JSON and CSV.
+//! A target for the fuzzer: Avro schemas, and records and change events in Avro, JSON and CSV.
 //!
 //! ```sh
 //! cargo +nightly fuzz run stream --sanitizer none -- -max_total_time=60 -malloc_limit_mb=64
