@@ -130,7 +130,7 @@ impl Landing {
             };
             // A correction needs all the records that are noted here, so they must be no more than it takes.
             if !own.iter().all(is_whole) {
-                own = within(&files.read(file).await?)?;
+                own = within(&files.read_places(file).await?)?;
             }
             names.extend((!own.is_empty()).then(|| file.clone()));
             due.extend(own);

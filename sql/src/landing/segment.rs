@@ -9,8 +9,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
@@ -21,7 +21,7 @@ use uuid::Uuid;
 
 use super::{Inlet, Landing, Open};
 use crate::error::{Error, Result};
-use crate::part::{HIDDEN, Home, Log, OFFSET, OP, UNCHANGED};
+use crate::part::{HIDDEN, Home, Log, OP, PARTITION, UNCHANGED};
 use crate::source::{ROW, all_but};
 use crate::window::PLACE;
 
@@ -79,8 +79,13 @@ impl Segments {
     }
 
     pub async fn read(&self, name: &str) -> Result<Vec<RecordBatch>> {
-        let batches = load(&self.storage, &self.folder.join(name)).await?;
+        let batches = load(&self.storage, &self.folder.join(name), None).await?;
         batches.iter().map(|batch| self.fitted(batch)).collect()
+    }
+
+    /// Only the partitions, the stamps and the places of a file's records.
+    pub async fn read_places(&self, name: &str) -> Result<Vec<RecordBatch>> {
+        load(&self.storage, &self.folder.join(name), Some([PARTITION, ROW, PLACE])).await
     }
 
     /// Puts records in a new file, and gives its name.
@@ -140,7 +145,7 @@ pub(crate) async fn erase_from_state(
         if !location.name().ends_with(".state") {
             continue;
         }
-        let batches = match load(storage, location).await {
+        let batches = match load(storage, location, None).await {
             Err(_) if storage.list(location).await?.is_empty() => continue,
             batches => batches?,
         };
@@ -152,7 +157,11 @@ pub(crate) async fn erase_from_state(
     Ok(())
 }
 
-async fn load(storage: &Storage, location: &Location) -> Result<Vec<RecordBatch>> {
+async fn load(
+    storage: &Storage,
+    location: &Location,
+    only: Option<[&str; 3]>,
+) -> Result<Vec<RecordBatch>> {
     let bytes = storage.read(location).await?;
     let decode = || {
         let reader = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
@@ -160,7 +169,13 @@ async fn load(storage: &Storage, location: &Location) -> Result<Vec<RecordBatch>
             let cause = "this release does not know its format; upgrade propnet";
             return Err(ParquetError::General(cause.to_owned()));
         }
-        Ok(reader.with_batch_size(BATCH_ROWS).build()?.collect::<std::result::Result<_, _>>()?)
+        let mask = |names| ProjectionMask::columns(reader.parquet_schema(), names);
+        let mask = only.map_or_else(ProjectionMask::all, mask);
+        Ok(reader
+            .with_projection(mask)
+            .with_batch_size(BATCH_ROWS)
+            .build()?
+            .collect::<std::result::Result<_, _>>()?)
     };
     decode().map_err(|error| Error::file(location, error))
 }
@@ -180,8 +195,14 @@ async fn store(
             FORMAT.0.to_owned(),
             FORMAT.1.to_owned(),
         )]));
-    for name in [OFFSET, ROW, PLACE] {
-        properties = properties.set_column_encoding(name.into(), Encoding::DELTA_BINARY_PACKED);
+    // Snappy is at its slowest on the short runs of zeros in whole numbers.
+    let is_whole = |kind: &DataType| {
+        kind.is_integer() || matches!(kind, DataType::Timestamp(..) | DataType::Date32)
+    };
+    for field in schema.fields().iter().filter(|field| is_whole(field.data_type())) {
+        properties = properties
+            .set_column_encoding(field.name().clone().into(), Encoding::DELTA_BINARY_PACKED)
+            .set_column_compression(field.name().clone().into(), Compression::UNCOMPRESSED);
     }
     let encode = || {
         let mut writer = ArrowWriter::try_new(Vec::new(), schema, Some(properties.build()))?;
