@@ -23,25 +23,32 @@ pub(crate) struct Holder {
     numbers: Option<(u64, u64)>,
 }
 
+/// Where a file has some rows.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub positions: RoaringTreemap,
+    /// Those of the positions whose row is at an earlier one too. A row that was deleted and brought
+    /// back is twice in the file that both its files are [merged](Table::compact) into.
+    repeats: RoaringTreemap,
+    numbers: RoaringTreemap,
+}
+
 impl Holder {
-    /// The positions of those of some rows that it has, and their numbers.
-    pub async fn find(
-        &self,
-        storage: &Storage,
-        rows: &RoaringTreemap,
-    ) -> Result<(RoaringTreemap, RoaringTreemap)> {
-        let (mut positions, mut found) = (RoaringTreemap::new(), RoaringTreemap::new());
+    pub async fn find(&self, storage: &Storage, rows: &RoaringTreemap) -> Result<Found> {
+        let mut found = Found::default();
         let (first, last) = self.numbers.unwrap_or((1, u64::MAX));
         if rows.rank(last) > rows.rank(first.saturating_sub(1)) {
             let note = |position, number| {
                 if rows.contains(number) {
-                    positions.insert(position);
-                    found.insert(number);
+                    found.positions.insert(position);
+                    if !found.numbers.insert(number) {
+                        found.repeats.insert(position);
+                    }
                 }
             };
             self.stored.each_number(storage, note).await?;
         }
-        Ok((positions, found))
+        Ok(found)
     }
 
     pub fn all_but(&self, positions: &RoaringTreemap) -> RoaringTreemap {
@@ -66,7 +73,7 @@ impl Data {
     }
 }
 
-/// Takes each wanted row from the first file that has it.
+/// Takes each wanted row once, from the first file that has it.
 struct Search<'a> {
     storage: &'a Storage,
     missing: RoaringTreemap,
@@ -78,9 +85,10 @@ impl Search<'_> {
     async fn through(&mut self, holders: Vec<Holder>) -> Result<()> {
         for holder in holders {
             if !self.missing.is_empty() && self.seen.insert(holder.stored.path.clone()) {
-                let (positions, numbers) = holder.find(self.storage, &self.missing).await?;
+                let Found { positions, repeats, numbers } =
+                    holder.find(self.storage, &self.missing).await?;
                 self.missing -= numbers;
-                self.found.extend((!positions.is_empty()).then_some((holder, positions)));
+                self.found.extend((!positions.is_empty()).then(|| (holder, positions - repeats)));
             }
         }
         Ok(())
@@ -180,7 +188,7 @@ impl Change {
         let table = self.table.clone();
         let mut wanted = rows.clone();
         for spare in &self.record.reserve {
-            wanted -= table.holder_of(spare)?.find(&table.lake.storage, &wanted).await?.1;
+            wanted -= table.holder_of(spare)?.find(&table.lake.storage, &wanted).await?.numbers;
         }
         for (holder, positions) in table.search(&wanted, table.version, staged).await?.found {
             self.copy_to_reserve(&holder, &holder.all_but(&positions), micros(SystemTime::now()))

@@ -35,7 +35,7 @@ impl Change {
         let (storage, mut count, mut rests) = (self.table.lake.storage.clone(), 0, Vec::new());
         for data in self.contents.data.clone() {
             let (Data { own, deletes }, total) = (&data, data.own.entry.record_count());
-            let (positions, _) = own.holder().find(&storage, rows).await?;
+            let positions = own.holder().find(&storage, rows).await?.positions;
             if positions.is_empty() {
                 continue;
             }

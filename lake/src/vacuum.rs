@@ -146,9 +146,9 @@ impl Table {
             let mut is_doomed = false;
             for holder in self.holders_at(commit.value.metadata.clone()).await? {
                 if !affected.contains_key(&holder.stored.path) {
-                    let (positions, _) = holder.find(storage, rows).await?;
+                    let positions = holder.find(storage, rows).await?.positions;
                     if !positions.is_empty() {
-                        let (skipped, _) = holder.find(storage, &covered).await?;
+                        let skipped = holder.find(storage, &covered).await?.positions;
                         change
                             .copy_to_reserve(&holder, &skipped, micros(SystemTime::now()))
                             .await?;
@@ -220,7 +220,7 @@ impl Change {
         let mut is_changed = false;
         for spare in std::mem::take(&mut self.record.reserve) {
             let holder = self.table.holder_of(&spare)?;
-            let (found, _) = holder.find(&self.table.lake.storage, rows).await?;
+            let found = holder.find(&self.table.lake.storage, rows).await?.positions;
             let skipped = if keep { holder.all_but(&found) } else { found };
             if spare.micros > cutoff || skipped.is_empty() {
                 self.record.reserve.push(spare);

@@ -62,6 +62,20 @@ fn many_commits_leave_few_files_versions_and_steps_and_all_their_lineage() {
 }
 
 #[test]
+fn a_row_that_a_merged_file_has_both_deleted_and_restored_comes_back_once() {
+    let home = with_readings(&[(1, 10), (1, 11)]);
+    let land = "SELECT temp FROM s WHERE id = 1 EMIT INTO t";
+    home.run(land).restore(&home.retract("s", "temp = 10"));
+    for temp in 12..20 {
+        add(&home, &[(1, temp)]);
+        home.run(land);
+    }
+    assert!(home.one("SHOW VERSIONS t").contains("compact"));
+    home.restore(&home.retract("s", "temp = 10"));
+    assert_eq!(home.all("t"), "10, 11, 12, 13, 14, 15, 16, 17, 18, 19");
+}
+
+#[test]
 fn a_sink_that_stands_still_holds_up_the_source() {
     const LINES: u64 = 1600;
     let home = with_readings(&[]);
