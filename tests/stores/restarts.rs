@@ -231,11 +231,13 @@ fn a_store_that_is_written_for_long_stays_the_size_of_its_cells() {
     plan.map("copy ".repeat(400), told, copies, |_, value| *value);
     let network = rewrite(plan).start_with(Options::default().store(folder.path())).unwrap();
     let mut largest = 0;
-    for round in 0..300 {
+    for round in 0..600 {
         network.source("s").tell_all(told, (0..250).map(|key| (key, Max(round)))).unwrap();
         network.settle().wait().unwrap();
         largest = largest.max(store_status(&network).unwrap().bytes);
     }
-    assert!(largest < 100 << 20, "{largest} bytes, where 150 MB of derivations were written");
+    // Up to 35 MB gather between two compactions, depending on when the ledger was last collected.
+    // They fill half of each page, and the file grows by doubling.
+    assert!(largest < 200 << 20, "{largest} bytes, where 300 MB of derivations were written");
     assert_eq!(network.why(copies.at(7)).sources(), ["s"]);
 }
