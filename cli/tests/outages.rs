@@ -7,7 +7,7 @@ use std::{fs, thread};
 
 use propnet_catalog::{Catalog, Sharing};
 use propnet_fixtures::{Kafka, Minio, eventually};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, WaitOptions, waitpid};
 use tempfile::TempDir;
 
 use crate::landing::{Running, rows};
@@ -198,8 +198,8 @@ fn through_kills_each_window_is_landed_once_and_whole() {
 /// Has a process read more records, and pauses it when nothing is left but to commit them.
 fn pause_before_commit(folder: &TempDir, process: &Running, send: impl FnOnce()) {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let catalog =
-        runtime.block_on(Catalog::sqlite(folder.path().join(".propnet/catalog.db"))).unwrap();
+    let file = folder.path().join(".propnet/catalog.db");
+    let catalog = runtime.block_on(Catalog::sqlite(file.clone())).unwrap();
     let location = rows(folder, "DESCRIBE DETAIL t").split(',').next().unwrap().to_owned();
     let versions = || {
         fs::read_dir(format!("{location}/metadata"))
@@ -213,7 +213,12 @@ fn pause_before_commit(folder: &TempDir, process: &Running, send: impl FnOnce())
     );
     send();
     eventually("it has written the next version", || versions() > before);
+    // Paused within a transaction of SQLite, it would hold up all others. This keeps it out of one.
+    let writer = rusqlite::Connection::open(file).unwrap();
+    writer.busy_timeout(Duration::from_secs(60)).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     process.signal(Signal::STOP);
+    waitpid(Some(Pid::from_child(&process.0)), WaitOptions::UNTRACED).unwrap();
 }
 
 #[test]
