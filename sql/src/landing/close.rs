@@ -20,7 +20,8 @@ use crate::trace::Pen;
 use crate::window::{Grid, Span, Spans};
 use crate::write::Sink;
 
-/// Windows that are overdue close in rounds of about this many records, and not all in one statement.
+/// Windows that are overdue close in rounds, and not all in one statement. A round takes about this many of
+/// the kept records, beside the new ones: so closing is never slower than reading.
 const ROUND_RECORDS: u64 = 1 << 19;
 
 /// How far a query has come that keeps records.
@@ -36,7 +37,7 @@ impl Landing {
     /// Whether a watermark closes a window that may have records.
     pub fn is_due(&self, open: &Open, watermark: i64) -> bool {
         let (grids, span) = (self.grids(), Span { after: open.closed(), until: watermark });
-        pieces(open, None).any(|(at, Piece { first, last, .. })| {
+        pieces(open).any(|(at, Piece { first, last, .. })| {
             !grids[at].counts_rows() && grids[at].ends(*first, *last, span).next().is_some()
         })
     }
@@ -54,9 +55,9 @@ impl Landing {
         let spans = match grids[feed.stream].counts_rows() {
             true => filled(&open, &new),
             false => {
-                let all = Vec::from_iter(pieces(&open, Some((feed.stream, &new))));
-                let span = overdue(&all, &grids, Span { after: open.closed(), until: watermark });
-                let spans = all.iter().map(|(_, piece)| (piece.extent.space, span)).collect();
+                let span = overdue(&open, &grids, watermark);
+                let all = pieces(&open).map(|(_, piece)| piece).chain(&new);
+                let spans = all.map(|piece| (piece.extent.space, span)).collect();
                 open.closed = Some(span.until);
                 spans
             }
@@ -112,25 +113,22 @@ impl Landing {
     ) -> Result<(Excerpt, Input)> {
         let (inlet, grid) = (&self.inlets[stream], self.grids()[stream]);
         let (files, mut names) = (self.segments(inlet), Vec::new());
-        let is_due = |space, first, last| {
-            spans.get(&space).is_some_and(|&span| grid.ends(first, last, span).next().is_some())
-        };
-        let within = |batches: &[RecordBatch]| {
-            Piece::those(batches, |space, place| is_due(space, place, place))
-        };
-        let mut due = within(new)?;
+        let wanted = |space| spans.get(&space).map_or(0..0, |&span| grid.places(span));
+        let mut due = Piece::those(new, wanted)?;
         for Segment { file, pieces, .. } in open.segments.iter().filter(|own| own.stream == stream)
         {
             let mut own = pieces.clone();
-            own.retain(|piece| is_due(piece.extent.space, piece.first, piece.last));
+            own.retain(|piece| {
+                let wanted = wanted(piece.extent.space);
+                wanted.start.max(piece.first) < wanted.end.min(piece.last + 1)
+            });
             let is_whole = |piece: &Piece| {
-                [piece.first, piece.last]
-                    .into_iter()
-                    .all(|place| is_due(piece.extent.space, place, place))
+                let wanted = wanted(piece.extent.space);
+                wanted.contains(&piece.first) && wanted.contains(&piece.last)
             };
             // A correction needs all the records that are noted here, so they must be no more than it takes.
             if !own.iter().all(is_whole) {
-                own = within(&files.read_places(file).await?)?;
+                own = Piece::those(&files.read_places(file).await?, wanted)?;
             }
             names.extend((!own.is_empty()).then(|| file.clone()));
             due.extend(own);
@@ -161,13 +159,9 @@ impl Landing {
     }
 }
 
-/// Those that are kept and then the new ones, each with the position of its stream.
-fn pieces<'a>(
-    open: &'a Open,
-    new: Option<(usize, &'a [Piece])>,
-) -> impl Iterator<Item = (usize, &'a Piece)> {
-    let kept = open.segments.iter().map(|segment| (segment.stream, &segment.pieces[..]));
-    kept.chain(new).flat_map(|(stream, pieces)| pieces.iter().map(move |piece| (stream, piece)))
+/// Those that are kept, each with the position of its stream.
+fn pieces(open: &Open) -> impl Iterator<Item = (usize, &Piece)> {
+    open.segments.iter().flat_map(|own| own.pieces.iter().map(|piece| (own.stream, piece)))
 }
 
 /// The windows of rows that some new records have filled. Those of a partition that has been replaced
@@ -175,15 +169,15 @@ fn pieces<'a>(
 fn filled(open: &Open, new: &[Piece]) -> Spans {
     let span = |piece: &Piece| Span { after: piece.first, until: piece.last + 1 };
     let is_read = |old: &Extent| new.iter().any(|piece| piece.extent.partition == old.partition);
-    let old = pieces(open, None).map(|(_, piece)| &piece.extent).filter(|old| is_read(old));
+    let old = pieces(open).map(|(_, piece)| &piece.extent).filter(|old| is_read(old));
     let mut spans = Spans::from_iter(old.map(|old| (old.space, Span::BEYOND)));
     spans.extend(new.iter().map(|piece| (piece.extent.space, span(piece))));
     spans
 }
 
-/// The first of some windows of time, as many as make one round.
-fn overdue(pieces: &[(usize, &Piece)], grids: &[Grid], Span { after, until }: Span) -> Span {
-    let mut pieces = pieces.to_vec();
+/// The first of the open windows of time that end by `until`, as many as make one round.
+fn overdue(open: &Open, grids: &[Grid], until: i64) -> Span {
+    let (after, mut pieces) = (open.closed(), Vec::from_iter(pieces(open)));
     pieces.sort_by_key(|(_, piece)| piece.last);
     let mut records = 0;
     let limit = pieces.iter().find_map(|&(stream, piece)| {

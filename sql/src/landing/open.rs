@@ -1,8 +1,11 @@
 //! What a query keeps of the windows that have not closed.
 
 use std::collections::BTreeMap;
+use std::mem::replace;
+use std::ops::Range;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch};
+use arrow::array::{AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Int32Type, Int64Type};
 use propnet_catalog::Record;
@@ -14,7 +17,7 @@ use super::segment::Segments;
 use crate::error::Result;
 use crate::part::{Extent, PARTITION};
 use crate::source::{ROW, all_but, stamps};
-use crate::window::{Grid, PLACE, Spans};
+use crate::window::{Grid, PLACE, Span, Spans};
 
 /// Segments are joined as they come, so that there are few, until one would take more memory than this.
 pub(super) const JOINED_BYTES: usize = 16 << 20;
@@ -78,7 +81,9 @@ impl Open {
     /// Frees what is in no window beyond those that have just closed.
     pub(super) fn free(&mut self, grids: &[Grid], closed: &Spans) {
         self.segments.retain_mut(|Segment { stream, pieces, .. }| {
-            pieces.retain(|piece| stays(grids[*stream], closed, piece.extent.space, piece.last));
+            pieces.retain(|piece| {
+                staying(grids[*stream], closed, piece.extent.space).contains(&piece.last)
+            });
             !pieces.is_empty()
         });
     }
@@ -95,8 +100,8 @@ impl Open {
     ) -> Result<()> {
         let sift = |batches: &[RecordBatch], has: &dyn Fn(Space) -> bool| {
             let each = batches.iter().map(|batch| {
-                let is_kept = |space, place| has(space) && stays(grid, closed, space, place);
-                Ok(all_but(&sifted(&files.fitted(batch)?, is_kept)?, purged))
+                let kept = |space| if has(space) { staying(grid, closed, space) } else { 0..0 };
+                Ok(all_but(&sifted(&files.fitted(batch)?, kept)?, purged))
             });
             each.collect::<Result<Vec<_>>>()
         };
@@ -145,15 +150,15 @@ impl Piece {
     pub fn all(batches: &[RecordBatch]) -> Vec<Self> {
         let mut all = BTreeMap::<Space, Self>::new();
         for batch in batches {
-            let (partitions, mut start) = (batch[PARTITION].as_primitive::<Int32Type>(), 0);
-            let is_alike = |one: &u64, next: &u64| Space::split(*one).0 == Space::split(*next).0;
-            for run in stamps(batch).chunk_by(is_alike) {
+            let partitions = batch[PARTITION].as_primitive::<Int32Type>();
+            for rows in by_partition(batch) {
+                let run = &stamps(batch)[rows.clone()];
                 let ((space, first), (_, last)) =
                     (Space::split(run[0]), Space::split(run[run.len() - 1]));
                 let piece = all.entry(space).or_insert_with(|| Self {
                     extent: Extent {
                         space,
-                        partition: partitions.value(start),
+                        partition: partitions.value(rows.start),
                         offsets: first..last,
                     },
                     records: Records::default(),
@@ -162,36 +167,49 @@ impl Piece {
                 });
                 piece.extent.offsets.end = last + 1;
                 piece.records |= &Records::from_runs(run);
-                for &place in &places(batch)[start..start + run.len()] {
+                for &place in &places(batch)[rows] {
                     (piece.first, piece.last) = (piece.first.min(place), piece.last.max(place));
                 }
-                start += run.len();
             }
         }
         all.into_values().collect()
     }
 
-    /// The same for those of them whose partition and place pass a test.
-    pub fn those(batches: &[RecordBatch], test: impl Fn(Space, i64) -> bool) -> Result<Vec<Self>> {
+    /// The same for those of them whose places are wanted of their partition.
+    pub fn those(
+        batches: &[RecordBatch],
+        wanted: impl Fn(Space) -> Range<i64>,
+    ) -> Result<Vec<Self>> {
         let each = batches.iter().map(|batch| {
             let needed = RecordBatch::try_from_iter(
                 [PARTITION, ROW, PLACE].map(|name| (name, batch[name].clone())),
             );
-            sifted(&needed?, &test)
+            sifted(&needed?, &wanted)
         });
         Ok(Self::all(&each.collect::<Result<Vec<_>>>()?))
     }
 }
 
-fn sifted(batch: &RecordBatch, test: impl Fn(Space, i64) -> bool) -> Result<RecordBatch> {
-    let each = stamps(batch).iter().zip(places(batch));
-    let passes = each.map(|(&stamp, &place)| test(Space::split(stamp).0, place));
-    Ok(filter_record_batch(batch, &BooleanArray::new(passes.collect(), None))?)
+/// The runs of rows that are of one partition.
+fn by_partition(batch: &RecordBatch) -> impl Iterator<Item = Range<usize>> {
+    let runs = stamps(batch).chunk_by(|&one, &next| Space::split(one).0 == Space::split(next).0);
+    runs.scan(0, |start, run| Some(replace(start, *start + run.len())..*start))
 }
 
-/// Whether a place is in a window beyond those that have closed.
-fn stays(grid: Grid, closed: &Spans, space: Space, place: i64) -> bool {
-    closed.get(&space).is_none_or(|span| grid.last_end(place) > span.until)
+fn sifted(batch: &RecordBatch, wanted: impl Fn(Space) -> Range<i64>) -> Result<RecordBatch> {
+    let mut passes = BooleanBufferBuilder::new(batch.num_rows());
+    for rows in by_partition(batch) {
+        let (wanted, own) =
+            (wanted(Space::split(stamps(batch)[rows.start]).0), &places(batch)[rows]);
+        passes
+            .append_buffer(&BooleanBuffer::collect_bool(own.len(), |at| wanted.contains(&own[at])));
+    }
+    Ok(filter_record_batch(batch, &BooleanArray::new(passes.finish(), None))?)
+}
+
+/// The places that are in a window beyond those that have closed.
+fn staying(grid: Grid, closed: &Spans, space: Space) -> Range<i64> {
+    grid.places(Span { after: closed.get(&space).map_or(i64::MIN, |span| span.until), ..Span::ALL })
 }
 
 fn places(batch: &RecordBatch) -> &[i64] {

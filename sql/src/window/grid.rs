@@ -1,6 +1,7 @@
 //! Where windows start and end.
 
 use std::fmt;
+use std::ops::Range;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -67,7 +68,7 @@ impl Grid {
         (if self.counts_rows() { first.max(0) } else { first }) * self.advance + self.size
     }
 
-    pub(crate) fn last_end(self, place: i64) -> i64 {
+    fn last_end(self, place: i64) -> i64 {
         place.div_euclid(self.advance) * self.advance + self.size
     }
 
@@ -76,6 +77,20 @@ impl Grid {
         let (start, stop) =
             (self.first_end(first.max(span.after)), self.last_end(last).min(span.until));
         (0..).map(move |step| start + step * self.advance).take_while(move |&end| end <= stop)
+    }
+
+    /// The places around one that are in just the same windows.
+    pub(crate) fn pane(self, place: i64) -> Range<i64> {
+        let since = place.rem_euclid(self.advance);
+        let since_end = (place - self.size).rem_euclid(self.advance);
+        place - since.min(since_end)..place + self.advance - since.max(since_end)
+    }
+
+    /// The places that are in any window within a span.
+    pub(crate) fn places(self, span: Span) -> Range<i64> {
+        let [after, until] = [span.after, span.until].map(|end| end.clamp(-FARTHEST, 4 * FARTHEST));
+        let (first, beyond) = (self.first_end(after), self.first_end(until));
+        if first < beyond { first - self.size..beyond - self.advance } else { 0..0 }
     }
 
     /// Refuses a join with other windows, unless each of these ends together with one of those.

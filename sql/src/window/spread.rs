@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::iter;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array};
@@ -25,23 +26,39 @@ pub(crate) fn spread(
     schema: SchemaRef,
     size: usize,
 ) -> impl Iterator<Item = Result<RecordBatch>> {
-    let (places, stamps) = (
-        records[PLACE].as_primitive::<Int64Type>().clone(),
-        records[ROW].as_primitive::<UInt64Type>().clone(),
-    );
-    let wanted = (0..records.num_rows()).filter_map(move |row| {
-        let span = match &spans {
-            Some(spans) => *spans.get(&Space::split(stamps.value(row)).0)?,
-            None => Span::ALL,
-        };
-        places.is_valid(row).then(|| (row as u32, places.value(row), span))
+    let pairs = panes(&records, grid, size).filter_map(move |(rows, space, place)| {
+        let span = spans.as_ref().map_or(Some(&Span::ALL), |spans| spans.get(&space))?;
+        Some(grid.ends(place, place, *span).map(move |end| (rows.clone(), end)))
     });
-    let mut pairs = wanted.flat_map(move |(row, place, span)| {
-        grid.ends(place, place, span).map(move |end| (row, end))
-    });
+    let mut pairs = pairs.flatten().peekable();
     iter::from_fn(move || {
-        let (rows, ends): (Vec<_>, Vec<_>) = pairs.by_ref().take(size).unzip();
+        let (mut rows, mut ends) = (Vec::new(), Vec::new());
+        while let Some((run, end)) = pairs.next_if(|(run, _)| rows.len() + run.len() <= size) {
+            rows.extend(run);
+            ends.resize(rows.len(), end);
+        }
         (!rows.is_empty()).then(|| rows_of(&records, &rows.into(), &ends.into(), grid, &schema))
+    })
+}
+
+/// Runs of up to `size` records that are of one partition and in the same windows, each with one of its places.
+fn panes(
+    records: &RecordBatch,
+    grid: Grid,
+    size: usize,
+) -> impl Iterator<Item = (Range<u32>, Space, i64)> + use<> {
+    let places = records[PLACE].as_primitive::<Int64Type>().clone();
+    let stamps = records[ROW].as_primitive::<UInt64Type>().clone();
+    let mut next = 0;
+    iter::from_fn(move || {
+        let space_of = |row| Space::split(stamps.value(row)).0;
+        let start = (next..places.len()).find(|&row| places.is_valid(row))?;
+        let (space, pane) = (space_of(start), grid.pane(places.value(start)));
+        let alike = (start..places.len()).take(size).take_while(|&row| {
+            places.is_valid(row) && pane.contains(&places.value(row)) && space_of(row) == space
+        });
+        next = start + alike.count();
+        Some((start as u32..next as u32, space, places.value(start)))
     })
 }
 

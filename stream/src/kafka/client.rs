@@ -23,7 +23,9 @@ const DEFAULTS: [(&str, &str); 3] =
     [("client.id", "propnet"), ("session.timeout.ms", "10000"), ("compression.type", "lz4")];
 
 /// A small message takes ten times its size once it is fetched. A larger batch than this still comes.
-const FETCH_BYTES: (&str, &str) = ("fetch.max.bytes", "1048576");
+const FETCH_BYTES: usize = 1 << 20;
+/// A partition's share of that is at least a few of the batches that producers usually make.
+const LEAST_SHARE: usize = 64 << 10;
 
 const READING: [(&str, &str); 10] = [
     ("enable.auto.commit", "false"),
@@ -95,14 +97,27 @@ impl Cluster {
         })
     }
 
+    /// Has so many partitions share each fetch, unless the connection says otherwise.
+    ///
+    /// librdkafka asks for them in turn, but starts over whenever its queue has been full. So while a
+    /// reader is behind, the first partition would fill every fetch until it has no more.
+    pub fn share_fetches(&mut self, partitions: usize) {
+        let keys = ["max.partition.fetch.bytes", "fetch.message.max.bytes"];
+        if keys.iter().all(|key| self.config.get(key).is_none()) {
+            self.config
+                .set(keys[0], (FETCH_BYTES / partitions.max(1)).max(LEAST_SHARE).to_string());
+        }
+    }
+
     /// A consumer that is told what to read. It needs a group's name, but never joins that.
     pub(super) fn consumer(&self) -> Result<Consumer> {
         // While messages are taken in a batch, librdkafka would print its log and not hand it over.
         let mut silent = self.clone();
         silent.config.set_log_level(RDKafkaLogLevel::Emerg);
         // librdkafka refuses to fetch less than the largest message that it has been told of.
-        if [FETCH_BYTES.0, "message.max.bytes"].iter().all(|key| self.config.get(key).is_none()) {
-            silent.config.set(FETCH_BYTES.0, FETCH_BYTES.1);
+        if ["fetch.max.bytes", "message.max.bytes"].iter().all(|key| self.config.get(key).is_none())
+        {
+            silent.config.set("fetch.max.bytes", FETCH_BYTES.to_string());
         }
         silent
             .client(&[&READING[..], &[("group.id", &*self.prefix)]].concat(), self.context.clone())

@@ -27,6 +27,15 @@ pub(crate) const CHUNK_BYTES: usize = 4 << 20;
 /// For each file that has been read to its end: its size then, and the number of its next record.
 type Ends = Arc<Mutex<HashMap<i32, (u64, u64)>>>;
 
+/// How a stream is read. By default that is to the end of what has been asked for, in any order of its partitions.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pace {
+    /// Whether to wait for more records at the end. It can then be given more to read.
+    pub follows: bool,
+    /// Whether to take from all partitions in turn, since one that is behind holds windows open.
+    pub is_abreast: bool,
+}
+
 /// The end for whoever wants the records. The thread stops when it is dropped.
 pub(crate) struct Reader {
     orders: mpsc::Sender<Stretch>,

@@ -9,7 +9,7 @@ use propnet_provenance::bulk::Records;
 use propnet_sql::Error;
 use propnet_sql::part::{Extent, Log, Stream, TIMESTAMP};
 
-use super::{Mark, Partition, Reader, Source, Stretch};
+use super::{Mark, Pace, Partition, Reader, Source, Stretch};
 use crate::Result;
 use crate::decode::Decoder;
 use crate::settings::{Settings, Start};
@@ -41,7 +41,7 @@ impl Source {
         }
         let mut ends = std::collections::HashMap::<_, (u64, Option<Mark>)>::new();
         let mut reader =
-            self.reader_with(Decoder::Blind, Fields::empty(), all.clone(), false).await?;
+            self.reader_with(Decoder::Blind, Fields::empty(), all.clone(), Pace::default()).await?;
         while let Some((chunk, _)) = reader.chunks.recv().await.transpose()? {
             ends.insert(chunk.extent.space, (chunk.extent.offsets.end, chunk.mark));
         }
@@ -153,8 +153,9 @@ impl Log for Source {
     async fn present(&self, extents: &[Extent]) -> Result<Records> {
         let (stretches, mut present) = (self.stretches(extents).await?, Records::default());
         if !stretches.is_empty() {
-            let mut reader =
-                self.reader_with(Decoder::Blind, Fields::empty(), stretches, false).await?;
+            let mut reader = self
+                .reader_with(Decoder::Blind, Fields::empty(), stretches, Pace::default())
+                .await?;
             while let Some((chunk, _)) = reader.chunks.recv().await.transpose()? {
                 chunk.stamps().for_each(|stamp| present.insert(stamp));
             }
@@ -170,7 +171,11 @@ impl Log for Source {
         let source = self.clone();
         let start = async move {
             let reader = source
-                .reader(source.projection(&columns), source.stretches(&extents).await?, false)
+                .reader(
+                    source.projection(&columns),
+                    source.stretches(&extents).await?,
+                    Pace::default(),
+                )
                 .await?;
             Ok(stream::try_unfold(
                 (source, reader, Default::default()),

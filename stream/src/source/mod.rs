@@ -19,7 +19,7 @@ use propnet_sql::Error;
 use propnet_sql::part::{Home, Stream};
 use tokio::sync::OnceCell;
 
-pub(crate) use self::desk::{BACKLOG_BYTES, CHUNK_BYTES, CHUNK_RECORDS, Desk, Reader};
+pub(crate) use self::desk::{BACKLOG_BYTES, CHUNK_BYTES, CHUNK_RECORDS, Desk, Pace, Reader};
 use self::folder::Folder;
 pub(crate) use self::lines::Mark;
 use crate::Result;
@@ -148,12 +148,12 @@ impl Source {
         Ok(false)
     }
 
-    /// Starts to read. One that `follows` waits for more records, and can be given more to read.
+    /// Starts to read.
     pub async fn reader(
         &self,
         projection: Projection,
         stretches: Vec<Stretch>,
-        follows: bool,
+        pace: Pace,
     ) -> Result<Reader> {
         let avro = self.registered.as_ref().map(|(all, known)| Avro::new(&projection, all, known));
         let decoder = match avro {
@@ -165,7 +165,7 @@ impl Source {
             Some(avro) => Decoder::Avro(avro.into()),
             None => Decoder::Json,
         };
-        self.reader_with(decoder, projection.columns, stretches, follows).await
+        self.reader_with(decoder, projection.columns, stretches, pace).await
     }
 
     async fn reader_with(
@@ -173,11 +173,14 @@ impl Source {
         decoder: Decoder,
         columns: Fields,
         stretches: Vec<Stretch>,
-        follows: bool,
+        pace: Pace,
     ) -> Result<Reader> {
-        let (cluster, source) =
+        let (mut cluster, source) =
             (self.topic().await?.map(|topic| topic.cluster.clone()), self.clone());
-        Reader::start(&self.home, stretches, follows, move |desk| match cluster {
+        if let Some(cluster) = cluster.as_mut().filter(|_| pace.is_abreast) {
+            cluster.share_fetches(stretches.len());
+        }
+        Reader::start(&self.home, stretches, pace.follows, move |desk| match cluster {
             Some(cluster) => cluster.read(desk, decoder, &columns),
             None => files::read(&source, desk, decoder, &columns),
         })

@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Fields};
 use propnet_sql::Error;
 use propnet_sql::part::{HIDDEN, Home, Stream};
 
-use super::{Folder, Origin, Partition, Source, Stretch};
+use super::{Folder, Origin, Pace, Partition, Source, Stretch};
 use crate::Result;
 use crate::avro::{Schema, schema_of};
 use crate::decode::{
@@ -208,7 +208,7 @@ impl Source {
         let raw = Fields::from_iter(
             ["value", "key"].map(|name| Field::new(name, DataType::Binary, true)),
         );
-        let mut reader = self.reader_with(Decoder::Raw, raw, stretches, false).await?;
+        let mut reader = self.reader_with(Decoder::Raw, raw, stretches, Pace::default()).await?;
         let (mut sample, mut key) = (Vec::new(), None);
         while sample.len() < SAMPLE_BYTES
             && let Some(found) = reader.chunks.recv().await

@@ -10,7 +10,7 @@ use crate::query::backlog::Backlog;
 use crate::query::flow::Flow;
 use crate::query::position::Positions;
 use crate::query::run::Run;
-use crate::source::{Partition, Reader, Source, Stretch};
+use crate::source::{Pace, Partition, Reader, Source, Stretch};
 
 pub(super) struct Tap {
     /// Its position among the query's streams.
@@ -47,8 +47,11 @@ impl Tap {
         }
         let (columns, ruled_on) = (&landing.intake(at).columns, landing.columns_ruled_on(at)?);
         let projection = source.guarded(columns, &ruled_on, &run.settings[at]);
+        let is_abreast =
+            landing.intake(at).windows.as_ref().is_some_and(|own| !own.grid.counts_rows());
+        let pace = Pace { follows: !run.until_idle, is_abreast };
         Ok(Self {
-            reader: source.reader(projection, stretches, !run.until_idle).await?,
+            reader: source.reader(projection, stretches, pace).await?,
             partitions: all.into_iter().map(|partition| (partition.number, partition)).collect(),
             decoded: [&columns[..], &ruled_on].concat(),
             at,
