@@ -51,6 +51,8 @@
 #[cfg(feature = "catalog")]
 pub use propnet_catalog as catalog;
 pub use propnet_files as files;
+#[cfg(feature = "geo")]
+pub use propnet_geo as geo;
 #[cfg(feature = "kv")]
 pub use propnet_kv as kv;
 #[cfg(feature = "lake")]

@@ -26,6 +26,8 @@ pub enum Job {
     Updates,
     Keys,
     Sums,
+    Sites,
+    Planning,
     Ycsb,
     Remote,
     Fronted,
@@ -53,6 +55,8 @@ impl Job {
             Self::Updates => Ok(Log::Updates.answers(scale)),
             Self::Keys => Ok(Log::Keys.answers(scale)),
             Self::Sums => Ok(Log::Sums.answers(scale)),
+            Self::Sites => Ok(tpch::sites::answers()),
+            Self::Planning => Ok(tpch::sites::planning::answers()),
             Self::Ycsb => Ok(kv::ycsb::answers()),
             Self::Remote => Ok(kv::remote::answers()),
             Self::Fronted => Ok(kv::fronted::answers()),
@@ -86,12 +90,18 @@ pub enum Contender {
     Datafusion,
     Duckdb,
     Flink,
+    Fdw,
+    Traditional,
 }
 
 impl Contender {
     pub fn system(self) -> &'static str {
         match self {
-            Self::Plain | Self::PlainCurrent | Self::Traced | Self::TracedMysql => "propnet",
+            Self::Plain
+            | Self::PlainCurrent
+            | Self::Traced
+            | Self::TracedMysql
+            | Self::Traditional => "propnet",
             Self::Salsa | Self::SalsaOrdered => "salsa",
             Self::Datafrog | Self::DatafrogLeap => "datafrog",
             Self::Ascent | Self::AscentPar => "ascent",
@@ -104,6 +114,7 @@ impl Contender {
             Self::Datafusion => "datafusion",
             Self::Duckdb => "duckdb",
             Self::Flink => "flink",
+            Self::Fdw => "postgres_fdw",
         }
     }
 }

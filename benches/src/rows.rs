@@ -21,6 +21,7 @@ pub enum Workload {
     Sql,
     Landing,
     Windows,
+    Sites,
     Changes,
     Store,
     Scale,
@@ -134,6 +135,10 @@ impl Workload {
                 tenfold("changes/keys", Initial, traced(Keys), 20.0),
                 tenfold("changes/keys-memory", Memory, traced(Keys), 11.0),
                 tenfold("changes/sums", Initial, traced(Sums), 20.0),
+            ],
+            Self::Sites => vec![
+                versus("sites/tpch", Initial, traced(Sites), trials(Sites, &[Fdw]), 0.5),
+                versus("sites/planning", Initial, traced(Planning), trials(Planning, &[Traditional]), 2.0),
             ],
             Self::Store => vec![
                 versus("store/bulk", Initial, plain(Store), redb(), None),

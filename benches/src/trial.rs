@@ -69,6 +69,12 @@ impl Entry {
             (Updates, Traced) => |t| t.executor().run(Log::Updates.land(t.scale)),
             (Keys, Traced) => |t| t.executor().run(Log::Keys.land(t.scale)),
             (Sums, Traced) => |t| t.executor().run(Log::Sums.land(t.scale)),
+            (Sites, Traced) => |t| t.executor().run(tpch::sites::ours::run()),
+            (Sites, Fdw) => |_| tpch::sites::fdw::run(),
+            (Planning, Traced) => |t| t.executor().run(tpch::sites::planning::run("compliant")),
+            (Planning, Traditional) => {
+                |t| t.executor().run(tpch::sites::planning::run("traditional"))
+            }
             (Ycsb, Plain) => |_| kv::ycsb::run(kv::ours::Ours::open),
             (Ycsb, Redb) => |_| kv::ycsb::run(kv::redb::Single::open),
             (Ycsb, RedbGrouped) => |_| kv::ycsb::run(kv::redb::Grouped::open),

@@ -14,7 +14,7 @@ use crate::{kv, serve};
 #[command(
     name = "propnet",
     version,
-    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused for want of a grant."
+    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused by a policy or for want of a grant."
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -89,6 +89,12 @@ pub enum Command {
         /// End a stream query once it has caught up
         #[arg(long)]
         until_idle: bool,
+        /// Where a query over sites is delivered, if the identity does not say
+        #[arg(long, value_name = "LOCATION", env = "PROPNET_AT")]
+        at: Option<String>,
+        /// The folder with the certificate to show to the hosts of sites
+        #[arg(long, value_name = "DIR", env = "PROPNET_IDENTITY")]
+        identity: Option<PathBuf>,
     },
     /// List the original records that a table's rows, or a cell's value, were made from
     Why {

@@ -78,7 +78,13 @@ impl Failure {
         );
         match self {
             Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_))
+            | Self::Sql(propnet_sql::Error::Denied(_))
             | Self::Store(kv::Error::Denied(_)) => ExitCode::from(3),
+            Self::At { failure, .. }
+                if matches!(**failure, Self::Sql(propnet_sql::Error::Denied(_))) =>
+            {
+                ExitCode::from(3)
+            }
             Self::Identity(IdentityError::Name(_))
             | Self::Source(_)
             | Self::Store(kv::Error::Syntax(_) | kv::Error::Invalid(_))

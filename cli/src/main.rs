@@ -19,13 +19,14 @@ use std::process::ExitCode;
 use std::{panic, thread};
 
 use clap::Parser;
+use propnet::net::Identity;
 use propnet_stream::Streams;
 use tokio::runtime;
 
 use self::arguments::{Arguments, Command};
 use self::failure::Failure;
 use self::kv::Verdict;
-use self::workbench::Workbench;
+use self::workbench::{Analyst, Workbench};
 
 /// Enough for a statement that is nested as deeply as its limits allow.
 const STACK_BYTES: usize = 64 << 20;
@@ -50,12 +51,14 @@ fn main() -> ExitCode {
 }
 
 async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failure> {
-    let open = || Workbench::open(&home, format, Streams::default());
+    let open = || Workbench::open(&home, format, Streams::default(), Analyst::default());
     match command {
-        Command::Sql { statements, file, until_idle } => {
+        Command::Sql { statements, file, until_idle, at, identity } => {
             let streams =
                 if until_idle { Streams::default().until_idle() } else { Streams::default() };
-            sql::run(|| Workbench::open(&home, format, streams), file, statements).await
+            let analyst =
+                Analyst { identity: identity.map(Identity::load).transpose()?, location: at };
+            sql::run(|| Workbench::open(&home, format, streams, analyst), file, statements).await
         }
         Command::Why { table, predicate, key, export, place } => match place.host() {
             Some(host) => connect::why(&host, table, key, export, format).await,

@@ -1,7 +1,8 @@
-//! `propnet serve`: stream queries, the schema registry, and the home's store for remote clients and peers.
+//! `propnet serve`: stream queries, the schema registry, and the home's store and sites for remote clients and peers.
 
 use std::fs::File;
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::{future, io};
 
@@ -11,6 +12,7 @@ use clap::{Args, ValueEnum};
 use futures::future::OptionFuture;
 use propnet::kv::Replica;
 use propnet::net::{Config, Grants, Host};
+use propnet_geo::SiteHost;
 use propnet_sql::Engine;
 use propnet_stream::{Incompatible, Registry, Streams};
 use serde_json::json;
@@ -20,7 +22,7 @@ use tokio::task::block_in_place;
 use crate::arguments::Home;
 use crate::failure::Failure;
 use crate::output::{Format, printable, warn};
-use crate::workbench::Workbench;
+use crate::workbench::{Analyst, Workbench};
 use crate::{kv, signal};
 
 #[derive(Args)]
@@ -32,6 +34,9 @@ pub struct Arguments {
     /// The host's file, with its address, peers and grants [default: HOME/host.toml, if that is there]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The UDP ports that queries over this host's sites may take, as in 4434-4497 [default: any]
+    #[arg(long, value_name = "FIRST-LAST", value_parser = ports)]
+    query_ports: Option<RangeInclusive<u16>>,
     /// The Kafka connection of schemas that name none [default: the only one, or the one named default]
     #[arg(long, value_name = "CONNECTION")]
     kafka: Option<String>,
@@ -83,14 +88,21 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<(), Failure> {
     let unusable = |error| Failure::Listen { address, error };
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     let streams = arguments.webhook.iter().fold(Streams::default(), Streams::webhook);
-    let engine = Workbench::open(home, Format::Table, streams.clone()).await?.engine;
+    let analyst =
+        Analyst { identity: config.as_ref().map(|own| own.identity().clone()), location: None };
+    let engine = Workbench::open(home, Format::Table, streams.clone(), analyst).await?.engine;
     // Further servers on one home only share its queries, and answer as its registry.
     let first = File::create(home.folder.join("serve.lock")).map_err(Failure::Start)?;
     let hosts_store = first.try_lock().is_ok() || config.is_some();
     let store = hosts_store.then(|| Replica::open(kv::folder(home))).transpose()?;
     let mut host = None;
     if let Some((store, config)) = store.as_ref().zip(config) {
-        store.serve(host.insert(Host::start(store.network(), &config)?));
+        let (host, sites) = (
+            host.insert(Host::start(store.network(), &config)?),
+            SiteHost::new(&engine, config.identity().clone()),
+        );
+        store.serve(host);
+        arguments.query_ports.clone().into_iter().fold(sites, SiteHost::ports).serve(host);
     }
 
     let address = listener.local_addr().map_err(unusable)?;
@@ -152,6 +164,13 @@ fn loopback(argument: &str) -> Result<SocketAddr, &'static str> {
         }
         Err(_) => Err("write it as IP:PORT, such as 127.0.0.1:8081"),
     }
+}
+
+fn ports(argument: &str) -> Result<RangeInclusive<u16>, &'static str> {
+    let range = argument
+        .split_once('-')
+        .and_then(|(first, last)| Some(first.parse().ok()?..=last.parse().ok()?));
+    range.filter(|own| !own.is_empty()).ok_or("write them as FIRST-LAST, such as 4434-4497")
 }
 
 async fn until_signal(host: Option<&Host>) -> io::Result<()> {

@@ -19,6 +19,9 @@ pub async fn why(bench: &Workbench, table: &str, predicate: Option<&str>) -> Res
     for (table, version) in explanation.lookups() {
         eprintln!("note: {} was looked up as of version {version}", printable(table));
     }
+    for crossing in explanation.crossings() {
+        eprintln!("note: {}", printable(crossing));
+    }
     for searched in explanation.searched() {
         eprintln!("note: a row may also rest on what was not found in {}", printable(searched));
     }

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use propnet::net::Identity;
+use propnet_geo::Sites;
 use propnet_sql::{Engine, Options, Tally};
 use propnet_stream::Streams;
 
@@ -30,6 +32,13 @@ pub struct Workbench {
     bar: ProgressBar,
 }
 
+/// Who asks the sites, and from where.
+#[derive(Default)]
+pub struct Analyst {
+    pub identity: Option<Identity>,
+    pub location: Option<String>,
+}
+
 /// The progress of one statement or request. Its bar goes when it is dropped.
 struct Watch<'a> {
     bench: &'a Workbench,
@@ -38,7 +47,12 @@ struct Watch<'a> {
 }
 
 impl Workbench {
-    pub async fn open(home: &Home, format: Format, streams: Streams) -> Result<Self, Failure> {
+    pub async fn open(
+        home: &Home,
+        format: Format,
+        streams: Streams,
+        analyst: Analyst,
+    ) -> Result<Self, Failure> {
         let style = ProgressStyle::with_template("{elapsed:>4} {bar:30} {wide_msg}")
             .expect("it is well formed");
         let bar = ProgressBar::hidden().with_style(style);
@@ -46,6 +60,9 @@ impl Workbench {
         let mut options = Options::default().with(streams.clone()).on_warning(move |warning| {
             shown.suspend(|| warn(warning));
         });
+        options =
+            options.with(analyst.identity.into_iter().fold(Sites::default(), Sites::identity));
+        options = analyst.location.into_iter().fold(options, Options::location);
         options = home.catalog.iter().fold(options, Options::catalog);
         options = home.warehouse.iter().fold(options, Options::warehouse);
         options = home.memory_limit.into_iter().fold(options, Options::memory_limit);

@@ -8,6 +8,7 @@ mod manual;
 mod outages;
 mod purge;
 mod serve;
+mod sites;
 mod sql;
 
 use std::io::{BufRead, BufReader};

@@ -13,9 +13,9 @@ use crate::{outcome, propnet};
 
 const PAGE: &str = include_str!("../../docs/kv-hosts.md");
 
-struct Server {
-    process: Child,
-    quic: String,
+pub struct Server {
+    pub process: Child,
+    pub quic: String,
     http: String,
 }
 
@@ -35,7 +35,11 @@ impl Server {
         let address = peer.map(|peer| format!("address = {:?}", peer.quic)).unwrap_or_default();
         let file = file.replace("address = \"south.example:4433\"", &address);
         fs::write(folder.path().join(name).with_extension("toml"), file).unwrap();
+        Self::on(folder, name)
+    }
 
+    /// One whose home has a name, and whose file is `NAME.toml`. What it logs goes to `NAME.log`.
+    pub fn on(folder: &TempDir, name: &str) -> Self {
         let mut command = propnet(
             folder,
             &format!("--home {name} serve --listen 127.0.0.1:0 --config {name}.toml"),
@@ -46,7 +50,8 @@ impl Server {
             let line = notices.by_ref().lines().next().unwrap().unwrap();
             line.split_once(before).expect(&line).1.to_owned()
         });
-        thread::spawn(move || io::copy(&mut notices, &mut io::sink()));
+        let mut log = fs::File::create(folder.path().join(name).with_extension("log")).unwrap();
+        thread::spawn(move || io::copy(&mut notices, &mut log));
         Self { process, quic, http }
     }
 

@@ -144,6 +144,11 @@ impl Table {
         ))))
     }
 
+    /// A number for each of its columns, which outlasts a change of the column's name or place.
+    pub fn column_ids(&self) -> Result<Vec<i32>> {
+        Ok(self.origins()?.iter().map(|origin| origin.id.unwrap_or_default()).collect())
+    }
+
     /// What names its columns as they are here.
     pub fn shape(&self) -> Result<Shape> {
         Ok(self.state()?.shape)

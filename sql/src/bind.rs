@@ -20,14 +20,15 @@ use propnet_provenance::bulk::{Difference, Read, Space};
 use serde::{Deserialize, Serialize};
 
 use crate::connection::Kind;
+use crate::deliver::Delivered;
 use crate::dialect::{Statement, TableName, check_plan, hide_columns, parse};
 use crate::error::{Error, Result};
 use crate::landing::Watched;
 use crate::lineage::Rulings;
-use crate::part::{Extent, Home, Log, Stream};
+use crate::part::{Clearance, Extent, Home, Log, Stream};
 use crate::relation::Relation;
 use crate::replica::has_replica;
-use crate::session::Session;
+use crate::session::{LOCATION, Session};
 use crate::source::{Bounds, Edition, Excerpt, Held, Input, Opened, Source, space_of};
 use crate::window::{Grid, Windows};
 
@@ -40,10 +41,18 @@ const MAX_VIEW_DEPTH: usize = 32;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Binding {
-    Table { read: Read, shape: Shape },
-    Source { source: Source, editions: Vec<Space> },
+    Table {
+        read: Read,
+        shape: Shape,
+    },
+    Source {
+        source: Source,
+        editions: Vec<Space>,
+    },
     Stream(Excerpt),
     View(String),
+    /// A table of a site, as the statement names it.
+    Site(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,8 +68,8 @@ pub(crate) enum Purpose {
 }
 
 pub(crate) struct Binder {
-    session: Session,
-    purpose: Purpose,
+    pub session: Session,
+    pub purpose: Purpose,
     pub state: SessionState,
     rulings: Option<Rulings>,
     depth: usize,
@@ -81,6 +90,10 @@ pub(crate) struct Binder {
     pub pinned: Vec<Stream>,
     pub logs: Vec<Arc<dyn Log>>,
     pub watched: Vec<Watched>,
+    /// The lake tables that it has opened, each with whether that is at a past version.
+    pub tables: Vec<(Arc<dyn TableProvider>, Table, bool)>,
+    pub clearance: Option<Arc<dyn Clearance>>,
+    pub delivered: Delivered,
 }
 
 impl Binder {
@@ -107,6 +120,9 @@ impl Binder {
             pinned,
             logs,
             watched,
+            tables: Vec::new(),
+            clearance: None,
+            delivered: Vec::new(),
         })
     }
 
@@ -150,7 +166,8 @@ impl Binder {
     /// Makes [`TARGET`] stand for a table's rows.
     pub async fn target(&mut self, table: &Table) -> Result<()> {
         let input = self.table(TARGET, table, false).await?;
-        self.give(&TableReference::bare(TARGET), Arc::new(input.stamped()))
+        let rows = self.opened(input.stamped(), table, false);
+        self.give(&TableReference::bare(TARGET), rows)
     }
 
     /// An error that may come of taking a column for a number or a date, with why it is text.
@@ -221,7 +238,8 @@ impl Binder {
                         .session
                         .version_of(table, as_of.as_ref(), self.purpose != Purpose::Query)
                         .await?;
-                    return Ok(Some(Arc::new(self.table(&key, &table, as_of.is_some()).await?)));
+                    let input = self.table(&key, &table, as_of.is_some()).await?;
+                    return Ok(Some(self.opened(input, &table, as_of.is_some())));
                 }
                 match engine.catalog().get::<Relation>(&name).await?.map(|stored| stored.value) {
                     Some(_) if as_of.is_some() => {
@@ -236,6 +254,11 @@ impl Binder {
                     Some(Relation::External(source)) => source,
                     None if name.contains(['/', '.']) => Source::at(&self.session, &name)?,
                     None if is_function => return Ok(None),
+                    None if let Some(rows) =
+                        self.at_site(&key, None, reference.table()).await? =>
+                    {
+                        return Ok(Some(rows));
+                    }
                     None => {
                         return Err(Error::refused(format!(
                             "there is no table {name}; see SHOW TABLES, or put a path in quotes"
@@ -248,6 +271,11 @@ impl Binder {
                     Some(table) => Ok(Some(Arc::new(self.table(&key, &table, false).await?))),
                     None => self.session.system_table(&name).await.map(Some),
                 };
+            }
+            (None, Some(site))
+                if let Some(rows) = self.at_site(&key, Some(site), reference.table()).await? =>
+            {
+                return Ok(Some(rows));
             }
             (None, Some(server)) if is_server(server) => {
                 Source::at(&self.session, &format!("postgresql://{server}/{name}"))?
@@ -273,6 +301,27 @@ impl Binder {
             }
         };
         self.source(key, &source).await.map(Some)
+    }
+
+    async fn at_site(
+        &mut self,
+        key: &str,
+        site: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Arc<dyn TableProvider>>> {
+        let engine = &self.session.engine;
+        let Some(border) = engine.border() else { return Ok(None) };
+        let location = self.session.settings.get(LOCATION).map(String::as_str);
+        let Some(rows) = border.table(&Home::of(engine), site, name, location).await? else {
+            return Ok(None);
+        };
+        self.bindings.insert(key.to_owned(), Binding::Site(key.to_owned()));
+        self.watched.push(Watched::Site);
+        Ok(Some(rows))
+    }
+
+    fn opened(&mut self, input: Input, table: &Table, is_past: bool) -> Arc<dyn TableProvider> {
+        Arc::clone(&self.tables.push_mut((Arc::new(input), table.clone(), is_past)).0)
     }
 
     async fn view(&mut self, key: &str, sql: String) -> Result<Arc<dyn TableProvider>> {
@@ -311,7 +360,7 @@ impl Binder {
         Ok(Input::of_scan(table.name(), scan))
     }
 
-    async fn source(&mut self, key: String, source: &Source) -> Result<Arc<dyn TableProvider>> {
+    pub async fn source(&mut self, key: String, source: &Source) -> Result<Arc<dyn TableProvider>> {
         let opened = Opened::new(&self.session, source).await?;
         let source = opened.source.clone();
         self.datasets.insert(source.url.clone());
@@ -379,7 +428,7 @@ impl Binder {
         }))
     }
 
-    fn note(&mut self, read: Read, difference: Difference) {
+    pub fn note(&mut self, read: Read, difference: Difference) {
         if !difference.is_empty() {
             self.differences.insert(self.reads.len(), difference);
         }

@@ -19,6 +19,7 @@ use crate::connections::Connections;
 use crate::dialect::{Parameter, Script, parse_with, substitute};
 use crate::error::{Error, Result};
 use crate::scratch::Scratch;
+use crate::session::LOCATION;
 use crate::source::Surveys;
 use crate::stack::{deep, deeply};
 use crate::{Options, Output, machine};
@@ -85,8 +86,10 @@ impl Engine {
             surveys: Surveys::default(),
             progress,
             user: options.user.clone().unwrap_or_else(machine::user),
+            settings: Mutex::new(
+                options.location.iter().map(|at| (LOCATION.to_owned(), at.clone())).collect(),
+            ),
             options,
-            settings: Mutex::default(),
         })))
     }
 

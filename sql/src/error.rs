@@ -25,9 +25,12 @@ pub enum Error {
     /// A CSV or JSON file is malformed.
     #[error(transparent)]
     Text(#[from] propnet_files::Error),
-    /// A broker or a registry does not answer, or refuses. It may do better later.
+    /// A broker, a registry or a site does not answer, or refuses. It may do better later.
     #[error("{0}")]
     Unreachable(String),
+    /// A policy or a grant forbids it.
+    #[error("{0}")]
+    Denied(String),
     /// It cannot be done, for this reason.
     #[error("{0}")]
     Refused(String),

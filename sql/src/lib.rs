@@ -27,6 +27,7 @@ mod changes;
 mod connection;
 mod connections;
 mod define;
+mod deliver;
 mod dialect;
 mod engine;
 mod error;

@@ -16,6 +16,7 @@ pub struct Options {
     pub(crate) memory_limit: Option<usize>,
     pub(crate) threads: Option<usize>,
     pub(crate) user: Option<String>,
+    pub(crate) location: Option<String>,
     pub(crate) on_warning: Option<Arc<Listener>>,
     pub(crate) attachments: BTreeMap<String, Arc<dyn Attachment>>,
     pub(crate) parts: Vec<Arc<dyn Part>>,
@@ -48,6 +49,11 @@ impl Options {
     /// Who retractions are recorded as made by. The default is the name that the user has logged in with.
     pub fn user(self, name: impl Into<String>) -> Self {
         Self { user: Some(name.into()), ..self }
+    }
+
+    /// Where queries over sites are delivered, until `SET location` says otherwise.
+    pub fn location(self, name: impl Into<String>) -> Self {
+        Self { location: Some(name.into()), ..self }
     }
 
     /// Lets statements read another part's tables as `NAME.SCHEMA.TABLE`. Lineage goes by the name, so keep it.

@@ -1,7 +1,7 @@
 //! Running a plan.
 
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Analyze, Explain, LogicalPlan};
 use datafusion::physical_plan::execute_stream;
 use datafusion::sql::parser::Statement as Planned;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -11,6 +11,7 @@ use crate::Output;
 use crate::bind::{Binder, Purpose};
 use crate::error::{Error, Result};
 use crate::memory::within_memory;
+use crate::part::Home;
 use crate::session::Session;
 use crate::source::Source;
 
@@ -40,14 +41,23 @@ impl Session {
 
 impl Binder {
     /// Runs a plan that this has made.
-    pub async fn rows(self, plan: LogicalPlan) -> Result<Output> {
+    pub async fn rows(mut self, plan: LogicalPlan) -> Result<Output> {
         if let LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Statement(_) = plan {
             return Err(Error::Syntax(
                 "a query changes nothing; write CREATE TABLE … AS, or put WITH after INSERT INTO"
                     .to_owned(),
             ));
         }
-        let optimized = self.state.optimize(&plan).map_err(|error| self.explained(error.into()))?;
+        let engine = self.session.engine.clone();
+        if let Some(border) = engine.border().filter(|_| self.reads_sites())
+            && let LogicalPlan::Explain(Explain { plan: query, .. })
+            | LogicalPlan::Analyze(Analyze { input: query, .. }) = &plan
+        {
+            let (passage, analyze) =
+                (self.passage(query, false)?, matches!(plan, LogicalPlan::Analyze(_)));
+            return border.explain(&Home::of(&engine), &passage, analyze).await;
+        }
+        let optimized = self.ready(&plan, false).await?;
         let start = |state: SessionState| {
             let optimized = &optimized;
             async move {

@@ -3,6 +3,7 @@
 use crate::dialect::Statement;
 use crate::error::{Error, Result};
 use crate::part::Home;
+use crate::session::LOCATION;
 use crate::write::Job;
 use crate::{Engine, Output};
 
@@ -46,6 +47,7 @@ impl Engine {
         }
         let mut settings = self.0.settings.lock();
         match value {
+            Some(value) if key == LOCATION => _ = settings.insert(key.to_owned(), value.to_owned()),
             Some(value) => {
                 self.0.state.config_options().as_ref().clone().set(key, value)?;
                 settings.insert(key.to_owned(), value.to_owned());

@@ -22,6 +22,9 @@ use crate::stack::{deep, deeply};
 pub(crate) const PATIENCE: Duration = Duration::from_secs(600);
 const ATTEMPTS: u32 = 50;
 
+/// The setting that says where a query over sites is delivered. All others are DataFusion's.
+pub(crate) const LOCATION: &str = "location";
+
 #[derive(Clone)]
 pub(crate) struct Session {
     pub engine: Engine,
@@ -133,7 +136,7 @@ impl Session {
     /// DataFusion's state for it, which knows no tables yet.
     pub fn state(&self) -> Result<SessionState> {
         let mut state = self.engine.0.state.clone();
-        for (key, value) in &self.settings {
+        for (key, value) in self.settings.iter().filter(|(key, _)| *key != LOCATION) {
             state.config_mut().options_mut().set(key, value)?;
         }
         state.mark_start_execution();

@@ -164,6 +164,10 @@ impl Session {
                 ),
             });
         }
+        if let Some(border) = self.engine.border() {
+            let names = border.names(&Home::of(&self.engine)).await?.into_iter();
+            all.extend(names.map(|(name, location)| (name, "site".to_owned(), Some(location))));
+        }
         all.sort();
         Output::of_columns([
             ("table_name", texts(all.iter().map(|one| Some(&one.0)))),
@@ -202,7 +206,8 @@ impl Session {
     }
 }
 
-fn texts(values: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> ArrayRef {
+/// A column of text.
+pub fn texts(values: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> ArrayRef {
     Arc::new(StringArray::from_iter(values))
 }
 
@@ -210,7 +215,8 @@ fn counts(values: impl IntoIterator<Item = u64>) -> ArrayRef {
     Arc::new(Int64Array::from_iter_values(values.into_iter().map(|count| count as i64)))
 }
 
-fn times(micros: impl IntoIterator<Item = Option<u64>>) -> ArrayRef {
+/// A column of times, from microseconds since 1970.
+pub fn times(micros: impl IntoIterator<Item = Option<u64>>) -> ArrayRef {
     Arc::new(
         TimestampMicrosecondArray::from_iter(
             micros.into_iter().map(|time| time.map(|time| time as i64)),

@@ -4,6 +4,7 @@ mod data;
 pub mod datafusion;
 pub mod duckdb;
 pub mod ours;
+pub mod sites;
 pub mod why;
 
 use std::ops::RangeInclusive;
@@ -26,7 +27,11 @@ struct Answer {
 
 /// From the answers that the standard gives.
 pub fn answers() -> Checksums {
-    let values = QUERIES.map(|number| {
+    answers_to(QUERIES)
+}
+
+fn answers_to(queries: impl IntoIterator<Item = usize>) -> Checksums {
+    let values = queries.into_iter().map(|number| {
         let rows = answers_sf1::answer(number as i32).unwrap_or_default().trim().lines().skip(1);
         rows.filter_map(|row| row.split('|').next())
     });

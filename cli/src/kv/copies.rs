@@ -17,7 +17,9 @@ type Reached = Result<Vec<Option<Reach>>, kv::Error>;
 /// A home with no tables is not given a catalog for this.
 async fn open(home: &Home) -> Result<Option<Workbench>, Failure> {
     match home.catalog.is_some() || home.folder.join("catalog.db").exists() {
-        true => Workbench::open(home, Format::Table, Default::default()).await.map(Some),
+        true => Workbench::open(home, Format::Table, Default::default(), Default::default())
+            .await
+            .map(Some),
         false => Ok(None),
     }
 }

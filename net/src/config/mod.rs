@@ -80,6 +80,11 @@ impl Config {
         self.identity.name()
     }
 
+    /// The identity that it names.
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
     /// Its data folder, if it has one.
     pub fn data(&self) -> Option<&Path> {
         self.data.as_deref()

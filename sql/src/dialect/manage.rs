@@ -39,14 +39,8 @@ impl Reader<'_> {
             return self.expected("a table, a file or a query");
         }
         let is_query = ["select", "with", "values"].iter().any(|word| self.sees(word));
-        let query = if is_query {
-            self.rest().to_owned()
-        } else {
-            format!("SELECT * FROM {}", self.rest())
-        };
-        while !self.is_at_end() {
-            self.parser.advance_token();
-        }
+        let rest = self.take_rest();
+        let query = if is_query { rest.to_owned() } else { format!("SELECT * FROM {rest}") };
         match parse(&query)? {
             Statement::Query(query) => Ok(Show::Columns(query)),
             _ => Err(Error::Syntax("DESCRIBE takes a table, a file or a query".to_owned())),

@@ -17,7 +17,8 @@ mod window;
 
 pub(crate) use self::hidden::hide_columns;
 pub(crate) use self::names::{AsOf, TableName, normalized, stem};
-pub(crate) use self::parse::{columns_in, parse, parse_predicate, parse_with};
+pub use self::parse::parse_predicate;
+pub(crate) use self::parse::{columns_in, parse, parse_with};
 pub use self::reader::Reader;
 pub(crate) use self::script::substitute;
 pub use self::script::{Parameter, Script, StatementText};

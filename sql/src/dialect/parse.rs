@@ -38,7 +38,7 @@ pub(crate) fn parse_with(parts: &[Arc<dyn Part>], text: &str) -> Result<Statemen
 }
 
 /// Parses a condition, and nothing but that.
-pub(crate) fn parse_predicate(text: &str) -> Result<ast::Expr> {
+pub fn parse_predicate(text: &str) -> Result<ast::Expr> {
     let text = substitute(text, &[])?;
     let mut reader = Reader::new(&text)?;
     let predicate = reader.parser.parse_expr()?;

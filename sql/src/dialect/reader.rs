@@ -17,7 +17,8 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(text: &'a str) -> Result<Self> {
+    /// One at the start of a text.
+    pub fn new(text: &'a str) -> Result<Self> {
         Ok(Self {
             parser: Parser::new(&GenericDialect)
                 .with_recursion_limit(MAX_NESTING)
@@ -31,6 +32,29 @@ impl<'a> Reader<'a> {
         let found = self.sees(words);
         words.split(' ').filter(|_| found).for_each(|_| self.parser.advance_token());
         found
+    }
+
+    /// Takes a sign, such as `,` or `>=`, if it comes next.
+    pub fn eat_sign(&mut self, sign: &str) -> bool {
+        let token = &self.parser.peek_token_ref().token;
+        let found = !matches!(token, Token::Word(_)) && token.to_string() == sign;
+        found.then(|| self.parser.advance_token()).is_some()
+    }
+
+    /// Takes an expression, and gives its text.
+    pub fn expression(&mut self) -> Result<&'a str> {
+        let all = self.rest();
+        self.parser.parse_expr()?;
+        Ok(all[..all.len() - self.rest().len()].trim_end())
+    }
+
+    /// Takes all that is left, and gives its text.
+    pub fn take_rest(&mut self) -> &'a str {
+        let rest = self.rest();
+        while !self.is_at_end() {
+            self.parser.advance_token();
+        }
+        rest
     }
 
     /// Whether these words come next.
@@ -56,7 +80,8 @@ impl<'a> Reader<'a> {
         self.parser.peek_token_ref().token == Token::EOF
     }
 
-    pub(super) fn end(&self) -> Result<()> {
+    /// Fails unless nothing is left.
+    pub fn end(&self) -> Result<()> {
         if self.is_at_end() { Ok(()) } else { self.expected("the end of the statement") }
     }
 

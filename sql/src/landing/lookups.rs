@@ -15,7 +15,7 @@ use crate::session::now;
 use crate::source::{Content, Input, Opened, ROW, Source};
 use crate::write::lineage_setting;
 
-/// A server does not say when its table changes, so that is read again this often.
+/// A server or a site does not say when its table changes, so that is read again this often.
 const REREAD_MICROS: u64 = 60_000_000;
 
 /// Something that a statement has read, and what would show that it has changed.
@@ -23,6 +23,7 @@ const REREAD_MICROS: u64 = 60_000_000;
 pub(crate) enum Watched {
     Table(String, Version),
     Source(Source, Option<String>),
+    Site,
 }
 
 impl Watched {
@@ -52,7 +53,7 @@ impl Landing {
                     .table(name)
                     .await?
                     .is_some_and(|table| table.version() == *version),
-                Watched::Source(_, None) => {
+                Watched::Source(_, None) | Watched::Site => {
                     now().saturating_sub(self.session.micros) < REREAD_MICROS
                 }
                 Watched::Source(source, mark) => {

@@ -45,6 +45,7 @@ pub(crate) use self::segment::erase_from_state;
 pub(crate) use self::target::{SENT, is_receipts};
 pub(crate) use self::times::Times;
 use self::upsert::Memory;
+use crate::deliver::Delivered;
 use crate::dialect::Statement;
 use crate::lineage::{Recipe, Rulings, Step};
 use crate::session::Session;
@@ -61,6 +62,7 @@ pub struct Landing {
     inlets: Vec<Inlet>,
     /// What its other names stand for, each with the columns that it reads.
     lookups: Vec<(TableReference, Arc<dyn TableProvider>, Vec<String>)>,
+    delivered: Delivered,
     watched: Vec<Watched>,
     editions: Vec<Edition>,
     rulings: Rulings,

@@ -62,8 +62,9 @@ impl Order {
                 return Err(Error::Syntax("only a query is landed".to_owned()));
             };
             let plan = binder.plan(query).await?;
-            let optimized =
-                binder.state.optimize(&plan).map_err(|error| binder.explained(error.into()))?;
+            let passage = binder.passage(&plan, false)?;
+            binder.clear(&passage).await?;
+            let optimized = passage.plan;
             match self.feed.is_none() && binder.logs.iter().any(|log| log.key().is_some()) {
                 true => check_steady(&plan)?,
                 false => check_shape(&optimized)?,
@@ -128,6 +129,16 @@ impl Landing {
         let (statement, is_traced) = (parse(&sql)?, lineage_setting(table.properties())?);
         let prepared = plan(&statement, &mut binder, &table).await?;
         let (inlets, scans) = (Inlet::all(&binder, &prepared.plan)?, scans(&prepared.plan)?);
+        // The table keeps the restrictions of its lookups from before it has any of their rows.
+        let sources = if is_receipts(&table) {
+            Vec::new()
+        } else {
+            prepared.sources(table.schema()?.fields().len())?
+        };
+        let bequest = binder.bequest(&table, &sources, false).await?;
+        if !bequest.is_empty() {
+            session.engine.catalog().commit(bequest).await?;
+        }
 
         let mut run = Run::default();
         run.differences.clone_from(&binder.differences);
@@ -168,6 +179,7 @@ impl Landing {
             is_per_key: check_shape(&prepared.plan).is_ok(),
             memory: Mutex::default(),
             query: order.id.clone(),
+            delivered: binder.delivered.clone(),
             watched: binder.watched.clone(),
             editions: binder.editions.clone(),
             table: Mutex::new(table),

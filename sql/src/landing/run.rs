@@ -248,6 +248,7 @@ impl Landing {
     ) -> Result<(Prepared, SendableRecordBatchStream)> {
         let mut binder = Binder::new(session, Purpose::Again)?;
         binder.bindings.clone_from(&self.recipe.bindings);
+        binder.delivered.clone_from(&self.delivered);
         // Decoding takes another core, and more come from more processes.
         binder.state.config_mut().options_mut().execution.target_partitions = 1;
         for (inlet, input) in self.inlets.iter().zip(inputs) {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::landing::is_receipts;
 use crate::replica::has_replica;
 use crate::session::Session;
-use crate::source::{Content, Edition, Input, Opened, shown, space_of};
+use crate::source::{Content, Input, Opened, shown, space_of};
 use crate::write::lineage_setting;
 
 /// The answer of [`Engine::why`].
@@ -27,6 +27,7 @@ pub struct Explanation {
     topics: BTreeMap<(String, i32), RoaringTreemap>,
     searched: BTreeSet<String>,
     lookups: BTreeSet<(String, u64)>,
+    crossings: BTreeSet<String>,
 }
 
 impl Explanation {
@@ -43,8 +44,8 @@ impl Explanation {
         })
     }
 
-    /// The original records that have no plain number: `partition/offset` in a topic, and what an
-    /// [attached](crate::attach) table calls them and their sources.
+    /// The original records that have no plain number: `partition/offset` in a topic, what an
+    /// [attached](crate::attach) table calls them and their sources, and `*` for a site's table, which counts as a whole.
     pub fn named_records(&self) -> impl Iterator<Item = (&str, String)> {
         let in_topics = self.topics.iter().flat_map(|((topic, partition), offsets)| {
             offsets.iter().map(move |offset| (topic.as_str(), format!("{partition}/{offset}")))
@@ -55,6 +56,11 @@ impl Explanation {
     /// The lake tables that stream queries have looked rows up in, each with a version that was used.
     pub fn lookups(&self) -> impl Iterator<Item = (&str, u64)> {
         self.lookups.iter().map(|(table, version)| (table.as_str(), *version))
+    }
+
+    /// What of the tables of sites has crossed which border under which policy, in words.
+    pub fn crossings(&self) -> impl Iterator<Item = &str> {
+        self.crossings.iter().map(String::as_str)
     }
 
     /// The files and tables in which a row may also rest on finding nothing: no match, or no better row.
@@ -166,13 +172,20 @@ impl Session {
         }
         for space in origins.spaces() {
             let (name, rows) = (self.engine.name_of(space).await?, origins.rows(space));
-            if let Some((_, topic)) =
-                name.strip_prefix("kafka://").and_then(|rest| rest.split_once('/'))
-                && let Some(Edition { content: Content::Partition { number, .. }, .. }) =
-                    self.engine.edition(space).await?
-            {
-                *explanation.topics.entry((topic.to_owned(), number)).or_default() |= rows;
-                continue;
+            match self.engine.edition(space).await?.map(|edition| edition.content) {
+                Some(Content::Partition { number, .. })
+                    if let Some((_, topic)) =
+                        name.strip_prefix("kafka://").and_then(|rest| rest.split_once('/')) =>
+                {
+                    *explanation.topics.entry((topic.to_owned(), number)).or_default() |= rows;
+                    continue;
+                }
+                Some(Content::Delivered { crossings, .. }) => {
+                    explanation.named.insert([name, "*".to_owned()]);
+                    explanation.crossings.extend(crossings);
+                    continue;
+                }
+                _ => {}
             }
             match name.split_once("://").and_then(|(part, _)| self.engine.attachment(part)) {
                 Some(_) => explanation.named.extend(self.engine.origins_of(space, &rows).await?),

@@ -171,6 +171,9 @@ impl Worker {
     ) -> Result<Option<Input>> {
         match *binding {
             Binding::View(_) => Ok(None),
+            Binding::Site(ref name) => Err(Error::refused(format!(
+                "{name} is at a site, which does not keep the rows that it had; make the table anew"
+            ))),
             Binding::Stream(ref excerpt) => {
                 let each =
                     excerpt.extents.iter().filter_map(|own| differences.get(&(own.space, 0)));

@@ -16,7 +16,7 @@ use crate::Engine;
 use crate::dialect::parse_predicate;
 use crate::error::{Error, Result};
 use crate::session::Session;
-use crate::source::{Content, Edition, Format, shown, space_of};
+use crate::source::{Content, Edition, Format, SITE, shown, space_of};
 use crate::stack::deep;
 
 /// Which records to take back, for [`Engine::retract`].
@@ -126,6 +126,13 @@ impl Session {
                 "{} is kept by {part}, and would stay as it is there; retract it there, as by `propnet kv retract`",
                 request.source
             )));
+        }
+        if matches!(&named, Named::Source(source) if source.url.starts_with(SITE))
+            && request.standing
+        {
+            return Err(Error::refused(
+                "to keep a site's table out of later queries, drop its policies",
+            ));
         }
         if let Named::Table(table) = &named {
             self.engine.check_unkept(table).await?;

@@ -18,11 +18,11 @@ use crate::bind::{Binder, Purpose, TARGET};
 use crate::dialect::{parse_predicate, stem};
 use crate::error::{Error, Result};
 use crate::output::counted;
-use crate::part::Log;
+use crate::part::{Home, Log};
 use crate::relation::Relation;
 use crate::replica::has_replica;
 use crate::session::Session;
-use crate::source::{Edition, Input, Opened, ROW, Source, space_of};
+use crate::source::{Edition, Input, Opened, ROW, SITE, Source, space_of};
 use crate::write::template::{aliased, alone, planned, query, select, stamp_of};
 
 /// What a user has named.
@@ -77,6 +77,10 @@ impl Session {
         {
             return Ok(Named::Source(source));
         }
+        let at_site = Source::new(format!("{SITE}{}", self.table_at_site(name).await?), None);
+        if !self.engine.editions_of(&at_site).await?.is_empty() {
+            return Ok(Named::Source(at_site));
+        }
         if let Some(stream) = self.stream_of_topic(name).await? {
             return self.named_stream(&stream).await;
         }
@@ -88,6 +92,14 @@ impl Session {
                 Err(Error::refused(format!("there is no table or file {name}; see SHOW TABLES")))
             }
         }
+    }
+
+    /// A name as `SITE.TABLE`, if just one site has such a table.
+    async fn table_at_site(&self, name: &str) -> Result<String> {
+        let Some(border) = self.engine.border() else { return Ok(name.to_owned()) };
+        let mut all = border.names(&Home::of(&self.engine)).await?;
+        all.retain(|(own, _)| own.split_once('.').is_some_and(|(_, table)| table == name));
+        Ok(if let [(only, _)] = &all[..] { only.clone() } else { name.to_owned() })
     }
 
     /// The stamps of the rows that meet a condition, in which `_record` is a row's number.
@@ -231,6 +243,7 @@ impl Session {
             Ok((opened.source.clone(), opened.stamped().await?))
         };
         match opening.await {
+            _ if source.url.starts_with(SITE) && predicate.is_none() => {}
             Ok((opened, (input, editions))) => {
                 (*source, found.records) = (opened, self.matching(&input, predicate).await?);
                 earlier.retain(|edition| {

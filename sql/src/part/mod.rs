@@ -1,28 +1,32 @@
-//! The hooks for propnet's other crates, which add statements, streams and sinks.
+//! The hooks for propnet's other crates, which add statements, streams, sinks and sites.
 //!
 //! They are released together with this one. Nothing here is promised to anyone else.
 
+mod border;
 mod home;
 mod log;
+mod site;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use self::border::{Border, Clearance, Delivery, Passage};
 pub use self::home::Home;
 pub use self::log::{
     Extent, HIDDEN, Log, Logs, OFFSET, OP, PARTITION, Stream, TIMESTAMP, UNCHANGED,
 };
 use crate::Output;
 pub use crate::connection::{Connection, Kind};
-pub use crate::dialect::{ColumnDefinition, Existing, Reader, normal_form};
+pub use crate::dialect::{ColumnDefinition, Existing, Reader, normal_form, parse_predicate};
 use crate::error::Result;
 pub use crate::landing::{
     Feed, Fired, Intake, Keeper, Landing, Open, Order, Outlet, Shape, Tide, Yield,
 };
-pub use crate::show::type_name;
-pub use crate::source::{ROW, those};
+pub use crate::show::{texts, times, type_name};
+pub use crate::source::{POSTGRES_SETTINGS, ROW, Served, is_table_file, quoted, those};
+pub use crate::stack::{deep, deeply};
 pub use crate::window::{Grid, PLACE, Windows};
 
 /// What an engine can be [given](crate::Options::with).
@@ -39,6 +43,11 @@ pub trait Part: Send + Sync + 'static {
 
     /// What opens streams, if this part does.
     fn logs(&self) -> Option<&dyn Logs> {
+        None
+    }
+
+    /// What stands between statements and sites, if this part does.
+    fn border(&self) -> Option<&dyn Border> {
         None
     }
 }

@@ -10,6 +10,7 @@ use propnet_lake::{Entry, Lake};
 use propnet_provenance::bulk::{Records, Space};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::bytes::Opener;
@@ -52,6 +53,11 @@ pub(crate) enum Content {
         number: i32,
         identity: String,
     },
+    /// What a query has had of a site's table, as one record. The crossings are in words, from its provenance.
+    Delivered {
+        id: Uuid,
+        crossings: Vec<String>,
+    },
 }
 
 impl Content {
@@ -60,6 +66,7 @@ impl Content {
             Self::Bytes { hash, .. } | Self::Rows { hash } => hash.clone(),
             Self::Snapshot { id, schema } => format!("{id:?} {schema}"),
             Self::Partition { number, identity } => format!("{number} {identity}"),
+            Self::Delivered { id, .. } => id.to_string(),
         }
     }
 }

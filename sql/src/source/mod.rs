@@ -13,6 +13,7 @@ mod listing;
 mod open;
 mod origins;
 mod postgres;
+mod served;
 mod spool;
 mod streamed;
 mod survey;
@@ -32,13 +33,17 @@ pub(crate) use self::input::Input;
 pub use self::input::ROW;
 pub(crate) use self::listing::visible;
 pub(crate) use self::open::Opened;
-pub(crate) use self::postgres::{normal_url, quoted, server_and_table};
+pub(crate) use self::postgres::{normal_url, server_and_table};
+pub use self::served::{POSTGRES_SETTINGS, Served, quoted};
 pub use self::streamed::those;
 pub(crate) use self::streamed::{Bounds, all_but, stamps};
 pub(crate) use self::survey::Surveys;
 pub(crate) use self::windowed::Supply;
 use crate::error::{Error, Result};
 use crate::session::Session;
+
+/// What the URL of a site's table starts with. `SITE.TABLE` follows.
+pub(crate) const SITE: &str = "site://";
 
 /// Where rows are, and how to read them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,5 +144,15 @@ impl Source {
 
 /// A URL as people write it.
 pub(crate) fn shown(url: &str) -> &str {
-    url.strip_prefix("file://").unwrap_or(url)
+    url.strip_prefix("file://").or_else(|| url.strip_prefix(SITE)).unwrap_or(url)
+}
+
+/// Whether a file's name says that it has a table, in a format that is read.
+pub fn is_table_file(name: &str) -> bool {
+    name.split('.').skip(1).any(|ending| {
+        matches!(
+            Format::named(ending),
+            Some(Format::Csv | Format::Json | Format::Avro | Format::Parquet)
+        )
+    })
 }

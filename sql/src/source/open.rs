@@ -13,8 +13,8 @@ use super::files::{Files, Member};
 use super::listing::{constants, list};
 use super::postgres::Remote;
 use super::survey::survey;
-use super::{Edition, Format, Input, Source};
-use crate::error::Result;
+use super::{Edition, Format, Input, SITE, Source};
+use crate::error::{Error, Result};
 use crate::session::Session;
 
 /// A source that has been found, and of which no rows have been read yet.
@@ -35,6 +35,11 @@ enum Kind {
 impl Opened {
     pub async fn new(session: &Session, source: &Source) -> Result<Self> {
         let (format, kind) = match source.format {
+            _ if let Some(table) = source.url.strip_prefix(SITE) => {
+                return Err(Error::refused(format!(
+                    "the records of {table} stay at its site, so lineage knows it only as a whole; to correct some, do that there and make the tables anew"
+                )));
+            }
             Some(Format::Postgres) => {
                 (Format::Postgres, Kind::Postgres(Remote::open(session, &source.url).await?.into()))
             }

@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, RecordBatch, RecordBatchOptions, StringViewArray};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
@@ -22,19 +22,12 @@ use propnet_lake::assign;
 use tokio_postgres::Row;
 
 use super::exec::SourceExec;
+use super::served::{POSTGRES_SETTINGS, Served, quoted};
 use super::spool::{Spool, Spooler};
 use crate::Engine;
 use crate::connection::Kind;
 use crate::error::{Error, Result};
 use crate::session::Session;
-
-const SETTINGS: &str = "SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET extra_float_digits = 3; SET default_transaction_read_only = on";
-
-const COLUMNS: &str = "
-    SELECT a.attname::text, coalesce(b.typname, t.typname)::text, a.atttypmod, coalesce(a.attnum = ANY (i.indkey), false), c.reltuples::bigint
-    FROM pg_attribute a JOIN pg_class c ON c.oid = a.attrelid JOIN pg_type t ON t.oid = a.atttypid
-    LEFT JOIN pg_type b ON b.oid = t.typbasetype LEFT JOIN pg_index i ON i.indrelid = c.oid AND i.indisprimary
-    WHERE c.oid = to_regclass($1) AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
 
 /// The one URL for `CONNECTION/TABLE`, `CONNECTION/SCHEMA.TABLE` or `CONNECTION/SCHEMA/TABLE`.
 pub(crate) fn normal_url(engine: &Engine, rest: &str) -> Result<String> {
@@ -75,37 +68,11 @@ impl Remote {
         let (address, table) = server_and_table(&session.engine, url)?;
         let table = table.join(".");
         let client = address.connect().await?;
-        let columns =
-            client.query(COLUMNS, &[&table]).await.map_err(|error| address.failure(&error))?;
-        let rows = columns
-            .first()
-            .ok_or_else(|| Error::refused(format!("{url}: the database has no table {table}")))?
-            .get::<_, i64>(4);
-        let (mut fields, mut keys) = (Vec::new(), Vec::new());
-        for column in &columns {
-            let (name, kind, modifier): (&str, &str, i32) =
-                (column.get(0), column.get(1), column.get(2));
-            let digits = match kind {
-                "numeric" if modifier >= 4 => Some(((modifier - 4) >> 16, (modifier - 4) & 0xffff)),
-                // With no declared scale, it is as large as the values need.
-                "numeric" => {
-                    let sql = format!(
-                        "SELECT coalesce(max(length(trunc(abs({0}))::text)), 1), coalesce(max(scale({0})), 0) FROM {table}",
-                        quoted(name)
-                    );
-                    let row = client
-                        .query_one(&sql, &[])
-                        .await
-                        .map_err(|error| address.failure(&error))?;
-                    Some(((row.get::<_, i32>(0) + row.get::<_, i32>(1)).max(38), row.get(1)))
-                }
-                _ => None,
-            };
-            fields.push(Field::new(name, data_type(kind, digits), true));
-            keys.extend(column.get::<_, bool>(3).then(|| format!("t.{}", quoted(name))));
-        }
+        let served = Served::of(&address, &client, &table).await?;
+        let Served { schema, keys, rows, .. } = served
+            .ok_or_else(|| Error::refused(format!("{url}: the database has no table {table}")))?;
+        let keys = Vec::from_iter(keys.iter().map(|name| format!("t.{}", quoted(name))));
         let order = if keys.is_empty() { "t::text".to_owned() } else { keys.join(", ") };
-        let (schema, rows) = (Schema::new(fields).into(), u64::try_from(rows).ok());
         Ok(Self {
             session: session.clone(),
             url: url.to_owned(),
@@ -155,7 +122,10 @@ impl Remote {
         );
         let start = async move {
             let client = address.connect().await?;
-            client.batch_execute(SETTINGS).await.map_err(|error| address.failure(&error))?;
+            client
+                .batch_execute(POSTGRES_SETTINGS)
+                .await
+                .map_err(|error| address.failure(&error))?;
             let rows = client
                 .query_raw(&sql, std::iter::empty::<i32>())
                 .await
@@ -191,29 +161,6 @@ impl Remote {
             &options,
         )?)
     }
-}
-
-fn data_type(name: &str, digits: Option<(i32, i32)>) -> DataType {
-    match (name, digits) {
-        ("bool", _) => DataType::Boolean,
-        ("int2" | "int4", _) => DataType::Int32,
-        ("int8", _) => DataType::Int64,
-        ("float4", _) => DataType::Float32,
-        ("float8", _) => DataType::Float64,
-        (_, Some((precision @ ..=38, scale))) if scale <= precision => {
-            DataType::Decimal128(precision as u8, scale as i8)
-        }
-        ("date", _) => DataType::Date32,
-        ("time", _) => DataType::Time64(TimeUnit::Microsecond),
-        ("timestamp", _) => DataType::Timestamp(TimeUnit::Microsecond, None),
-        ("timestamptz", _) => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
-        ("bytea", _) => DataType::Binary,
-        _ => DataType::Utf8View,
-    }
-}
-
-pub(crate) fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 /// A filter as the server can apply it, if it means the same there. Collations order text otherwise.

@@ -29,6 +29,8 @@ struct Pending {
     table: Table,
     step: Step,
     written: Option<Written>,
+    /// It passes the restrictions of its sources on.
+    transaction: Transaction,
 }
 
 impl Engine {
@@ -116,8 +118,15 @@ impl Session {
         let mut step = Step::new(self, &table, operation, write);
         (step.datasets, step.versions) = (binder.datasets.clone(), binder.versions.clone());
         let Some(prepared) = prepared else {
-            return Ok(Some(Pending { table, step, written: None }));
+            return Ok(Some(Pending {
+                table,
+                step,
+                written: None,
+                transaction: Transaction::new(),
+            }));
         };
+        let sources = prepared.sources(table.schema()?.fields().len())?;
+        let transaction = binder.bequest(&table, &sources, job.clears()).await?;
         // What reads nothing is an original record, and its statement, which has its values, is not kept.
         let traced = traced && !binder.reads.is_empty();
         let (mut landed, journal) = prepared.run(&binder, &table, Table::writer, traced).await?;
@@ -143,7 +152,7 @@ impl Session {
         }
         landed.run.differences = binder.differences;
         step.write.runs = vec![landed.run];
-        Ok(Some(Pending { table, step, written: Some(landed.written) }))
+        Ok(Some(Pending { table, step, written: Some(landed.written), transaction }))
     }
 
     fn definition(
@@ -187,11 +196,11 @@ impl Session {
 
     async fn commit_write(
         &self,
-        Pending { mut table, mut step, written }: Pending,
+        Pending { mut table, mut step, written, mut transaction }: Pending,
         appends: bool,
     ) -> Result<String> {
         let (engine, space, run) = (&self.engine, step.write.space, step.write.run().clone());
-        let (mut transaction, staged) = (Transaction::new(), written.as_slice());
+        let staged = written.as_slice();
         transaction.expect_none_after::<Ruling>(self.version);
         transaction.expect::<Keeper>(&Keeper::key(table.id()), None);
         let mut rulings = Rulings::load(engine).await?;

@@ -52,10 +52,7 @@ impl Prepared {
         }
         let plan = binder.plan(query).await?;
         // A subquery that is a join has its stamps carried like any other input's, and is run once.
-        let mut state = binder.state.clone();
-        state.config_mut().options_mut().optimizer.enable_physical_uncorrelated_scalar_subquery =
-            !traced;
-        let plan = state.optimize(&plan).map_err(|error| binder.explained(error.into()))?;
+        let plan = binder.ready(&plan, traced).await?;
         Ok(Some(Self { plan, columns, edits }))
     }
 

@@ -1,0 +1,219 @@
+//! The host beside a site.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use propnet_net::{Host, Identity, Right};
+use propnet_runtime::Network;
+use propnet_runtime::hooks::{Permit, Refusal, Service};
+use propnet_sql::part::{Home, deep, deeply};
+use propnet_sql::{Engine, Error};
+use serde::Serialize;
+use tokio::runtime::Handle;
+use uuid::Uuid;
+
+use crate::Result;
+use crate::plan::{PlaceId, Plan};
+use crate::protocol::{Failure, Question, Request, SERVICE, decode, encode};
+use crate::run::{Crew, Part};
+use crate::site::{Own, Site, location_of};
+
+const MAX_QUERIES: usize = 64;
+/// A query is dropped once nobody has watched it for so long. One that has not started may wait longer, for
+/// the other hosts to check their groups.
+const UNWATCHED: Duration = Duration::from_secs(10);
+const UNSTARTED: Duration = Duration::from_secs(600);
+
+/// Answers for the sites in an engine's catalog, and runs their parts of queries.
+///
+/// Its identity must be at their location, as `db.at.europe` is at `europe`. A caller needs the right to read
+/// `SITE` for a query, and to write `SITE#policies` for a change of policies.
+#[derive(Debug)]
+#[must_use]
+pub struct SiteHost {
+    home: Home,
+    identity: Identity,
+    ports: RangeInclusive<u16>,
+}
+
+struct Desk {
+    settings: SiteHost,
+    address: SocketAddr,
+    runtime: Handle,
+    queries: Arc<Queries>,
+}
+
+type Queries = Mutex<HashMap<Uuid, Arc<Query>>>;
+
+struct Query {
+    caller: String,
+    crew: Crew,
+    deadline: Mutex<Instant>,
+    linked: tokio::sync::Mutex<BTreeMap<PlaceId, Instant>>,
+}
+
+impl SiteHost {
+    /// One with the identity of the host that it is going to [serve](Self::serve) on.
+    pub fn new(engine: &Engine, identity: Identity) -> Self {
+        Self { home: Home::of(engine), identity, ports: 0..=0 }
+    }
+
+    /// Has each query take its UDP port from these, which a firewall can then let through. Otherwise it takes any.
+    pub fn ports(self, ports: RangeInclusive<u16>) -> Self {
+        Self { ports, ..self }
+    }
+
+    /// Answers callers for as long as a host lives, under its grants. It needs a tokio runtime.
+    pub fn serve(self, host: &Host) {
+        let (queries, runtime) = (Arc::<Queries>::default(), Handle::current());
+        runtime.spawn(drop_unwatched(Arc::downgrade(&queries)));
+        host.offer(
+            SERVICE,
+            Arc::new(Desk { settings: self, address: host.address(), runtime, queries }),
+        );
+    }
+}
+
+async fn drop_unwatched(queries: Weak<Queries>) {
+    while let Some(all) = queries.upgrade() {
+        all.lock().retain(|_, query| *query.deadline.lock() > Instant::now());
+        drop(all);
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+impl Service for Desk {
+    fn call(
+        &self,
+        _: &Network,
+        caller: &dyn Permit,
+        request: &[u8],
+    ) -> std::result::Result<Vec<u8>, Refusal> {
+        let answer = deep(|| self.runtime.block_on(deeply(self.answer(caller, decode(request)?))));
+        let answer = answer.or_else(|error| encode(&Err::<(), _>(Failure::from(error))));
+        answer.map_err(|error| Refusal::Failed(error.to_string()))
+    }
+}
+
+impl Desk {
+    async fn answer(&self, caller: &dyn Permit, request: Request) -> Result<Vec<u8>> {
+        match request {
+            Request::About { site, question } => self.about(caller, &site, question).await,
+            Request::Prepare { id, plan } => said(self.prepare(caller, id, plan).await?),
+            Request::Start { id, addresses } => {
+                said(self.query(caller, id)?.crew.start(&addresses)?)
+            }
+            Request::Watch { id } => {
+                let query = self.query(caller, id)?;
+                let failed = async { query.crew.failed(&mut *query.linked.lock().await).await };
+                tokio::time::timeout(Duration::from_secs(1), failed)
+                    .await
+                    .map_or_else(|_| said(()), Err)
+            }
+            Request::End { id } => {
+                self.queries
+                    .lock()
+                    .retain(|own, query| *own != id || query.caller != caller.holder());
+                said(())
+            }
+        }
+    }
+
+    async fn about(&self, caller: &dyn Permit, site: &str, question: Question) -> Result<Vec<u8>> {
+        let officer = caller.check(Right::Write, &format!("{site}#policies"));
+        let right = if let Question::Change(_) = question {
+            officer
+        } else {
+            officer.or(caller.check(Right::Read, site))
+        };
+        right.map_err(|denied| Error::Denied(denied.to_string()))?;
+        let (own, asker) = (self.site(site).await?, location_of(caller.holder()));
+        match question {
+            Question::Greeting => said(own.greeting(Some(self.settings.identity.name())).await?),
+            Question::Table(name) => said(own.describe(&name, asker.as_deref()).await?),
+            Question::Book => said(own.book().await?),
+            Question::Change(change) => {
+                said(own.change(&change, caller.holder(), asker.as_deref()).await?)
+            }
+            Question::Changes => said(own.changes().await?),
+        }
+    }
+
+    /// Nothing in a plan is taken on trust: a place is where the certificate of its host says.
+    async fn prepare(&self, caller: &dyn Permit, id: Uuid, plan: Plan) -> Result<u16> {
+        let SiteHost { home, identity, ports } = &self.settings;
+        let is_callers =
+            plan.places.first().is_some_and(|own| own.host.as_deref() == Some(caller.holder()));
+        if !is_callers
+            || plan.places.iter().any(|own| {
+                own.host.as_deref().and_then(location_of).as_ref() != Some(&own.location)
+            })
+        {
+            return Err(Error::Denied("a plan is delivered to its caller, and each place in it is where its certificate says".to_owned()));
+        }
+        let is_here = |place: &&crate::plan::Place| place.host.as_deref() == Some(identity.name());
+        for place in plan.places.iter().filter(is_here) {
+            let site = place.site.as_deref().ok_or_else(|| {
+                Error::Refused("a query needs an identity other than its hosts'".to_owned())
+            })?;
+            caller.check(Right::Read, site).map_err(|denied| Error::Denied(denied.to_string()))?;
+        }
+        self.check_room()?;
+        let mut crew = Crew::new(Part::prepare(home, plan, Some(identity.name())).await?, id)?;
+        let port = crew
+            .bind(identity, ports.clone().map(|port| SocketAddr::new(self.address.ip(), port)))?;
+        let (caller, deadline) =
+            (caller.holder().to_owned(), Mutex::new(Instant::now() + UNSTARTED));
+        self.check_room()?;
+        self.queries.lock().entry(id).or_insert(Arc::new(Query {
+            caller,
+            crew,
+            deadline,
+            linked: Default::default(),
+        }));
+        Ok(port)
+    }
+
+    fn check_room(&self) -> Result<()> {
+        match self.queries.lock().len() {
+            ..MAX_QUERIES => Ok(()),
+            _ => Err(Error::Unreachable(format!("it has {MAX_QUERIES} queries already"))),
+        }
+    }
+
+    /// One of a caller's queries, which counts as watched now.
+    fn query(&self, caller: &dyn Permit, id: Uuid) -> Result<Arc<Query>> {
+        let found =
+            self.queries.lock().get(&id).filter(|query| query.caller == caller.holder()).cloned();
+        let query = found
+            .ok_or_else(|| Error::Unreachable("its host no longer has the query".to_owned()))?;
+        *query.deadline.lock() = Instant::now() + UNWATCHED;
+        Ok(query)
+    }
+
+    async fn site(&self, name: &str) -> Result<Own> {
+        let SiteHost { home, identity, .. } = &self.settings;
+        let site = Site::find(home, name).await?.filter(|site| site.host().is_none());
+        let site = site.ok_or_else(|| {
+            Error::Refused(format!(
+                "{} keeps no site {name}; CREATE SITE in its home",
+                identity.name()
+            ))
+        })?;
+        if location_of(identity.name()).as_ref() != Some(&site.location) {
+            let (name, location) = (identity.name(), &site.location);
+            return Err(Error::Refused(format!(
+                "its host is called {name}, and needs a certificate with a name like db.at.{location}"
+            )));
+        }
+        Own::open(home, site).await
+    }
+}
+
+fn said(answer: impl Serialize) -> Result<Vec<u8>> {
+    encode(&Ok::<_, Failure>(answer))
+}

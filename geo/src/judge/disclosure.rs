@@ -1,0 +1,206 @@
+//! What an operator's rows tell of the tables below it. That follows from the operators alone, and not
+//! from where they run or from any policy.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::plan::{ColumnId, JoinKind, Measure, Named, Node, Operator, Scalar, Scope, TableId};
+
+/// An expression with more parts than this is not followed back to the tables' columns.
+const MAX_MEANING: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Disclosure {
+    pub columns: BTreeMap<ColumnId, Shown>,
+    /// What has chosen, paired, grouped or ordered the rows. With a use that is in a fact comes its position.
+    pub hidden: BTreeSet<(Use, Option<usize>)>,
+    /// What is true of all the tables' rows that have a part in these, in terms of the tables' own columns.
+    pub facts: Vec<Scalar>,
+    pub tables: BTreeSet<TableId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shown {
+    pub uses: BTreeSet<Use>,
+    /// What it is in terms of the tables' own columns, if a condition on it says something of their rows.
+    meaning: Option<Scalar>,
+}
+
+/// A column of a table or, without one, the number of its rows.
+pub(crate) type Origin = (TableId, Option<ColumnId>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Use {
+    pub origin: Origin,
+    /// The aggregates that it has been through. Any one of them may be what a policy allows.
+    pub summaries: Vec<Summary>,
+    /// Whether it has since been through one that does not go on from the last.
+    is_mixed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Summary {
+    pub grouping: Arc<Grouping>,
+    /// What has been worked out of the column in all, so `count` for a sum of counts. A column that has
+    /// only grouped or chosen the rows has none.
+    pub function: Option<Arc<str>>,
+    /// What that function was given.
+    pub arguments: Arc<BTreeSet<Origin>>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Grouping {
+    /// The tables below the aggregate.
+    pub tables: BTreeSet<TableId>,
+    pub keys: BTreeSet<Origin>,
+}
+
+impl Disclosure {
+    pub fn of(node: &Node, scope: &Scope) -> Self {
+        let inputs = node.inputs.iter().map(|input| Self::of(input, scope));
+        Self::after(&node.operator, inputs.collect(), scope)
+    }
+
+    pub fn after(operator: &Operator, mut inputs: Vec<Self>, scope: &Scope) -> Self {
+        if let Operator::Join(kind @ (JoinKind::Left | JoinKind::Full), _) = operator {
+            inputs.iter_mut().skip(usize::from(*kind == JoinKind::Left)).for_each(Self::seal);
+        }
+        let first =
+            Vec::from_iter(inputs.iter().take(1).flat_map(|own| own.columns.keys().copied()));
+        let mut all = inputs.into_iter().reduce(Self::and).unwrap_or_default();
+        match operator {
+            Operator::Scan(table) => return Self::scan(*table, scope),
+            Operator::Ship(_) => {}
+            Operator::Filter(conditions)
+            | Operator::Join(JoinKind::Inner | JoinKind::Semi, conditions) => {
+                conditions.iter().for_each(|condition| all.require(condition));
+            }
+            Operator::Join(..) | Operator::Sort(_) => {
+                operator.scalars().into_iter().for_each(|own| all.consult(own, None));
+            }
+            Operator::Limit { .. } => all.seal(),
+            Operator::Project(columns) => {
+                all.columns = columns.iter().map(|(id, value)| (*id, all.shown(value))).collect();
+            }
+            Operator::Aggregate { keys, measures } => all.aggregate(keys, measures),
+            Operator::Union(columns) => {
+                let shown = |each: &[ColumnId]| Shown {
+                    uses: all.uses(each.iter().copied()),
+                    meaning: None,
+                };
+                all.columns = columns.iter().map(|(id, each)| (*id, shown(each))).collect();
+            }
+        }
+        if let Operator::Join(JoinKind::Semi | JoinKind::Anti, _) = operator {
+            all.columns.retain(|id, _| first.contains(id));
+        }
+        all
+    }
+
+    /// What is left of it in rows that show some of its columns, and that others have chosen.
+    pub fn narrowed(mut self, shown: &BTreeSet<ColumnId>, consulted: &BTreeSet<ColumnId>) -> Self {
+        consulted.iter().for_each(|&id| self.consult(&Scalar::Column(id), None));
+        self.columns.retain(|id, _| shown.contains(id));
+        self
+    }
+
+    fn scan(table: TableId, scope: &Scope) -> Self {
+        let plain =
+            |column| Use { origin: (table, column), summaries: Vec::new(), is_mixed: false };
+        let shown =
+            |id| Shown { uses: [plain(Some(id))].into(), meaning: Some(Scalar::Column(id)) };
+        Self {
+            columns: scope[table].columns.iter().map(|&id| (id, shown(id))).collect(),
+            hidden: [(plain(None), None)].into(),
+            facts: Vec::new(),
+            tables: [table].into(),
+        }
+    }
+
+    fn and(mut self, other: Self) -> Self {
+        let before = self.facts.len();
+        self.hidden
+            .extend(other.hidden.into_iter().map(|(own, fact)| (own, fact.map(|at| before + at))));
+        self.columns.extend(other.columns);
+        self.facts.extend(other.facts);
+        self.tables.extend(other.tables);
+        self
+    }
+
+    /// From here on, rows that fail a condition may still have had a say: in a limit, or by being missed.
+    fn seal(&mut self) {
+        self.columns.values_mut().for_each(|shown| shown.meaning = None);
+    }
+
+    fn require(&mut self, condition: &Scalar) {
+        let fact = self.meaning(condition);
+        self.consult(condition, fact.is_some().then_some(self.facts.len()));
+        self.facts.extend(fact);
+    }
+
+    fn consult(&mut self, value: &Scalar, fact: Option<usize>) {
+        self.hidden.extend(self.uses(value.columns()).into_iter().map(|own| (own, fact)));
+    }
+
+    fn aggregate(&mut self, keys: &Named<Scalar>, measures: &Named<Measure>) {
+        keys.iter().for_each(|(_, key)| self.consult(key, None));
+        let mut columns = BTreeMap::from_iter(keys.iter().map(|(id, key)| (*id, self.shown(key))));
+        let origins = columns.values().flat_map(|shown| &shown.uses).map(|own| own.origin);
+        let grouping = Arc::new(Grouping { tables: self.tables.clone(), keys: origins.collect() });
+        let as_key = Summary { grouping, function: None, arguments: Arc::default() };
+        for shown in columns.values_mut() {
+            shown.uses = shown.uses.iter().map(|own| own.through(&as_key)).collect();
+        }
+        for (id, measure) in measures {
+            let (mut uses, mut function) = (self.uses(measure.columns()), &*measure.function);
+            // What reads no column counts the rows of every table.
+            if uses.is_empty() {
+                let counts =
+                    self.hidden.iter().map(|(own, _)| own).filter(|own| own.origin.1.is_none());
+                (uses, function) = (counts.cloned().collect(), "count");
+            }
+            let arguments = Arc::new(uses.iter().map(|own| own.origin).collect());
+            let summary = Summary { function: Some(function.into()), arguments, ..as_key.clone() };
+            columns.insert(
+                *id,
+                Shown {
+                    uses: uses.iter().map(|own| own.through(&summary)).collect(),
+                    meaning: None,
+                },
+            );
+        }
+        self.hidden = self.hidden.iter().map(|(own, fact)| (own.through(&as_key), *fact)).collect();
+        self.columns = columns;
+    }
+
+    fn shown(&self, value: &Scalar) -> Shown {
+        let meaning = self.meaning(value).filter(|own| own.parts().nth(MAX_MEANING).is_none());
+        Shown { uses: self.uses(value.columns()), meaning }
+    }
+
+    fn meaning(&self, value: &Scalar) -> Option<Scalar> {
+        value.replacing(&|id| self.columns[&id].meaning.clone())
+    }
+
+    fn uses(&self, columns: impl IntoIterator<Item = ColumnId>) -> BTreeSet<Use> {
+        columns.into_iter().flat_map(|id| &self.columns[&id].uses).cloned().collect()
+    }
+}
+
+impl Use {
+    fn through(&self, summary: &Summary) -> Self {
+        let (mut next, last) =
+            (self.clone(), self.summaries.last().and_then(|last| last.function.clone()));
+        match (last.as_deref(), summary.function.as_deref()) {
+            _ if self.is_mixed => {}
+            (None, _) => next.summaries.push(summary.clone()),
+            (Some("sum" | "count"), Some("sum"))
+            | (Some("min"), Some("min"))
+            | (Some("max"), Some("max")) => {
+                next.summaries.push(Summary { function: last, ..summary.clone() });
+            }
+            _ => next.is_mixed = true,
+        }
+        next
+    }
+}
