@@ -1,6 +1,6 @@
 //! The host beside a site.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Weak};
@@ -17,16 +17,14 @@ use tokio::runtime::Handle;
 use uuid::Uuid;
 
 use crate::Result;
-use crate::plan::{PlaceId, Plan};
+use crate::plan::{Place, Plan};
 use crate::protocol::{Failure, Question, Request, SERVICE, decode, encode};
 use crate::run::{Crew, Part};
 use crate::site::{Own, Site, location_of};
 
 const MAX_QUERIES: usize = 64;
-/// A query is dropped once nobody has watched it for so long. One that has not started may wait longer, for
-/// the other hosts to check their groups.
+/// A query is dropped once nobody has watched it for so long.
 const UNWATCHED: Duration = Duration::from_secs(10);
-const UNSTARTED: Duration = Duration::from_secs(600);
 
 /// Answers for the sites in an engine's catalog, and runs their parts of queries.
 ///
@@ -53,7 +51,6 @@ struct Query {
     caller: String,
     crew: Crew,
     deadline: Mutex<Instant>,
-    linked: tokio::sync::Mutex<BTreeMap<PlaceId, Instant>>,
 }
 
 impl SiteHost {
@@ -108,8 +105,12 @@ impl Desk {
                 said(self.query(caller, id)?.crew.start(&addresses)?)
             }
             Request::Watch { id } => {
-                let query = self.query(caller, id)?;
-                let failed = async { query.crew.failed(&mut *query.linked.lock().await).await };
+                // A caller watches from the start, while the host may still be checking groups.
+                let Ok(query) = self.query(caller, id) else {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    return said(());
+                };
+                let failed = query.crew.failed();
                 tokio::time::timeout(Duration::from_secs(1), failed)
                     .await
                     .map_or_else(|_| said(()), Err)
@@ -155,7 +156,7 @@ impl Desk {
         {
             return Err(Error::Denied("a plan is delivered to its caller, and each place in it is where its certificate says".to_owned()));
         }
-        let is_here = |place: &&crate::plan::Place| place.host.as_deref() == Some(identity.name());
+        let is_here = |place: &&Place| place.host.as_deref() == Some(identity.name());
         for place in plan.places.iter().filter(is_here) {
             let site = place.site.as_deref().ok_or_else(|| {
                 Error::Refused("a query needs an identity other than its hosts'".to_owned())
@@ -167,14 +168,9 @@ impl Desk {
         let port = crew
             .bind(identity, ports.clone().map(|port| SocketAddr::new(self.address.ip(), port)))?;
         let (caller, deadline) =
-            (caller.holder().to_owned(), Mutex::new(Instant::now() + UNSTARTED));
+            (caller.holder().to_owned(), Mutex::new(Instant::now() + UNWATCHED));
         self.check_room()?;
-        self.queries.lock().entry(id).or_insert(Arc::new(Query {
-            caller,
-            crew,
-            deadline,
-            linked: Default::default(),
-        }));
+        self.queries.lock().entry(id).or_insert(Arc::new(Query { caller, crew, deadline }));
         Ok(port)
     }
 

@@ -123,7 +123,8 @@ fn a_group_that_is_too_small_stops_the_query() {
     }
     // Neither makes one row pass for many.
     world.denies("SELECT sum(CASE WHEN custkey = 1 THEN acctbal END) FROM customer", "acctbal");
-    world.denies("SELECT sum(a.acctbal) FROM customer a, customer b WHERE a.custkey = 1", "means");
+    world
+        .denies("SELECT sum(a.acctbal) FROM customer a, customer b WHERE a.custkey = 1", "acctbal");
 }
 
 #[test]

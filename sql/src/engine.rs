@@ -8,6 +8,7 @@ use std::sync::Arc;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::optimizer::Optimizer;
 use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
@@ -165,7 +166,11 @@ fn first_state(
     let execution = &mut config.options_mut().execution;
     execution.target_partitions = options.threads.unwrap_or(execution.target_partitions);
     crate::memory::fit(execution, limit);
+    // With only constants to group by, that rule makes a group of no rows.
+    let mut rules = Optimizer::new().rules;
+    rules.retain(|rule| rule.name() != "eliminate_group_by_constant");
     Ok(SessionStateBuilder::new()
+        .with_optimizer_rules(rules)
         .with_config(config)
         .with_runtime_env(runtime.build_arc()?)
         .with_default_features()

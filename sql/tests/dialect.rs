@@ -33,6 +33,16 @@ fn written_numbers_stay_exact() {
 }
 
 #[test]
+fn no_rows_make_no_group_even_if_its_key_is_constant() {
+    let home = Home::new();
+    home.run("CREATE TABLE t (n INT); INSERT INTO t VALUES (1)");
+    assert_eq!(
+        home.one("SELECT count(*) FROM (SELECT 'all' AS k, sum(n) FROM t WHERE n > 1 GROUP BY k)"),
+        "0"
+    );
+}
+
+#[test]
 fn a_column_may_repeat_another() {
     let home = Home::new();
     home.run("CREATE TABLE t AS SELECT value, Value, CAST(value AS VARCHAR) FROM range(1); INSERT INTO t SELECT 1, NULL, NULL");

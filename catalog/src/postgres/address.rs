@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::{ClientConfig, RootCertStore};
+use tokio::task::JoinSet;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config, NoTls};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -55,13 +56,23 @@ impl Address {
     ///
     /// If the server cannot be reached, or refuses.
     pub async fn connect(&self) -> Result<Client, Error> {
+        self.open().await.map(|(client, mut task)| {
+            task.detach_all();
+            client
+        })
+    }
+
+    /// The same, with the task that drives it. Dropping that closes the connection, even within a statement.
+    #[doc(hidden)]
+    pub async fn open(&self) -> Result<(Client, JoinSet<()>), Error> {
+        let mut task = JoinSet::new();
         let mode = self.0.get_ssl_mode();
         if mode != SslMode::Disable {
             let mut encrypted = self.0.clone();
             match encrypted.ssl_mode(SslMode::Require).connect(trusting_the_system()).await {
                 Ok((client, connection)) => {
-                    tokio::spawn(connection);
-                    return Ok(client);
+                    task.spawn(async { drop(connection.await) });
+                    return Ok((client, task));
                 }
                 Err(error) if mode == SslMode::Require || error.as_db_error().is_some() => {
                     return Err(self.failure(&error));
@@ -71,8 +82,8 @@ impl Address {
         }
         let (client, connection) =
             self.0.connect(NoTls).await.map_err(|error| self.failure(&error))?;
-        tokio::spawn(connection);
-        Ok(client)
+        task.spawn(async { drop(connection.await) });
+        Ok((client, task))
     }
 
     /// An error of this database, with all that the server has said.

@@ -37,7 +37,7 @@ fn a_host_refuses_a_plan_that_breaks_its_policies() {
     let (world, [customers, _orders, supply]) = World::of_paper_hosts();
     assert!(prepare(&supply, planned(&world, Optimizer::Compliant, QUERY)).is_ok());
     assert_refused(
-        prepare(&supply, planned(&world, Optimizer::Traditional, QUERY)),
+        prepare(&supply, planned(&world, Optimizer::Traditional, "SELECT quantity FROM supply")),
         "db_as.supply",
     );
     assert_refused(prepare(&customers, planned(&world, Optimizer::None, QUERY)), "acctbal");

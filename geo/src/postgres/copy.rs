@@ -71,7 +71,8 @@ impl Decoder {
 
     pub fn take(&mut self) -> Result<RecordBatch> {
         let each = self.columns.iter_mut().zip(self.schema.fields());
-        let columns = each.map(|((values, nulls), field)| values.finish(nulls.finish(), field.data_type()));
+        let columns =
+            each.map(|((values, nulls), field)| values.finish(nulls.finish(), field.data_type()));
         let (columns, options) = (
             columns.collect::<Result<_>>()?,
             RecordBatchOptions::new().with_row_count(Some(take(&mut self.rows))),

@@ -11,6 +11,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use propnet_catalog::postgres::Address;
 use propnet_sql::Error;
 use propnet_sql::part::{POSTGRES_SETTINGS, Served, quoted};
+use tokio::task::JoinSet;
 use tokio_postgres::Client;
 
 pub(crate) use self::copy::Decoder;
@@ -37,17 +38,14 @@ pub(crate) struct Database {
 
 impl Database {
     pub async fn tables(&self) -> Result<Vec<String>> {
-        let rows = self
-            .connect()
-            .await?
-            .query(TABLES, &[&self.schema])
-            .await
-            .map_err(|error| self.failure(&error))?;
+        let (client, _open) = self.connect().await?;
+        let rows =
+            client.query(TABLES, &[&self.schema]).await.map_err(|error| self.failure(&error))?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
     pub async fn describe(&self, table: &str) -> Result<Option<(Shape, Relation)>> {
-        let (client, name) =
+        let ((client, _open), name) =
             (self.connect().await?, format!("{}.{}", quoted(&self.schema), quoted(table)));
         let asking = async {
             client
@@ -84,13 +82,12 @@ impl Database {
         let (database, statement) =
             (self.clone(), format!("COPY ({query}) TO STDOUT (FORMAT binary)"));
         let start = async move {
-            let client = database.connect().await?;
+            let (client, open) = database.connect().await?;
             // With this, the server drops a query whose reader has gone. Not all servers can.
             let _ = client.batch_execute("SET client_connection_check_interval = 1000").await;
             let chunks =
                 client.copy_out(&statement).await.map_err(|error| database.failure(&error))?;
-            // The connection ends with its client.
-            let state = (client, Box::pin(chunks.fuse()), Decoder::new(schema), database);
+            let state = ((client, open), Box::pin(chunks.fuse()), Decoder::new(schema), database);
             Ok::<_, Error>(stream::try_unfold(state, async |mut state| {
                 let (_, chunks, decoder, database) = &mut state;
                 while decoder.rows() < BATCH_ROWS
@@ -114,11 +111,12 @@ impl Database {
         start.try_flatten_stream().boxed()
     }
 
-    async fn connect(&self) -> Result<Client> {
-        let client =
-            self.address.connect().await.map_err(|error| Error::Unreachable(error.to_string()))?;
+    /// The connection is closed once the second of the two is dropped.
+    async fn connect(&self) -> Result<(Client, JoinSet<()>)> {
+        let (client, task) =
+            self.address.open().await.map_err(|error| Error::Unreachable(error.to_string()))?;
         client.batch_execute(POSTGRES_SETTINGS).await.map_err(|error| self.failure(&error))?;
-        Ok(client)
+        Ok((client, task))
     }
 
     /// Only what the server says of a query may have values in it.

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::future::{join_all, select_all, try_join_all};
+use futures::future::{join_all, try_join_all};
 use propnet_net::Identity;
 use propnet_sql::Error;
 use propnet_sql::part::Home;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{Crew, Crossing, Part, Spool};
@@ -17,9 +19,12 @@ use crate::plan::{PlaceId, Plan};
 use crate::protocol::Request;
 use crate::site::{Keeper, Line, Site, at_site};
 
-/// A host that has a part in the query, with the first of its sites.
-struct Member {
-    site: Site,
+/// How long it waits for a host to hear that a query has ended. One that does not hear finds itself unwatched.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// A line to a host that has a part in the query, with one of its sites.
+struct Member<'a> {
+    site: &'a Site,
     line: Line,
 }
 
@@ -29,57 +34,58 @@ pub(crate) async fn conduct(
     plan: &Plan,
     identity: Option<&Identity>,
 ) -> Result<(Arc<Spool>, Vec<Crossing>)> {
-    let (id, here) = (Uuid::new_v4(), plan[PlaceId::DESTINATION].host.as_deref());
-    let mut hosts = BTreeMap::new();
+    let (id, mut hosts) = (Uuid::new_v4(), BTreeMap::new());
     for name in plan.sites() {
         let site = Site::named(home, name).await?;
         hosts.extend(site.host().map(str::to_owned).map(|host| (host, site)));
     }
-    let mut members =
-        try_join_all(hosts.into_values().map(|site| Member::call(home, site, identity))).await?;
-    let outcome = async {
-        let prepare = Request::Prepare { id, plan: plan.clone() };
-        let ports: Vec<u16> =
-            try_join_all(members.iter_mut().map(|member| member.ask(&prepare))).await?;
-        let mut crew = Crew::new(Part::prepare(home, plan.clone(), here).await?, id)?;
-        let each = members.iter().zip(ports);
-        let addresses = BTreeMap::from_iter(each.flat_map(|(own, port)| {
-            Some((own.site.host()?.to_owned(), SocketAddr::new(own.line.address.ip(), port)))
-        }));
-        if let Some(identity) = identity.filter(|_| here.is_some()) {
-            crew.bind(identity, [SocketAddr::new(address_for(&addresses), 0)])?;
-        }
-        crew.start(&addresses)?;
-        let start = &Request::Start { id, addresses };
-        let watching = members
-            .iter_mut()
-            .map(|member| Box::pin(member.run(start, id)) as futures::future::BoxFuture<_>);
-        let mut linked = BTreeMap::new();
-        let failures = select_all(watching.chain([Box::pin(crew.failed(&mut linked)) as _]));
-        tokio::select! {
-            biased;
-            (rows, explanation) = crew.delivered() => Ok((rows, Crossing::all_in(&explanation))),
-            (failure, ..) = failures => Err(failure),
-        }
+    let call = |site| Member::call(home, site, identity);
+    let mut members = try_join_all(hosts.values().map(call)).await?;
+    let watching =
+        try_join_all(hosts.values().map(|site| async move { call(site).await?.watch(id).await }));
+    let outcome = tokio::select! {
+        biased;
+        outcome = run(home, plan, identity, id, &mut members) => outcome,
+        Err(failure) = watching => Err(failure),
     };
-    let outcome = outcome.await;
-    // A call that was cut off has spoilt its line. A host that is not told ends its part when it is not watched.
-    let (home, identity) = (home.clone(), identity.cloned());
-    tokio::spawn(join_all(members.into_iter().map(move |Member { site, .. }| {
-        let (home, identity) = (home.clone(), identity.clone());
-        async move {
-            Member::call(&home, site, identity.as_ref())
-                .await?
-                .ask::<()>(&Request::End { id })
-                .await
-        }
-    })));
+    let end = Request::End { id };
+    let _ =
+        timeout(FAREWELL, join_all(members.iter_mut().map(|member| member.ask::<()>(&end)))).await;
     outcome
 }
 
-impl Member {
-    async fn call(home: &Home, site: Site, identity: Option<&Identity>) -> Result<Self> {
-        let line = Keeper { home, site: &site, identity, asker: None }.line().await?;
+/// No host starts before all have agreed.
+async fn run(
+    home: &Home,
+    plan: &Plan,
+    identity: Option<&Identity>,
+    id: Uuid,
+    members: &mut [Member<'_>],
+) -> Result<(Arc<Spool>, Vec<Crossing>)> {
+    let (here, prepare) =
+        (plan[PlaceId::DESTINATION].host.as_deref(), Request::Prepare { id, plan: plan.clone() });
+    let ports: Vec<u16> =
+        try_join_all(members.iter_mut().map(|member| member.ask(&prepare))).await?;
+    let mut crew = Crew::new(Part::prepare(home, plan.clone(), here).await?, id)?;
+    let addresses = BTreeMap::from_iter(members.iter().zip(ports).filter_map(|(own, port)| {
+        Some((own.site.host()?.to_owned(), SocketAddr::new(own.line.address.ip(), port)))
+    }));
+    if let Some(identity) = identity.filter(|_| here.is_some()) {
+        crew.bind(identity, [SocketAddr::new(address_for(&addresses), 0)])?;
+    }
+    crew.start(&addresses)?;
+    let start = Request::Start { id, addresses };
+    try_join_all(members.iter_mut().map(|member| member.ask::<()>(&start))).await?;
+    tokio::select! {
+        biased;
+        (rows, explanation) = crew.delivered() => Ok((rows, Crossing::all_in(&explanation))),
+        failure = crew.failed() => Err(failure),
+    }
+}
+
+impl<'a> Member<'a> {
+    async fn call(home: &Home, site: &'a Site, identity: Option<&Identity>) -> Result<Self> {
+        let line = Keeper { home, site, identity, asker: None }.line().await?;
         Ok(Self {
             line: line.ok_or_else(|| Error::Refused(format!("{} has no host", site.name)))?,
             site,
@@ -90,14 +96,10 @@ impl Member {
         self.line.ask(request).await.map_err(|error| at_site(&self.site.name, error))
     }
 
-    /// Starts its part, and ends only if that fails.
-    async fn run(&mut self, start: &Request, id: Uuid) -> Error {
-        let mut outcome = self.ask(start).await;
+    /// Keeps its part alive, and ends only if that fails.
+    async fn watch(mut self, id: Uuid) -> Result<()> {
         loop {
-            match outcome {
-                Ok(()) => outcome = self.ask(&Request::Watch { id }).await,
-                Err(failure) => return failure,
-            }
+            self.ask::<()>(&Request::Watch { id }).await?;
         }
     }
 }

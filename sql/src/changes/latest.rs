@@ -1,10 +1,10 @@
 //! Which event is the latest of each key. It holds no values.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::TimestampMicrosecondType;
+use foldhash::{HashMap, HashSet};
 use propnet_provenance::bulk::{Records, Space};
 
 use super::Picks;
@@ -48,6 +48,8 @@ pub(crate) struct Shift {
     /// The events whose rows are no more, or are to be made again.
     pub gone: Vec<u64>,
     keys: HashSet<u128>,
+    /// Whether any of their rows has a value of an earlier event.
+    has_loans: bool,
 }
 
 impl Rank {
@@ -101,7 +103,7 @@ impl Latest {
     pub fn new(key: &[String]) -> Self {
         Self {
             key: key.to_vec(),
-            heads: HashMap::new(),
+            heads: HashMap::default(),
             truncate: None,
             needed: Records::default(),
         }
@@ -164,7 +166,8 @@ impl Latest {
 
     /// What to tell the user of the stream with this name, if a row that is new with a shift lacks a value.
     pub fn warning(&self, shift: &Shift, stream: &str) -> Option<String> {
-        let heads = shift.keys.iter().filter_map(|key| self.heads.get(key));
+        let heads =
+            shift.keys.iter().take_while(|_| shift.has_loans).filter_map(|key| self.heads.get(key));
         let unknown = heads.filter_map(|head| {
             Some((head.rank.stamp, &head.loans.iter().find(|loan| loan.source().is_none())?.column))
         });
@@ -181,6 +184,7 @@ impl Latest {
             head = head.merged(before);
         }
         head.events().for_each(|stamp| self.needed.insert(stamp));
+        shift.has_loans |= !head.loans.is_empty();
         self.heads.insert(key, head);
         shift.keys.insert(key);
     }

@@ -153,6 +153,9 @@ impl<'a> Reader<'a> {
 
     /// The text from the next token on.
     pub fn rest(&self) -> &'a str {
+        if self.is_at_end() {
+            return "";
+        }
         let Location { line, column } = self.parser.peek_token_ref().span.start;
         let start: usize = self
             .text

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
+use parking_lot::Mutex;
 use propnet_net::{BindError, Grants, Host, Identity, Mirror, Right};
 use propnet_provenance::{Explanation, TracedNetwork, Tracing};
 use propnet_runtime::lattice::{Once, Set};
@@ -16,13 +17,14 @@ use ring::digest::{SHA256, digest};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::fragment::Fragment;
 use super::ship::Cells;
 use super::spool::pieces;
 use super::{Part, Spool};
-use crate::plan::PlaceId;
+use crate::plan::{PlaceId, Ship};
 use crate::{Result, protocol};
 
 /// How long a host that is to send something may have no link.
@@ -37,6 +39,8 @@ pub(crate) struct Crew {
     /// It is told last, so that nothing is sent before all hosts have agreed.
     asked: Cell<Once<()>>,
     host: Option<Host>,
+    /// When it has last had a link to each place that it waits for.
+    linked: Mutex<BTreeMap<PlaceId, Instant>>,
     failure: watch::Sender<Option<Error>>,
     _tasks: JoinSet<()>,
 }
@@ -104,7 +108,17 @@ impl Crew {
             );
             tasks.spawn(noting(failure.clone(), deeply(Box::pin(work))));
         }
-        Ok(Self { part, network, cells, spools, asked, host: None, failure, _tasks: tasks })
+        Ok(Self {
+            part,
+            network,
+            cells,
+            spools,
+            asked,
+            host: None,
+            linked: Mutex::default(),
+            failure,
+            _tasks: tasks,
+        })
     }
 
     /// Puts it on the wire, at the first of some addresses that is free. Gives the port.
@@ -132,44 +146,53 @@ impl Crew {
         Err(Error::Unreachable(format!("it has no free port for the query: {cause}")))
     }
 
-    /// Dials the hosts that it is shipped anything by, and lets its fragments fire.
+    /// Dials the other ends of its SHIPs, and lets its fragments fire. The receiver dials, but nobody need be
+    /// able to dial the destination.
     pub fn start(&self, addresses: &BTreeMap<String, SocketAddr>) -> Result<()> {
-        for (sender, host) in
-            self.senders().into_iter().flat_map(|at| Some((self.host_at(at), self.host.as_ref()?)))
+        for (&Ship { from, to, .. }, host) in
+            self.part.ships.iter().filter_map(|ship| Some((ship, self.host.as_ref()?)))
         {
-            let address = addresses
-                .get(sender)
-                .ok_or_else(|| Error::Refused(format!("{sender} has no address")))?;
-            host.connect(sender, *address);
+            let [caller, called] =
+                if from == PlaceId::DESTINATION { [from, to] } else { [to, from] };
+            if self.part.is_own(caller) && !self.part.is_own(called) {
+                let name = self.host_at(called);
+                host.connect(
+                    name,
+                    *addresses
+                        .get(name)
+                        .ok_or_else(|| refused(format!("{name} has no address")))?,
+                );
+            }
         }
         self.network.source("query").tell(self.asked, Once::Value(())).map_err(refused)
     }
 
     /// Ends only if its part fails, or a host that it waits for has no link to it.
-    pub async fn failed(&self, linked: &mut BTreeMap<PlaceId, Instant>) -> Error {
+    pub async fn failed(&self) -> Error {
         let mut failures = self.failure.subscribe();
         loop {
-            if let Ok(Ok(failure)) =
-                tokio::time::timeout(Duration::from_millis(250), failures.wait_for(Option::is_some))
-                    .await
-                && let Some(failure) = &*failure
-            {
-                return failure.clone();
-            }
-            let (peers, now) =
-                (self.host.iter().flat_map(Host::peers).collect::<Vec<_>>(), Instant::now());
-            for sender in self.senders() {
-                let last = linked.entry(sender).or_insert(now);
-                if peers.iter().any(|peer| peer == self.host_at(sender)) {
-                    *last = now;
-                } else if now - *last > PATIENCE {
-                    let site = self.part.plan[sender].site.as_deref().unwrap_or("the destination");
-                    return Error::Unreachable(format!(
-                        "there is no link to {site}; its ports for queries must be open to the other hosts"
-                    ));
-                }
+            let _ = timeout(Duration::from_millis(250), failures.wait_for(Option::is_some)).await;
+            if let Some(failure) = failures.borrow().clone().or_else(|| self.missing_link()) {
+                return failure;
             }
         }
+    }
+
+    fn missing_link(&self) -> Option<Error> {
+        self.network.read(self.asked)?;
+        let (peers, mut linked, now) =
+            (self.host.as_ref()?.peers(), self.linked.lock(), Instant::now());
+        let missing = self.senders().into_iter().find(|&sender| {
+            let last = linked.entry(sender).or_insert(now);
+            if peers.iter().any(|peer| peer == self.host_at(sender)) {
+                *last = now;
+            }
+            now - *last > PATIENCE
+        })?;
+        let site = self.part.plan[missing].site.as_deref().unwrap_or("the destination");
+        Some(Error::Unreachable(format!(
+            "there is no link to {site}; its ports for queries must be open to the other hosts"
+        )))
     }
 
     /// Waits for the last SHIP, and gives its rows and why they are there.
