@@ -47,9 +47,13 @@
 //! | keep audited keys and values | `kv`, behind the feature of that name |
 //! | query files and lake tables, with lineage | `sql`, behind the feature of that name |
 //! | land Kafka topics and growing files in them | `stream`, behind the feature of that name |
+//! | query across sites, under data-residency policies | `geo`, behind the feature of that name |
+//! | run a query on many machines | `cluster`, behind the feature of that name |
 
 #[cfg(feature = "catalog")]
 pub use propnet_catalog as catalog;
+#[cfg(feature = "cluster")]
+pub use propnet_cluster as cluster;
 pub use propnet_files as files;
 #[cfg(feature = "geo")]
 pub use propnet_geo as geo;

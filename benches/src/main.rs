@@ -24,6 +24,7 @@ mod store;
 mod subject;
 mod tpch;
 mod trial;
+mod wide;
 
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::process::ExitCode;

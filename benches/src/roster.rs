@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use crate::changes::Log;
 use crate::grid::Grid;
 use crate::outcome::Checksums;
-use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch};
+use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch, wide};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Job {
@@ -28,6 +28,8 @@ pub enum Job {
     Sums,
     Sites,
     Planning,
+    Wide,
+    WideDisk,
     Ycsb,
     Remote,
     Fronted,
@@ -57,6 +59,7 @@ impl Job {
             Self::Sums => Ok(Log::Sums.answers(scale)),
             Self::Sites => Ok(tpch::sites::answers()),
             Self::Planning => Ok(tpch::sites::planning::answers()),
+            Self::Wide | Self::WideDisk => wide::answers(),
             Self::Ycsb => Ok(kv::ycsb::answers()),
             Self::Remote => Ok(kv::remote::answers()),
             Self::Fronted => Ok(kv::fronted::answers()),
@@ -92,6 +95,9 @@ pub enum Contender {
     Flink,
     Fdw,
     Traditional,
+    Cached,
+    Landed,
+    Compacted,
 }
 
 impl Contender {
@@ -101,6 +107,7 @@ impl Contender {
             | Self::PlainCurrent
             | Self::Traced
             | Self::TracedMysql
+            | Self::Cached
             | Self::Traditional => "propnet",
             Self::Salsa | Self::SalsaOrdered => "salsa",
             Self::Datafrog | Self::DatafrogLeap => "datafrog",
@@ -111,7 +118,7 @@ impl Contender {
             Self::Quinn | Self::QuinnCurrent => "quinn",
             Self::Redb | Self::RedbGrouped => "redb",
             Self::Cassandra => "cassandra",
-            Self::Datafusion => "datafusion",
+            Self::Datafusion | Self::Landed | Self::Compacted => "datafusion",
             Self::Duckdb => "duckdb",
             Self::Flink => "flink",
             Self::Fdw => "postgres_fdw",

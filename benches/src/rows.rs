@@ -22,6 +22,7 @@ pub enum Workload {
     Landing,
     Windows,
     Sites,
+    Wide,
     Changes,
     Store,
     Scale,
@@ -139,6 +140,14 @@ impl Workload {
             Self::Sites => vec![
                 versus("sites/tpch", Initial, traced(Sites), trials(Sites, &[Fdw]), 0.5),
                 versus("sites/planning", Initial, traced(Planning), trials(Planning, &[Traditional]), 2.0),
+            ],
+            Self::Wide => vec![
+                versus("wide/layout", Initial, plain(Wide), trials(Wide, &[Landed]), 0.25),
+                versus("wide/compacted", Initial, plain(Wide), trials(Wide, &[Compacted]), 0.8),
+                versus("wide/cache", Initial, trials(Wide, &[Cached]), plain(Wide), 0.27),
+                versus("wide/disk-layout", Initial, plain(WideDisk), trials(WideDisk, &[Landed]), None),
+                versus("wide/disk-compacted", Initial, plain(WideDisk), trials(WideDisk, &[Compacted]), None),
+                versus("wide/disk-cache", Initial, trials(WideDisk, &[Cached]), plain(WideDisk), None),
             ],
             Self::Store => vec![
                 versus("store/bulk", Initial, plain(Store), redb(), None),

@@ -13,7 +13,7 @@ use crate::outcome::Outcome;
 use crate::paths::Graph;
 use crate::roster::{Contender, Job};
 use crate::subject::Subject;
-use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch};
+use crate::{Result, bulk, closure, grid, kv, landing, latency, paths, store, tpch, wide};
 
 /// Written `JOB/CONTENDER`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,6 +75,12 @@ impl Entry {
             (Planning, Traditional) => {
                 |t| t.executor().run(tpch::sites::planning::run("traditional"))
             }
+            (Wide | WideDisk, Plain | Cached) => {
+                |t| t.executor().run(wide::ours::run(t.place(), t.entry.contender == Cached))
+            }
+            (Wide | WideDisk, Landed | Compacted) => |t| {
+                t.executor().run(wide::datafusion::run(t.place(), t.entry.contender == Compacted))
+            },
             (Ycsb, Plain) => |_| kv::ycsb::run(kv::ours::Ours::open),
             (Ycsb, Redb) => |_| kv::ycsb::run(kv::redb::Single::open),
             (Ycsb, RedbGrouped) => |_| kv::ycsb::run(kv::redb::Grouped::open),
@@ -156,6 +162,10 @@ impl Trial {
         } else {
             landing::Query::Lookup
         }
+    }
+
+    fn place(self) -> wide::Place {
+        if self.entry.job == Job::Wide { wide::Place::S3 } else { wide::Place::Disk }
     }
 
     fn subject(self) -> Subject {

@@ -138,6 +138,23 @@ impl Catalog {
         Ok(first_integer(&rows) as u64 - count + 1)
     }
 
+    /// The sequences whose names start with `prefix`, each with how many numbers have been taken of it.
+    pub async fn sequences(&self, prefix: &str) -> Result<Vec<(String, u64)>, Error> {
+        let sql = "SELECT substr(name, 10), value FROM propnet_counters
+                   WHERE substr(name, 1, length($1)) = $1";
+        let rows = self.query(Statement::new(sql, [format!("sequence/{prefix}").as_str().into()]));
+        Ok(rows.await?.iter().map(|row| (row.text(0).to_owned(), row.integer(1) as u64)).collect())
+    }
+
+    /// Removes sequences, which would then start at 1 again. It takes no version.
+    pub async fn remove_sequences(&self, names: &[String]) -> Result<(), Error> {
+        let removals = names.iter().map(|name| {
+            let name = format!("sequence/{name}");
+            Statement::new("DELETE FROM propnet_counters WHERE name = $1", [name.as_str().into()])
+        });
+        if names.is_empty() { Ok(()) } else { self.run(removals.collect()).await.map(drop) }
+    }
+
     /// Waits for the turn with this name, but no longer than `patience`.
     pub async fn turn(
         &self,

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use propnet::net::Address;
+use propnet_sql::{ColumnCache, Options};
 
 use crate::output::Format;
-use crate::{kv, serve};
+use crate::{cluster, kv, serve};
 
 /// SQL over files, streams and lake tables, in which every row can be traced and corrected; an audited
 /// key-value store; and a look inside any running network.
@@ -56,6 +57,9 @@ pub struct Home {
     /// Spill to disk past this, as in 512M or 4G [default: half the machine's memory]
     #[arg(long, global = true, value_name = "SIZE", env = "PROPNET_MEMORY_LIMIT", value_parser = bytes)]
     pub memory_limit: Option<usize>,
+    /// Keep the columns that are read most in shared memory, up to this, as in 4G [default: none]
+    #[arg(long, global = true, value_name = "SIZE", env = "PROPNET_CACHE", value_parser = bytes)]
+    pub cache: Option<usize>,
     /// Work on the key-value data at this cassandra:// URL [default: the home's store]
     #[arg(
         long,
@@ -76,6 +80,19 @@ pub struct Home {
     pub kv_history: Option<String>,
 }
 
+impl Home {
+    /// Those that every engine on it has.
+    pub fn options(&self) -> Options {
+        let options = self.catalog.iter().fold(Options::default(), Options::catalog);
+        let options = self.warehouse.iter().fold(options, Options::warehouse);
+        let options = self.memory_limit.into_iter().fold(options, Options::memory_limit);
+        self.cache
+            .map(|bytes| ColumnCache::new(bytes as u64))
+            .into_iter()
+            .fold(options, Options::cache)
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Run statements that are parted by `;`, or open a shell
@@ -92,9 +109,12 @@ pub enum Command {
         /// Where a query over sites is delivered, if the identity does not say
         #[arg(long, value_name = "LOCATION", env = "PROPNET_AT")]
         at: Option<String>,
-        /// The folder with the certificate to show to the hosts of sites
+        /// The folder with the certificate to show to the hosts of sites, and to a cluster
         #[arg(long, value_name = "DIR", env = "PROPNET_IDENTITY")]
         identity: Option<PathBuf>,
+        /// Run queries on lake tables on the cluster whose scheduler is here
+        #[arg(long, value_name = "URL", env = "PROPNET_CLUSTER")]
+        cluster: Option<String>,
     },
     /// List the original records that a table's rows, or a cell's value, were made from
     Why {
@@ -167,6 +187,16 @@ pub enum Command {
     Kv(kv::Arguments),
     /// Run stream queries, the schema registry and the key-value store's host, until SIGTERM or Ctrl-C
     Serve(serve::Arguments),
+    /// Be the scheduler of a Ballista cluster, for `sql --cluster`
+    Scheduler(cluster::SchedulerArguments),
+    /// Be an executor of such a cluster
+    Executor(cluster::ExecutorArguments),
+    /// Show how much the column cache holds
+    Cache {
+        /// Empty it first
+        #[arg(long)]
+        clear: bool,
+    },
     /// Make an identity for each name, and first a certificate authority if there is none
     Cert {
         /// The names of hosts or people

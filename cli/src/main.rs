@@ -2,7 +2,9 @@
 
 mod arguments;
 mod batches;
+mod cache;
 mod cert;
+mod cluster;
 mod connect;
 mod failure;
 mod hosts;
@@ -53,11 +55,14 @@ fn main() -> ExitCode {
 async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failure> {
     let open = || Workbench::open(&home, format, Streams::default(), Analyst::default());
     match command {
-        Command::Sql { statements, file, until_idle, at, identity } => {
+        Command::Sql { statements, file, until_idle, at, identity, cluster } => {
             let streams =
                 if until_idle { Streams::default().until_idle() } else { Streams::default() };
-            let analyst =
-                Analyst { identity: identity.map(Identity::load).transpose()?, location: at };
+            let analyst = Analyst {
+                identity: identity.map(Identity::load).transpose()?,
+                location: at,
+                cluster,
+            };
             sql::run(|| Workbench::open(&home, format, streams, analyst), file, statements).await
         }
         Command::Why { table, predicate, key, export, place } => match place.host() {
@@ -93,6 +98,9 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failu
         Command::Lineage { table } => tables::lineage(&open().await?, table.as_deref()).await,
         Command::Kv(arguments) => kv::run(&home, arguments, format).await,
         Command::Serve(arguments) => serve::run(&home, arguments).await,
+        Command::Scheduler(arguments) => cluster::scheduler(arguments).await,
+        Command::Executor(arguments) => cluster::executor(&home, arguments).await,
+        Command::Cache { clear } => cache::run(clear, format),
         Command::Cert { names, dir, renew } => {
             let command = if renew { cert::renew } else { cert::issue };
             command(&dir.unwrap_or_else(|| home.folder.join("certs")), &names, format)

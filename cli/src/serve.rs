@@ -88,8 +88,10 @@ pub async fn run(home: &Home, arguments: Arguments) -> Result<(), Failure> {
     let unusable = |error| Failure::Listen { address, error };
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     let streams = arguments.webhook.iter().fold(Streams::default(), Streams::webhook);
-    let analyst =
-        Analyst { identity: config.as_ref().map(|own| own.identity().clone()), location: None };
+    let analyst = Analyst {
+        identity: config.as_ref().map(|own| own.identity().clone()),
+        ..Analyst::default()
+    };
     let engine = Workbench::open(home, Format::Table, streams.clone(), analyst).await?.engine;
     // Further servers on one home only share its queries, and answer as its registry.
     let first = File::create(home.folder.join("serve.lock")).map_err(Failure::Start)?;

@@ -13,10 +13,10 @@ use propnet_sql::{Engine, Options, Tally};
 use propnet_stream::Streams;
 
 use crate::arguments::Home;
-use crate::batches;
 use crate::failure::Failure;
 use crate::kv::Lease;
 use crate::output::{Format, Rows, printable, warn};
+use crate::{batches, cluster};
 
 /// Work that takes less than this gets no bar.
 const QUIET: Duration = Duration::from_millis(500);
@@ -32,11 +32,12 @@ pub struct Workbench {
     bar: ProgressBar,
 }
 
-/// Who asks the sites, and from where.
+/// Who asks, from where, and on which cluster.
 #[derive(Default)]
 pub struct Analyst {
     pub identity: Option<Identity>,
     pub location: Option<String>,
+    pub cluster: Option<String>,
 }
 
 /// The progress of one statement or request. Its bar goes when it is dropped.
@@ -57,15 +58,15 @@ impl Workbench {
             .expect("it is well formed");
         let bar = ProgressBar::hidden().with_style(style);
         let shown = bar.clone();
-        let mut options = Options::default().with(streams.clone()).on_warning(move |warning| {
+        let mut options = home.options().with(streams.clone()).on_warning(move |warning| {
             shown.suspend(|| warn(warning));
         });
+        if let Some(url) = &analyst.cluster {
+            options = options.with(cluster::at(url, analyst.identity.clone())?);
+        }
         options =
             options.with(analyst.identity.into_iter().fold(Sites::default(), Sites::identity));
         options = analyst.location.into_iter().fold(options, Options::location);
-        options = home.catalog.iter().fold(options, Options::catalog);
-        options = home.warehouse.iter().fold(options, Options::warehouse);
-        options = home.memory_limit.into_iter().fold(options, Options::memory_limit);
         let store = Lease::new(home);
         let engine = Engine::open_with(&home.folder, store.attach(options)).await?;
         Ok(Self { engine, streams, format, history: home.folder.join("history"), store, bar })

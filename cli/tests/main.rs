@@ -1,5 +1,6 @@
 //! The program, against hosts in this process.
 
+mod cluster;
 mod debezium;
 mod kills;
 mod kv;
@@ -10,6 +11,7 @@ mod purge;
 mod serve;
 mod sites;
 mod sql;
+mod wide;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};

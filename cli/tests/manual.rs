@@ -67,6 +67,7 @@ fn the_commands_in_the_manual_print_what_it_shows() {
         "docs/streams.md",
         "docs/windows.md",
         "docs/changes.md",
+        "docs/wide-tables.md",
     ] {
         visit(&fs::read_to_string(root().join(page)).unwrap(), &folder_with("shop"));
     }

@@ -27,6 +27,7 @@ fn run(folder: &TempDir, options: &str, statements: &str) -> String {
 
 #[test]
 fn the_manuals_commands_print_what_it_shows_and_a_stream_obeys_the_same_policies() {
+    visit(include_str!("../../docs/policies.md"), &folder_with("trade"));
     let folder = folder_with("trade");
     visit(include_str!("../../docs/sites.md"), &folder);
     fs::write(folder.path().join("visits.jsonl"), "{\"custkey\": 1}\n{\"custkey\": 3}\n").unwrap();

@@ -188,7 +188,7 @@ impl Change {
         let storage = &self.table.lake.storage;
         let skipped = data.deleted(storage).await? | skipped;
         if let Some(copy) =
-            data.own.stored().copy_but(storage, &skipped, &self.table.folder.join("data")).await?
+            self.table.packer("data").await?.copy_but(&data.own.stored(), &skipped).await?
         {
             self.added.push(copy.data_file(
                 self.table.metadata()?.current_schema(),

@@ -1,4 +1,4 @@
-//! Merging the small files of a table that is written to all the time.
+//! Packing the small files of a table that is written to all the time into blocks.
 //!
 //! Files are merged with others of about their size, so a row is rewritten a few times in its life.
 //! The work is done beside the writers, and only its result has to be put in place between two of them.
@@ -34,7 +34,7 @@ pub struct Compaction {
 impl Table {
     /// Merges small files, of the table and of its reserve, if there are enough of them.
     pub async fn compact(&self) -> Result<Option<Compaction>> {
-        let (storage, columns) = (&self.lake.storage, self.metadata()?.current_schema());
+        let columns = self.metadata()?.current_schema();
         let (mut data, mut spares) = (Vec::new(), Vec::new());
         let mut partitions = HashMap::<_, Vec<_>>::new();
         for file in self.contents().await?.data {
@@ -43,16 +43,14 @@ impl Table {
         }
         for ((spec, partition), files) in partitions {
             for (stored, files) in self.groups(files).await? {
-                let merged =
-                    Stored::concatenate(&stored, storage, &self.folder.join("data")).await?;
+                let merged = self.packer("data").await?.concatenate(&stored).await?;
                 data.push((files, merged.data_file(columns, spec, &partition)?));
             }
         }
         let reserve = self.record.reserve.iter();
         let reserve = reserve.map(|spare| Ok((self.holder_of(spare)?.stored, spare.clone())));
         for (stored, files) in self.groups(reserve.collect::<Result<_>>()?).await? {
-            let merged =
-                Stored::concatenate(&stored, storage, &self.folder.join("reserve")).await?;
+            let merged = self.packer("reserve").await?.concatenate(&stored).await?;
             spares
                 .push((files, merged.data_file(&Schema::builder().build()?, 0, &Struct::empty())?));
         }
@@ -78,13 +76,21 @@ impl Table {
             let mut alike = HashMap::<_, (Vec<Stored>, Vec<T>)>::new();
             for (stored, file) in files {
                 let footer = stored.footer(&self.lake.storage).await?;
-                let group = alike.entry((footer.schema.clone(), footer.last_field)).or_default();
+                let group = alike
+                    .entry((footer.columns.schema.clone(), footer.columns.last_field))
+                    .or_default();
                 if group.0.iter().map(|own| own.size).sum::<u64>() < FILE_BYTES as u64 {
                     group.0.push(stored);
                     group.1.push(file);
                 }
             }
-            groups.extend(alike.into_values().filter(|(stored, _)| stored.len() > 1));
+            for (mut stored, mut files) in alike.into_values().filter(|own| own.0.len() > 1) {
+                // Each has one row group as a rule, and 2^n of those need no decoding.
+                let count = if are_ample { 1 << stored.len().ilog2() } else { stored.len() };
+                stored.truncate(count);
+                files.truncate(count);
+                groups.push((stored, files));
+            }
         }
         Ok(groups)
     }

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::record::{Name, TableRecord, table_key};
+use crate::workload::Seen;
 use crate::{Definition, Location, Storage, Table};
 
 /// The tables of a catalog. Clones share their caches.
@@ -28,6 +29,7 @@ pub(crate) struct Caches {
     pub metadata: Cache<Location, TableMetadata>,
     pub lists: Cache<Location, ManifestList>,
     pub manifests: Cache<Location, Manifest>,
+    pub seen: Seen,
 }
 
 impl Lake {
@@ -124,6 +126,7 @@ impl Lake {
             metadata: None,
             commits: 0,
             sweeps: 0,
+            purges: 0,
             reserve: Vec::new(),
         };
         let mut noting = Transaction::new();

@@ -32,6 +32,7 @@
 mod alter;
 mod cache;
 mod change;
+mod column_cache;
 mod compact;
 mod contents;
 mod convert;
@@ -44,6 +45,7 @@ mod lake;
 mod location;
 mod manifests;
 mod optimize;
+mod pack;
 mod progress;
 mod recall;
 mod record;
@@ -54,10 +56,12 @@ mod storage;
 mod table;
 mod types;
 mod vacuum;
+mod workload;
 mod writer;
 
 pub use self::alter::{Alteration, Position};
 pub use self::change::Change;
+pub use self::column_cache::{CacheUsage, ColumnCache};
 pub use self::compact::Compaction;
 pub use self::convert::assign;
 pub use self::definition::{Definition, Partitioning};
@@ -68,6 +72,8 @@ pub use self::location::Location;
 pub use self::optimize::Optimized;
 pub use self::progress::{Progress, Tally};
 pub use self::record::TableVersion;
+#[doc(hidden)]
+pub use self::scan::Parcel;
 pub use self::scan::{ParquetFile, Scan};
 pub use self::shape::Shape;
 pub use self::storage::{Buckets, Entry, Storage};

@@ -1,11 +1,10 @@
-//! Merging small files, and rewriting those that have deleted rows or former columns.
+//! Packing files into blocks, without their deleted rows and former columns.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::contents::Data;
 use crate::error::Result;
-use crate::scan::Numbering;
 use crate::shape::{Retyping, retypings};
 use crate::types::{FieldIds, ROW_ID_FIELD};
 use crate::writer::FILE_BYTES;
@@ -37,23 +36,32 @@ impl Table {
                 || data.own.location.url() != data.own.entry.file_path()
                 || fields.any(|&id| id != ROW_ID_FIELD && schema.field_by_id(id).is_none())
         };
-        let mut partitions = HashMap::<_, Vec<Data>>::new();
+        let (packer, mut partitions) = (table.packer("data").await?, HashMap::<_, Vec<_>>::new());
         for data in &change.contents.data {
-            if is_untidy(data) || data.own.entry.file_size_in_bytes() < FILE_BYTES as u64 / 2 {
-                partitions
-                    .entry(data.own.file().partition().clone())
-                    .or_default()
-                    .push(data.clone());
+            let needs_it = is_untidy(data) || packer.improves(&data.own.stored()).await?;
+            if needs_it || data.own.entry.file_size_in_bytes() < FILE_BYTES as u64 / 2 {
+                let partition = (data.own.spec, data.own.file().partition().clone());
+                partitions.entry(partition).or_default().push((data.clone(), needs_it));
             }
         }
         let mut count = 0;
-        for files in
-            partitions.into_values().filter(|files| files.len() > 1 || files.iter().any(is_untidy))
-        {
-            count += files.len() as u64;
-            files.iter().for_each(|data| change.remove_file(data));
-            let scanned = files.into_iter().map(|data| data.scanned(Numbering::Stored { base: 0 }));
-            change.copy(&table.scan_of(scanned.collect())?).await?;
+        for ((spec, partition), mut left) in partitions {
+            let mut stored = Vec::from_iter(left.iter().map(|(data, _)| data.own.stored()));
+            while !left.is_empty() {
+                let length = packer.count(&stored).await?;
+                let (files, needs): (Vec<_>, Vec<_>) = left.drain(..length).unzip();
+                stored.drain(..length);
+                if needs == [false] {
+                    continue;
+                }
+                count += length as u64;
+                files.iter().for_each(|data| change.remove_file(data));
+                if files.iter().any(|data| data.live_rows() > 0) {
+                    let block =
+                        packer.rewrite(&table, &files, !files.iter().any(is_untidy)).await?;
+                    change.added.push(block.data_file(&schema, spec, &partition)?);
+                }
+            }
         }
         Ok(Optimized { change: (count > 0 || is_retyped).then_some(change), files: count })
     }

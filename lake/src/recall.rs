@@ -223,9 +223,8 @@ impl Change {
         skipped: &RoaringTreemap,
         micros: u64,
     ) -> Result<()> {
-        let folder = self.table.folder.join("reserve");
         if let Some(copy) =
-            holder.stored.copy_but(&self.table.lake.storage, skipped, &folder).await?
+            self.table.packer("reserve").await?.copy_but(&holder.stored, skipped).await?
         {
             let no_columns = iceberg::spec::Schema::builder().build().map_err(Error::from)?;
             self.add_spare(&copy.data_file(&no_columns, 0, &Struct::empty())?, micros);

@@ -28,6 +28,9 @@ pub(crate) struct TableRecord {
     pub commits: u64,
     /// How often files that nothing refers to have been removed. A writer's may have been among them.
     pub sweeps: u64,
+    /// How often rows have been erased. Column caches go by it.
+    #[serde(default)]
+    pub purges: u64,
     pub reserve: Vec<Spare>,
 }
 

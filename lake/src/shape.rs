@@ -7,7 +7,7 @@
 use arrow::array::ArrayRef;
 use arrow::compute::kernels::cmp::distinct;
 use arrow::datatypes::{DataType, Field};
-use iceberg::spec::{NestedField, TableMetadata, Type};
+use iceberg::spec::{NestedField, NestedFieldRef, TableMetadata, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::convert::{convert, first_true};
@@ -41,6 +41,13 @@ pub(crate) struct Fallback {
     pub default: Option<String>,
 }
 
+/// What a table's columns are made from.
+#[derive(Debug)]
+pub(crate) struct Recipe {
+    pub fields: Vec<NestedFieldRef>,
+    pub retypings: Vec<Retyping>,
+}
+
 /// Where a column's values come from.
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
@@ -65,12 +72,22 @@ impl Shape {
     }
 
     pub(crate) fn origins(self, metadata: &TableMetadata) -> Result<Vec<Origin>> {
+        self.recipe(metadata).map(|own| own.origins())
+    }
+
+    pub(crate) fn recipe(self, metadata: &TableMetadata) -> Result<Recipe> {
         let mut retypings = retypings(metadata)?;
         retypings.truncate(self.retypings);
         let schema = metadata
             .schema_by_id(self.schema)
             .ok_or_else(|| Error::refused("a former schema is gone"))?;
-        Ok(schema.as_struct().fields().iter().map(|field| Origin::of(field, &retypings)).collect())
+        Ok(Recipe { fields: schema.as_struct().fields().to_vec(), retypings })
+    }
+}
+
+impl Recipe {
+    pub fn origins(&self) -> Vec<Origin> {
+        self.fields.iter().map(|field| Origin::of(field, &self.retypings)).collect()
     }
 }
 

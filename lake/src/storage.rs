@@ -11,10 +11,10 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
-use crate::Location;
 use crate::cache::Cache;
 use crate::error::{Error, Result};
-use crate::file::Footer;
+use crate::file::{Columns, Footer};
+use crate::{ColumnCache, Location};
 
 /// Folders are not followed deeper than this, since links can make a circle.
 const MAX_DEPTH: usize = 32;
@@ -35,6 +35,8 @@ pub struct Storage {
     disk: Arc<dyn ObjectStore>,
     buckets: Option<Arc<dyn Buckets>>,
     pub(crate) footers: Arc<Cache<(Location, String), Footer>>,
+    pub(crate) columns: Arc<Cache<u128, Columns>>,
+    pub(crate) cache: ColumnCache,
 }
 
 /// A file, as a listing shows it.
@@ -54,12 +56,24 @@ pub struct Entry {
 impl Storage {
     /// Storage on disk alone.
     pub fn local() -> Self {
-        Self { disk: Arc::new(LocalFileSystem::new()), buckets: None, footers: Arc::default() }
+        Self {
+            disk: Arc::new(LocalFileSystem::new()),
+            buckets: None,
+            footers: Arc::default(),
+            columns: Arc::default(),
+            cache: ColumnCache::new(0),
+        }
     }
 
     /// Storage on disk and in these buckets.
     pub fn with_buckets(buckets: Arc<dyn Buckets>) -> Self {
         Self { buckets: Some(buckets), ..Self::local() }
+    }
+
+    /// The same, where queries on lake tables use a cache.
+    #[must_use]
+    pub fn with_cache(self, cache: ColumnCache) -> Self {
+        Self { cache, ..self }
     }
 
     /// The store that has a location, and its path there.

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
 use iceberg::spec::TableMetadata;
 use propnet_catalog::{Stored, Version};
 
 use crate::contents::Contents;
 use crate::error::{Error, Result};
 use crate::record::{Commit, TableRecord, table_key};
-use crate::scan::Numbering;
-use crate::shape::{Origin, RETYPINGS};
+use crate::scan::{Numbering, Owner};
+use crate::shape::{Origin, RETYPINGS, Recipe};
 use crate::{Lake, Location, Scan, Shape, TableVersion};
 
 /// A table at one version. It never changes; [`Lake::table`] gives a later one.
@@ -32,7 +33,15 @@ pub struct Table {
 struct State {
     metadata: Arc<TableMetadata>,
     shape: Shape,
+    recipe: Arc<Recipe>,
     origins: Arc<[Origin]>,
+}
+
+impl State {
+    fn of(metadata: Arc<TableMetadata>, shape: Shape) -> Result<Self> {
+        let recipe = shape.recipe(&metadata)?;
+        Ok(Self { origins: recipe.origins().into(), recipe: recipe.into(), metadata, shape })
+    }
 }
 
 /// The answer of [`Table::detail`].
@@ -93,8 +102,7 @@ impl Table {
 
     pub(crate) fn with_metadata(self, metadata: Arc<TableMetadata>) -> Result<Self> {
         let shape = Shape::of(&metadata)?;
-        let origins = shape.origins(&metadata)?.into();
-        Ok(Self { state: Some(State { metadata, shape, origins }), ..self })
+        Ok(Self { state: Some(State::of(metadata, shape)?), ..self })
     }
 
     /// Its id, which it keeps for good.
@@ -156,9 +164,7 @@ impl Table {
 
     /// The same table, to be read and written with the columns that it had at another time.
     pub fn in_shape(&self, shape: Shape) -> Result<Self> {
-        let metadata = Arc::clone(self.metadata()?);
-        let origins = shape.origins(&metadata)?.into();
-        Ok(Self { state: Some(State { metadata, shape, origins }), ..self.clone() })
+        Ok(Self { state: Some(State::of(Arc::clone(self.metadata()?), shape)?), ..self.clone() })
     }
 
     /// Its properties.
@@ -209,6 +215,11 @@ impl Table {
         Ok(past)
     }
 
+    /// Its rows, as a table for DataFusion.
+    pub async fn provider(&self) -> Result<Arc<dyn TableProvider>> {
+        Ok(Arc::new(self.scan(0).await?))
+    }
+
     /// Its rows. Where the scan gives a row's number, it adds `base` to it.
     pub async fn scan(&self, base: u64) -> Result<Scan> {
         let files = self
@@ -245,7 +256,10 @@ impl Table {
     }
 
     pub(crate) fn scan_of(&self, files: Vec<crate::scan::ScanFile>) -> Result<Scan> {
-        Ok(Scan::new(self.lake.storage.clone(), Arc::clone(self.origins()?), files))
+        let State { recipe, origins, .. } = self.state()?;
+        let table = Some((self.lake.clone(), self.id));
+        let owner = Owner { recipe: Arc::clone(recipe), scope: self.cache_scope()?, table };
+        Ok(Scan::new(self.lake.storage.clone(), Arc::clone(origins), files).owned_by(owner))
     }
 
     pub(crate) async fn contents(&self) -> Result<Contents> {

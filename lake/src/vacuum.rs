@@ -94,6 +94,7 @@ impl Table {
             doomed: doomed.into_iter().map(|(commit, _)| commit.clone()).collect(),
             kept: kept.into_iter().map(|(commit, _)| commit.clone()).collect(),
             change: None,
+            is_purge: false,
         };
         let has_spares = self.record.reserve.iter().any(|spare| spare.micros <= cutoff);
         if !is_over {
@@ -117,7 +118,12 @@ impl Table {
                 sweep.kept.append(&mut sweep.doomed);
             }
         }
-        sweep.run(self, is_over, retention, also, turns).await
+        let vacuumed = sweep.run(self, is_over, retention, also, turns).await?;
+        if is_over && !self.is_gone() && !retention.dry_run {
+            self.lake.storage.cache.forget(self.cache_scope()?).await?;
+            self.forget_workload().await?;
+        }
+        Ok(vacuumed)
     }
 
     /// Erases rows from every file: from the table and its reserve, and by expiring the versions that
@@ -137,8 +143,11 @@ impl Table {
             doomed: Vec::new(),
             kept: Vec::new(),
             change: None,
+            is_purge: !rows.is_empty(),
         };
-        let (storage, mut change) = (&self.lake.storage, self.change("purge").await?);
+        let mut purged = self.clone();
+        purged.record.purges += u64::from(sweep.is_purge);
+        let (storage, mut change) = (&self.lake.storage, purged.change("purge").await?);
         let mut is_changed = change.sift_reserve(u64::MAX, rows, false).await?;
         let (mut affected, mut covered) =
             (HashMap::<String, RoaringTreemap>::new(), rows | current);
@@ -172,7 +181,12 @@ impl Table {
             }
         }
         sweep.change = is_changed.then_some(change);
-        sweep.run(self, false, &retention, Transaction::new(), Vec::new()).await
+        let vacuumed =
+            sweep.run(&purged, false, &retention, Transaction::new(), Vec::new()).await?;
+        if !rows.is_empty() {
+            storage.cache.forget(purged.cache_scope()?).await?;
+        }
+        Ok(vacuumed)
     }
 
     async fn list(&self) -> Result<Vec<Entry>> {
@@ -239,6 +253,8 @@ struct Sweep {
     kept: Vec<Stored<Commit>>,
     /// A new version, if the table's own files or metadata must change.
     change: Option<Change>,
+    /// A purge is counted even if no file has its rows any more, since a cache may.
+    is_purge: bool,
 }
 
 impl Sweep {
@@ -265,6 +281,7 @@ impl Sweep {
         let has_strays = self.listing.iter().any(|entry| !wanted.contains(&entry.location));
         let commits = !retention.dry_run
             && (has_strays
+                || self.is_purge
                 || self.change.is_some()
                 || !self.doomed.is_empty()
                 || !transaction.is_empty());

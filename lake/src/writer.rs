@@ -82,6 +82,29 @@ impl Table {
         Ok(())
     }
 
+    /// The columns of a file that is written for it.
+    pub(crate) fn file_schema(&self) -> Result<SchemaRef> {
+        let columns = self.stored_schema(self.shape()?.schema)?;
+        let numbers = with_id(Field::new(ROW_ID, DataType::Int64, true), ROW_ID_FIELD);
+        let fields = columns.as_struct().fields().iter().map(|field| file_field(field));
+        Ok(Arc::new(Schema::new(Vec::from_iter(fields.chain([numbers])))))
+    }
+
+    /// Rows with their numbers, in that `schema`.
+    pub(crate) fn in_file_form(
+        &self,
+        batch: &RecordBatch,
+        numbers: Int64Array,
+        schema: &SchemaRef,
+    ) -> Result<RecordBatch> {
+        let columns = self.origins()?.iter().zip(batch.columns()).zip(schema.fields());
+        let columns = columns.map(|((origin, values), field)| {
+            assign(field.name(), &origin.store(values)?, field.data_type())
+        });
+        let columns = columns.chain([Ok(Arc::new(numbers) as ArrayRef)]).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(Arc::clone(schema), columns)?)
+    }
+
     fn stored_schema(&self, id: i32) -> Result<iceberg::spec::SchemaRef> {
         self.metadata()?
             .schema_by_id(id)
@@ -93,13 +116,10 @@ impl Table {
 impl Writer {
     fn new(table: &Table, folder: Location, spec: PartitionSpec) -> Result<Self> {
         let columns = table.stored_schema(table.shape()?.schema)?;
-        let numbers = with_id(Field::new(ROW_ID, DataType::Int64, true), ROW_ID_FIELD);
-        let fields =
-            columns.as_struct().fields().iter().map(|field| file_field(field)).chain([numbers]);
         Ok(Self {
             table: table.clone(),
             folder,
-            schema: Arc::new(Schema::new(Vec::from_iter(fields))),
+            schema: table.file_schema()?,
             columns,
             spec,
             numbers: 0..0,
@@ -157,12 +177,7 @@ impl Writer {
         if numbers.is_empty() {
             return Ok(());
         }
-        let columns = self.table.origins()?.iter().zip(batch.columns()).zip(self.schema.fields());
-        let columns = columns.map(|((origin, values), field)| {
-            assign(field.name(), &origin.store(values)?, field.data_type())
-        });
-        let columns = columns.chain([Ok(Arc::new(numbers) as ArrayRef)]).collect::<Result<_>>()?;
-        let batch = RecordBatch::try_new(Arc::clone(&self.schema), columns)?;
+        let batch = self.table.in_file_form(batch, numbers, &self.schema)?;
         if self.spec.is_unpartitioned() {
             return self.write_to(&Struct::empty(), &[batch]).await;
         }

@@ -38,7 +38,7 @@ impl Binder {
     /// Optimizes a plan that this has made. `joins_subqueries` has each subquery made into a join.
     pub fn passage(&self, written: &LogicalPlan, joins_subqueries: bool) -> Result<Passage> {
         let mut state = self.state.clone();
-        if joins_subqueries || self.reads_sites() {
+        if joins_subqueries || self.reads_sites() || self.session.engine.cluster().is_some() {
             state
                 .config_mut()
                 .options_mut()

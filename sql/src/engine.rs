@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -14,7 +15,7 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 use propnet_catalog::Catalog;
 use propnet_catalog::postgres::Address;
-use propnet_lake::{Lake, Location, Progress, Storage, Tally};
+use propnet_lake::{ColumnCache, Lake, Location, Progress, Storage, Tally};
 
 use crate::connections::Connections;
 use crate::dialect::{Parameter, Script, parse_with, substitute};
@@ -68,7 +69,9 @@ impl Engine {
         };
         let connections = Arc::new(Connections::default());
         connections.refresh(&catalog).await?;
+        options.cache.iter().try_for_each(ColumnCache::check)?;
         let storage = Storage::with_buckets(connections.clone());
+        let storage = options.cache.iter().cloned().fold(storage, Storage::with_cache);
         let lake = match (&options.warehouse, &options.catalog) {
             (Some(warehouse), _) => {
                 Lake::new(catalog, storage, Location::parse(&connections.resolve(warehouse))?)
@@ -124,6 +127,17 @@ impl Engine {
     /// Checks that a statement is well formed, without running it.
     pub fn check(&self, statement: &str) -> Result<()> {
         deep(|| parse_with(&self.0.options.parts, &substitute(statement, &[])?).map(drop))
+    }
+
+    /// A lake table as it is now, for a DataFusion session of your own. It reads with this engine's
+    /// connections and column cache, and knows nothing of lineage or of sites' policies.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such table, or its metadata cannot be read.
+    pub async fn provider(&self, table: &str) -> Result<Arc<dyn TableProvider>> {
+        self.0.connections.refresh(self.catalog()).await?;
+        Ok(self.lake_table(table).await?.provider().await?)
     }
 
     /// How much its statements have read and written so far.

@@ -29,6 +29,7 @@ mod connections;
 mod define;
 mod deliver;
 mod dialect;
+mod dispatch;
 mod engine;
 mod error;
 mod landing;
@@ -55,7 +56,8 @@ mod window;
 mod write;
 
 pub use arrow;
-pub use propnet_lake::Tally;
+pub use datafusion;
+pub use propnet_lake::{CacheUsage, ColumnCache, Tally};
 
 pub use self::dialect::{Parameter, Script, StatementText};
 pub use self::engine::Engine;

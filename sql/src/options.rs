@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use propnet_lake::ColumnCache;
+
 use crate::attach::Attachment;
 use crate::part::Part;
 
@@ -15,6 +17,7 @@ pub struct Options {
     pub(crate) warehouse: Option<String>,
     pub(crate) memory_limit: Option<usize>,
     pub(crate) threads: Option<usize>,
+    pub(crate) cache: Option<ColumnCache>,
     pub(crate) user: Option<String>,
     pub(crate) location: Option<String>,
     pub(crate) on_warning: Option<Arc<Listener>>,
@@ -44,6 +47,11 @@ impl Options {
     /// Into how many parts a query's work is shared out. The default is one for each core.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads.max(1)), ..self }
+    }
+
+    /// Has queries on lake tables use a cache that processes share. By default they use none.
+    pub fn cache(self, cache: ColumnCache) -> Self {
+        Self { cache: Some(cache), ..self }
     }
 
     /// Who retractions are recorded as made by. The default is the name that the user has logged in with.

@@ -58,10 +58,14 @@ impl Binder {
             return border.explain(&Home::of(&engine), &passage, analyze).await;
         }
         let optimized = self.ready(&plan, false).await?;
+        let dispatch = self.dispatch(&optimized);
         let start = |state: SessionState| {
-            let optimized = &optimized;
+            let (optimized, dispatch) = (&optimized, &dispatch);
             async move {
-                let mut batches = execute(&state, optimized).await?;
+                let mut batches = match dispatch {
+                    Some(dispatch) => dispatch.execute(&state, optimized, None).await?,
+                    None => execute(&state, optimized).await?,
+                };
                 Ok((batches.try_next().await?, batches))
             }
         };

@@ -1,5 +1,7 @@
 //! The engine, as a program uses it.
 
+mod blocks;
+mod cache;
 mod columns;
 mod dialect;
 mod editions;

@@ -63,7 +63,7 @@ fn prepare_tests() -> bool {
     python::prepare();
     servers::prepare();
     system::prepare();
-    ["cassandra", "debezium", "kafka"].into_iter().for_each(maven::prepare);
+    ["cassandra", "debezium", "kafka", "spark"].into_iter().for_each(maven::prepare);
     true
 }
 

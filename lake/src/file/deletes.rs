@@ -22,7 +22,8 @@ impl Stored {
         for file in files {
             let malformed = || Error::damaged(&file.location, "it has no paths and positions");
             let footer = file.footer(storage).await?;
-            let columns = ["file_path", "pos"].map(|name| footer.schema.index_of(name).ok());
+            let columns =
+                ["file_path", "pos"].map(|name| footer.columns.schema.index_of(name).ok());
             let columns = columns.into_iter().collect::<Option<_>>().ok_or_else(malformed)?;
             let mut batches =
                 file.read(storage, &footer, Selection { columns, ..Selection::default() })?;

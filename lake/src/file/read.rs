@@ -1,31 +1,32 @@
 //! Reading one Parquet file.
 
-use std::panic::AssertUnwindSafe;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
-use futures::stream::BoxStream;
+use arrow::datatypes::Int64Type;
+use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, RowSelection, RowSelector,
-};
-use parquet::arrow::async_reader::ParquetObjectReader;
-use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask, RowNumber};
 use parquet::errors::ParquetError;
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
-use super::LAST_FIELD;
+use super::footer::Excerpt;
+use super::task::Reading;
+use super::{Footer, Meter, Task};
+use crate::column_cache::Visit;
 use crate::error::{Error, Result};
-use crate::storage::failure;
 use crate::types::ROW_ID_FIELD;
 use crate::{Location, Storage};
 
 pub(crate) const BATCH_ROWS: usize = 8192;
 
+/// What a task may fetch, unless one row group has more. From disk, more would only leave the CPU's caches.
+const TASK_BYTES: u64 = 16 << 20;
+const DISK_TASK_BYTES: u64 = 4 << 20;
+
 /// A file that is known to be there.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Stored {
     pub location: Location,
     /// What its table's metadata calls it.
@@ -33,16 +34,6 @@ pub(crate) struct Stored {
     pub size: u64,
     /// It is empty for a file that never changes.
     pub tag: String,
-}
-
-/// What a file says of itself.
-#[derive(Debug)]
-pub(crate) struct Footer {
-    /// Its top-level columns, with text as views.
-    pub schema: SchemaRef,
-    pub ids: Vec<Option<i32>>,
-    pub last_field: Option<i32>,
-    plain: ArrowReaderMetadata,
 }
 
 /// What to read of a file.
@@ -56,7 +47,23 @@ pub(crate) struct Selection<'a> {
     pub skipped: Option<&'a RoaringTreemap>,
     /// Whether to add a last column with each row's position.
     pub positions: bool,
-    pub batch_rows: Option<usize>,
+    pub pace: Pace,
+}
+
+/// How to read it.
+#[derive(Clone, Debug)]
+pub(crate) struct Pace {
+    pub batch_rows: usize,
+    /// A task with more rows would keep work from another core.
+    pub task_rows: u64,
+    pub cache: Option<Arc<Visit>>,
+    pub meter: Meter,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { batch_rows: BATCH_ROWS, task_rows: u64::MAX, cache: None, meter: Meter::default() }
+    }
 }
 
 impl Stored {
@@ -64,52 +71,62 @@ impl Stored {
         Self { location, path: path.to_owned(), size, tag: String::new() }
     }
 
-    pub async fn footer(&self, storage: &Storage) -> Result<Arc<Footer>> {
-        let load = async {
-            let mut reader = self.reader(storage)?;
-            let loading = ParquetMetaDataReader::new().with_prefetch_hint(Some(64 << 10));
-            let metadata = loading
-                .load_and_finish(&mut reader, self.size)
-                .await
-                .map_err(|error| self.failure(error))?;
-            let weight = metadata.memory_size();
-            Ok((Footer::new(metadata).map_err(|error| self.failure(error))?, weight))
-        };
-        storage.footers.get((self.location.clone(), self.tag.clone()), load).await
-    }
-
     pub fn read(
         &self,
         storage: &Storage,
-        footer: &Footer,
+        footer: &Arc<Footer>,
         selection: Selection,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let metadata = match selection.positions {
-            true => footer.with_positions().map_err(|error| self.failure(error))?,
-            false => footer.plain.clone(),
-        };
-        let row_groups = selection
-            .row_groups
-            .unwrap_or_else(|| (0..footer.parquet().num_row_groups()).collect());
-        let mut builder =
-            ParquetRecordBatchStreamBuilder::new_with_metadata(self.reader(storage)?, metadata)
-                .with_projection(ProjectionMask::roots(
-                    footer.parquet().file_metadata().schema_descr(),
-                    selection.columns,
-                ))
-                .with_batch_size(selection.batch_rows.unwrap_or(BATCH_ROWS));
-        if let Some(skipped) = selection.skipped.filter(|skipped| !skipped.is_empty()) {
-            builder = builder.with_row_selection(footer.rows_but(&row_groups, skipped));
-        }
-        let batches =
-            builder.with_row_groups(row_groups).build().map_err(|error| self.failure(error))?;
-        // The decoder panics at some kinds of damage.
-        let file = self.clone();
-        let named = AssertUnwindSafe(batches).catch_unwind().map(move |outcome| match outcome {
-            Ok(batch) => batch.map_err(|error| file.failure(error)),
-            Err(_) => Err(Error::damaged(&file.location, "it cannot be decoded")),
+        let loaded = stream::iter(self.tasks(storage, footer, selection)?).then(Task::load);
+        Ok(loaded.map(|own| own?.batches().map(stream::iter)).try_flatten().boxed())
+    }
+
+    /// Parts the reading into runs of 2^m row groups.
+    pub fn tasks(
+        &self,
+        storage: &Storage,
+        footer: &Arc<Footer>,
+        Selection { columns, row_groups, skipped, positions, pace }: Selection,
+    ) -> Result<Vec<Task>> {
+        let excerpt = footer.excerpt(&columns).map_err(|error| self.failure(error))?;
+        let m = self.choose_m(footer, &excerpt, &pace);
+        pace.meter.m.set_max(m as usize);
+        let (file, storage) = (self.clone(), storage.clone());
+        let reading = Arc::new(Reading {
+            file,
+            storage,
+            footer: Arc::clone(footer),
+            excerpt,
+            positions,
+            pace,
         });
-        Ok(named.boxed())
+        let mut tasks = Vec::<Task>::new();
+        for group in row_groups.unwrap_or_else(|| (0..footer.groups.len()).collect()) {
+            let rows = all_but(footer.groups[group].clone(), skipped);
+            match tasks.last_mut() {
+                _ if rows.is_empty() => {}
+                Some(last) if last.groups[0] >> m == group >> m => {
+                    last.groups.push(group);
+                    last.rows.extend(rows);
+                }
+                _ => tasks.push(Task { reading: Arc::clone(&reading), groups: vec![group], rows }),
+            }
+        }
+        Ok(tasks)
+    }
+
+    /// The more row groups a task has, the fewer and larger its requests are. That holds only in a block.
+    fn choose_m(&self, footer: &Footer, excerpt: &Excerpt, pace: &Pace) -> u32 {
+        if !footer.columns.is_block {
+            return 0;
+        }
+        let chunks = excerpt.parquet.row_groups().iter().flat_map(|group| group.columns());
+        let bytes = chunks.map(|chunk| chunk.compressed_size() as f64).sum::<f64>();
+        let most = if self.is_on_disk() { DISK_TASK_BYTES } else { TASK_BYTES };
+        let share = f64::min(most as f64 / bytes, pace.task_rows as f64 / footer.rows() as f64);
+        // A run that is a little too long is better than one of half the length.
+        let groups = footer.groups.len() as f64;
+        ((1.1 * share * groups).min(groups) as u64).max(1).ilog2()
     }
 
     /// Calls `visit` with the position and the number of each row, if the rows have numbers.
@@ -119,7 +136,7 @@ impl Stored {
         mut visit: impl FnMut(u64, u64),
     ) -> Result<()> {
         let footer = self.footer(storage).await?;
-        let Some(column) = footer.column(ROW_ID_FIELD) else { return Ok(()) };
+        let Some(column) = footer.columns.with_id(ROW_ID_FIELD) else { return Ok(()) };
         let mut batches = self.read(
             storage,
             &footer,
@@ -140,100 +157,25 @@ impl Stored {
         Ok(())
     }
 
-    fn reader(&self, storage: &Storage) -> Result<ParquetObjectReader> {
-        let (store, path) = storage.store(&self.location)?;
-        Ok(ParquetObjectReader::new(store, path).with_file_size(self.size))
-    }
-
-    fn failure(&self, error: ParquetError) -> Error {
-        match &error {
-            ParquetError::External(cause) if let Some(cause) = cause.downcast_ref() => {
-                failure(&self.location, cause)
-            }
-            _ => Error::file(
-                &self.location,
-                format!("it is cut short or damaged, or is not Parquet: {error}"),
-            ),
-        }
+    pub fn failure(&self, error: ParquetError) -> Error {
+        Error::file(
+            &self.location,
+            format!("it is cut short or damaged, or is not Parquet: {error}"),
+        )
     }
 }
 
-impl Footer {
-    fn new(metadata: ParquetMetaData) -> parquet::errors::Result<Self> {
-        let metadata = Arc::new(metadata);
-        let own = ArrowReaderMetadata::try_new(Arc::clone(&metadata), ArrowReaderOptions::new())?;
-        let fields = own.schema().fields().iter().map(|field| match field.data_type() {
-            DataType::Utf8 | DataType::LargeUtf8 => {
-                Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View))
-            }
-            _ => Arc::clone(field),
-        });
-        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-        let about = metadata.file_metadata();
-        let roots = about
-            .schema_descr()
-            .root_schema()
-            .get_fields()
-            .iter()
-            .map(|field| field.get_basic_info());
-        let last_field =
-            about.key_value_metadata().into_iter().flatten().find(|pair| pair.key == LAST_FIELD);
-        Ok(Self {
-            ids: roots.map(|root| root.has_id().then(|| root.id())).collect(),
-            last_field: last_field.and_then(|pair| pair.value.as_ref()?.parse().ok()),
-            plain: ArrowReaderMetadata::try_new(
-                Arc::clone(&metadata),
-                ArrowReaderOptions::new().with_schema(Arc::clone(&schema)),
-            )?,
-            schema,
-        })
-    }
-
-    pub fn parquet(&self) -> &ParquetMetaData {
-        self.plain.metadata()
-    }
-
-    pub fn rows(&self) -> u64 {
-        self.parquet().row_groups().iter().map(|group| group.num_rows() as u64).sum()
-    }
-
-    pub fn column(&self, id: i32) -> Option<usize> {
-        self.ids.iter().position(|own| *own == Some(id))
-    }
-
-    fn with_positions(&self) -> parquet::errors::Result<ArrowReaderMetadata> {
-        let position =
-            Field::new("\0position", DataType::Int64, false).with_extension_type(RowNumber);
-        let options = ArrowReaderOptions::new().with_schema(Arc::clone(&self.schema));
-        ArrowReaderMetadata::try_new(
-            Arc::clone(self.plain.metadata()),
-            options.with_virtual_columns(vec![position.into()])?,
-        )
-    }
-
-    fn rows_but(&self, row_groups: &[usize], skipped: &RoaringTreemap) -> RowSelection {
-        let (mut selectors, mut start, mut skipped) = (Vec::new(), 0, skipped.iter().peekable());
-        for (index, group) in self.parquet().row_groups().iter().enumerate() {
-            let (mut next, end) = (start, start + group.num_rows() as u64);
-            let is_read = row_groups.binary_search(&index).is_ok();
-            while let Some(position) = skipped.next_if(|&position| position < end) {
-                match selectors.last_mut() {
-                    _ if !is_read => {}
-                    Some(RowSelector { skip: true, row_count }) if position == next => {
-                        *row_count += 1;
-                    }
-                    _ => selectors.extend([
-                        RowSelector::select((position - next) as usize),
-                        RowSelector::skip(1),
-                    ]),
-                }
-                next = position + 1;
-            }
-            selectors.extend(
-                (is_read && next < end).then(|| RowSelector::select((end - next) as usize)),
-            );
-            start = end;
+/// What is left of a range without some positions.
+fn all_but(mut rows: Range<u64>, skipped: Option<&RoaringTreemap>) -> Vec<Range<u64>> {
+    let mut left = Vec::new();
+    if let Some(skipped) = skipped.filter(|own| !own.is_empty()) {
+        let mut within = RoaringTreemap::new();
+        within.insert_range(rows.clone());
+        for position in within & skipped {
+            left.extend((rows.start < position).then_some(rows.start..position));
+            rows.start = position + 1;
         }
-        selectors.into()
     }
+    left.extend((!rows.is_empty()).then_some(rows));
+    left
 }

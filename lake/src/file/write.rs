@@ -3,7 +3,6 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{partition, sort};
 use arrow::datatypes::SchemaRef;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
 use parquet::arrow::AsyncArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::async_writer::ParquetObjectWriter;
@@ -11,16 +10,15 @@ use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
-use roaring::RoaringTreemap;
 use uuid::Uuid;
 
-use super::{Footer, LAST_FIELD, Selection, Stored};
+use super::LAST_FIELD;
 use crate::error::{Error, Result};
 use crate::types::ROW_ID;
 use crate::{Location, Storage};
 
 /// Row groups are what is pruned, and what is shared out among cores.
-const ROW_GROUP_ROWS: usize = 128 << 10;
+pub(super) const ROW_GROUP_ROWS: usize = 128 << 10;
 const ROW_GROUP_BYTES: usize = 64 << 20;
 /// So many values, drawn from fewer than 100,000, nearly always have two that are the same.
 const SAMPLE_ROWS: usize = 1 << 10;
@@ -38,7 +36,7 @@ pub(crate) struct Finished {
 }
 
 impl FileWriter {
-    /// Starts a file with a new name in a folder. Its first rows decide how it is encoded.
+    /// Starts a file with a new name in a folder.
     pub fn create(
         storage: &Storage,
         folder: &Location,
@@ -46,29 +44,7 @@ impl FileWriter {
         last_field: Option<i32>,
         first: Option<&RecordBatch>,
     ) -> Result<Self> {
-        let location = folder.join(&format!("{}.parquet", Uuid::new_v4().simple()));
-        let numbers = || ColumnPath::from(ROW_ID);
-        let mut properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_column_dictionary_enabled(numbers(), false)
-            .set_column_encoding(numbers(), Encoding::DELTA_BINARY_PACKED)
-            .set_key_value_metadata(
-                last_field.map(|id| vec![KeyValue::new(LAST_FIELD.to_owned(), id.to_string())]),
-            );
-        for (field, values) in
-            schema.fields().iter().zip(first.map_or(&[][..], RecordBatch::columns))
-        {
-            if seems_unique(values) {
-                properties =
-                    properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
-            }
-        }
-        // Readers that know no string views would be told of them by Arrow's own metadata.
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties.build())
-            .with_skip_arrow_metadata(true);
+        let (location, options) = (new_location(folder), options(&schema, last_field, first));
         let (store, path) = storage.store(&location)?;
         let writer = AsyncArrowWriter::try_new_with_options(
             ParquetObjectWriter::new(store, path),
@@ -104,6 +80,36 @@ impl FileWriter {
     }
 }
 
+pub(super) fn new_location(folder: &Location) -> Location {
+    folder.join(&format!("{}.parquet", Uuid::new_v4().simple()))
+}
+
+/// A file's `first` rows decide how it is encoded.
+pub(super) fn options(
+    schema: &SchemaRef,
+    last_field: Option<i32>,
+    first: Option<&RecordBatch>,
+) -> ArrowWriterOptions {
+    let numbers = || ColumnPath::from(ROW_ID);
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_column_dictionary_enabled(numbers(), false)
+        .set_column_encoding(numbers(), Encoding::DELTA_BINARY_PACKED)
+        .set_key_value_metadata(
+            last_field.map(|id| vec![KeyValue::new(LAST_FIELD.to_owned(), id.to_string())]),
+        );
+    for (field, values) in schema.fields().iter().zip(first.map_or(&[][..], RecordBatch::columns)) {
+        if seems_unique(values) {
+            properties =
+                properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+        }
+    }
+    // Readers that know no string views would be told of them by Arrow's own metadata.
+    ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true)
+}
+
 /// Whether a dictionary would only repeat a column, as it would ids and times. Filling one costs more
 /// than the rest of writing does.
 fn seems_unique(values: &ArrayRef) -> bool {
@@ -112,57 +118,4 @@ fn seems_unique(values: &ArrayRef) -> bool {
     }
     let runs = sort(&values.slice(0, SAMPLE_ROWS), None).and_then(|sorted| partition(&[sorted]));
     runs.is_ok_and(|runs| runs.len() == SAMPLE_ROWS)
-}
-
-impl Stored {
-    /// Copies one or more files that have the same columns to a single new one in a folder.
-    pub async fn concatenate(
-        files: &[Self],
-        storage: &Storage,
-        folder: &Location,
-    ) -> Result<Finished> {
-        let first = files[0].footer(storage).await?;
-        let (mut all, width) = (Vec::new(), first.ids.len());
-        for file in files {
-            let whole = Selection { columns: (0..width).collect(), ..Selection::default() };
-            all.push(file.read(storage, &*file.footer(storage).await?, whole)?);
-        }
-        copy(stream::iter(all).flatten(), &first, storage, folder).await
-    }
-
-    /// Copies the file to a folder, with its columns as they are, but for the rows at some positions.
-    /// There is no copy if no rows are left.
-    pub async fn copy_but(
-        &self,
-        storage: &Storage,
-        skipped: &RoaringTreemap,
-        folder: &Location,
-    ) -> Result<Option<Finished>> {
-        let footer = self.footer(storage).await?;
-        if skipped.len() >= footer.rows() {
-            return Ok(None);
-        }
-        let selection = Selection {
-            columns: (0..footer.ids.len()).collect(),
-            skipped: Some(skipped),
-            ..Selection::default()
-        };
-        copy(self.read(storage, &footer, selection)?, &footer, storage, folder).await.map(Some)
-    }
-}
-
-/// Writes rows to a new file that has the columns of another.
-async fn copy(
-    mut batches: impl Stream<Item = Result<RecordBatch>> + Unpin,
-    like: &Footer,
-    storage: &Storage,
-    folder: &Location,
-) -> Result<Finished> {
-    let (schema, mut next) = (SchemaRef::clone(&like.schema), batches.try_next().await?);
-    let mut copy = FileWriter::create(storage, folder, schema, like.last_field, next.as_ref())?;
-    while let Some(batch) = next {
-        copy.write(&batch).await?;
-        next = batches.try_next().await?;
-    }
-    copy.finish().await
 }

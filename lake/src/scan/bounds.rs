@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt64Array};
 use arrow::compute::cast;
+use arrow::datatypes::Schema;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::{Column, ColumnStatistics, ScalarValue, Statistics};
 use iceberg::spec::ManifestEntry;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::file::metadata::RowGroupMetaData;
 
 use super::{Scan, ScanFile};
 use crate::file::Footer;
@@ -37,12 +39,21 @@ pub(super) enum Containers<'a> {
 }
 
 impl ScanFile {
+    /// About how many bytes some of its columns have.
+    pub(super) fn bytes_of(&self, origins: &[Origin], columns: &[usize]) -> u64 {
+        let Bounds::Manifest(entry) = &self.bounds else { return self.stored.size };
+        let sizes = entry.data_file().column_sizes();
+        columns.iter().filter_map(|&column| sizes.get(&origins.get(column)?.id?)).sum()
+    }
+
     fn bound(&self, origin: &Origin, end: End) -> Option<ScalarValue> {
         let kind = origin.field.data_type();
         let constant = self.constants.iter().find(|(name, _)| name == origin.field.name());
         match &self.bounds {
             _ if !origin.conversions.is_empty() => None,
-            Bounds::Footer(footer) if footer.schema.index_of(origin.field.name()).is_ok() => {
+            Bounds::Footer(footer)
+                if footer.columns.schema.index_of(origin.field.name()).is_ok() =>
+            {
                 let each =
                     row_group_bounds(footer, origin, end).filter(|each| each.null_count() == 0)?;
                 let each =
@@ -78,30 +89,36 @@ impl End {
     }
 }
 
-/// A column whose values are read as they are stored, so that their bounds hold.
-fn converter<'a>(footer: &'a Footer, origin: &Origin) -> Option<StatisticsConverter<'a>> {
+/// Gives what a file's row groups say of a column, if its values are read as they are stored.
+fn statistics<T>(
+    footer: &Footer,
+    origin: &Origin,
+    read: impl FnOnce(StatisticsConverter, &[RowGroupMetaData]) -> parquet::errors::Result<T>,
+) -> Option<T> {
     let (column, id) = origin.find(footer)?;
-    let field = footer.schema.field(column);
+    let field = footer.columns.schema.field(column);
     let is_as_stored = field.data_type() == origin.field.data_type()
         || field.data_type().is_integer() && origin.stored.is_integer();
-    let schema = footer.parquet().file_metadata().schema_descr();
-    (id == origin.id && origin.conversions.is_empty() && is_as_stored)
-        .then(|| StatisticsConverter::try_new(field.name(), &footer.schema, schema).ok())?
-        .map(|converter| converter.with_missing_null_counts_as_zero(false))
+    if id != origin.id || !origin.conversions.is_empty() || !is_as_stored {
+        return None;
+    }
+    let excerpt = footer.excerpt(&[column]).ok()?;
+    let (schema, stored) =
+        (Schema::new(excerpt.fields), excerpt.parquet.file_metadata().schema_descr());
+    let converter = StatisticsConverter::try_new(field.name(), &schema, stored).ok()?;
+    read(converter.with_missing_null_counts_as_zero(false), excerpt.parquet.row_groups()).ok()
 }
 
 fn row_group_bounds(footer: &Footer, origin: &Origin, end: End) -> Option<ArrayRef> {
-    let (converter, groups) = (converter(footer, origin)?, footer.parquet().row_groups());
-    let bounds = if end == End::Least {
-        converter.row_group_mins(groups)
-    } else {
-        converter.row_group_maxes(groups)
-    };
-    cast(&bounds.ok()?, origin.field.data_type()).ok()
+    let bounds = statistics(footer, origin, |converter, groups| match end {
+        End::Least => converter.row_group_mins(groups),
+        End::Most => converter.row_group_maxes(groups),
+    });
+    cast(&bounds?, origin.field.data_type()).ok()
 }
 
 fn row_group_nulls(footer: &Footer, origin: &Origin) -> Option<UInt64Array> {
-    converter(footer, origin)?.row_group_null_counts(footer.parquet().row_groups()).ok()
+    statistics(footer, origin, |converter, groups| converter.row_group_null_counts(groups))
 }
 
 impl Containers<'_> {
@@ -142,7 +159,7 @@ impl PruningStatistics for Containers<'_> {
     fn num_containers(&self) -> usize {
         match self {
             Self::Files(scan) => scan.files.len(),
-            Self::RowGroups(_, footer) => footer.parquet().num_row_groups(),
+            Self::RowGroups(_, footer) => footer.groups.len(),
         }
     }
 
@@ -160,7 +177,7 @@ impl PruningStatistics for Containers<'_> {
                 UInt64Array::from_iter_values(scan.files.iter().map(|file| file.rows))
             }
             Self::RowGroups(_, footer) => UInt64Array::from_iter_values(
-                footer.parquet().row_groups().iter().map(|group| group.num_rows() as u64),
+                footer.groups.iter().map(|rows| rows.end - rows.start),
             ),
         }))
     }

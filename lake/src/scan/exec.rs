@@ -1,7 +1,7 @@
 //! A scan in a physical plan, shared out among cores.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion::common::Statistics;
 use datafusion::error::Result;
@@ -21,15 +21,24 @@ use super::Reader;
 use super::bounds::Containers;
 use super::reader::Part;
 use crate::Progress;
+use crate::column_cache::Visit;
+use crate::file::{BATCH_ROWS, Meter, Pace};
 
-/// Fewer rows than this are not worth a core, and keep their order.
+/// Fewer rows and bytes than these are not worth a core, and keep their order.
 const ROWS_PER_PARTITION: u64 = 100_000;
+const BYTES_PER_PARTITION: u64 = 16 << 20;
+/// About how much a core may have asked S3 for, so that it does not wait for one request after another.
+const AHEAD_BYTES: u64 = 32 << 20;
 
 #[derive(Debug)]
 pub(super) struct ScanExec {
-    reader: Arc<Reader>,
-    partitions: Vec<Vec<Part>>,
+    pub reader: Arc<Reader>,
+    pub partitions: Vec<Vec<Part>>,
     files: usize,
+    /// How many tasks a partition fetches at once.
+    ahead: usize,
+    cache: OnceLock<Option<Arc<Visit>>>,
+    meter: Meter,
     statistics: Arc<Statistics>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
@@ -42,7 +51,9 @@ impl ScanExec {
         let (indices, files): (Vec<_>, Vec<_>) =
             files.filter(|&(at, _)| wanted.as_ref().is_none_or(|wanted| wanted[at])).unzip();
         let total: u64 = files.iter().map(|file| file.rows).sum();
-        let count = (total / ROWS_PER_PARTITION).clamp(1, cores.max(1) as u64);
+        let bytes = files.iter().map(|file| file.bytes_of(&reader.scan.origins, &reader.columns));
+        let count = (total / ROWS_PER_PARTITION).max(bytes.sum::<u64>() / BYTES_PER_PARTITION);
+        let count = count.clamp(1, cores.max(1) as u64);
         let (share, mut start) = (total.div_ceil(count).max(1), 0);
         let mut partitions = vec![Vec::new(); count as usize];
         for (&file, rows) in
@@ -55,6 +66,16 @@ impl ScanExec {
             }
             start += rows;
         }
+        Self::of_parts(reader, partitions)
+    }
+
+    pub fn of_parts(reader: Reader, partitions: Vec<Vec<Part>>) -> Self {
+        let mut files = Vec::from_iter(partitions.iter().flatten().map(|part| part.file));
+        files.dedup();
+        let files = Vec::from_iter(files.into_iter().map(|file| &reader.scan.files[file]));
+        let remote = files.iter().filter(|file| !file.stored.is_on_disk());
+        let largest = remote.map(|file| file.bytes_of(&reader.scan.origins, &reader.columns)).max();
+        let metrics = ExecutionPlanMetricsSet::new();
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(&reader.schema)),
             Partitioning::UnknownPartitioning(partitions.len()),
@@ -64,10 +85,13 @@ impl ScanExec {
         Self {
             statistics: reader.scan.estimate(&reader.columns, &files).into(),
             files: files.len(),
+            ahead: largest.map_or(2, |bytes| (AHEAD_BYTES / bytes.max(1)).clamp(2, 8) as usize),
+            cache: OnceLock::new(),
+            meter: Meter::among(&metrics),
             reader: reader.into(),
             partitions,
             properties: properties.into(),
-            metrics: ExecutionPlanMetricsSet::new(),
+            metrics,
         }
     }
 }
@@ -99,15 +123,19 @@ impl ExecutionPlan for ScanExec {
     ) -> Result<SendableRecordBatchStream> {
         let (config, parts) = (context.session_config(), self.partitions[partition].clone());
         let progress = config.get_extension::<Progress>().unwrap_or_default();
+        let (scan, mut task_rows) = (&self.reader.scan, 0);
         for Part { file, rows } in &parts {
-            let file = &self.reader.scan.files[*file];
-            progress.expect(
-                (file.stored.size as f64 * (rows.end - rows.start) as f64 / file.rows as f64)
-                    as u64,
-            );
+            progress.expect(scan.files[*file].share(rows.end - rows.start));
+            task_rows += rows.end - rows.start;
         }
+        let visit = || scan.storage.cache.visit(scan.owner.as_ref()?.scope).map(Arc::new);
+        let (batch_rows, cache) = (config.batch_size(), self.cache.get_or_init(visit).clone());
+        // Small batches are asked for where memory is short.
+        let (task_rows, ahead) =
+            if batch_rows < BATCH_ROWS { (0, 1) } else { (task_rows, self.ahead) };
+        let pace = Pace { batch_rows, task_rows, cache, meter: self.meter.clone() };
         let metrics = BaselineMetrics::new(&self.metrics, partition);
-        let batches = Arc::clone(&self.reader).read(parts, Some(config.batch_size()), progress);
+        let batches = Arc::clone(&self.reader).read(parts, (pace, ahead), progress);
         let batches = batches.map(move |batch| Ok(batch?.record_output(&metrics)));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }

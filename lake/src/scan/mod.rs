@@ -4,6 +4,7 @@ mod bounds;
 mod exec;
 mod plain;
 mod reader;
+mod wire;
 
 use std::sync::Arc;
 
@@ -18,14 +19,17 @@ use datafusion::physical_optimizer::pruning::PruningPredicate;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::stream::BoxStream;
 use roaring::RoaringTreemap;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bounds::Bounds;
 use self::exec::ScanExec;
 pub use self::plain::ParquetFile;
 use self::reader::Reader;
-use crate::file::Stored;
-use crate::shape::Origin;
-use crate::{Error, Storage};
+pub use self::wire::Parcel;
+use crate::column_cache::Scope;
+use crate::file::{Pace, Stored};
+use crate::shape::{Origin, Recipe};
+use crate::{Error, Lake, Storage};
 
 /// The rows of some Parquet files. Its errors name the file at fault.
 #[derive(Clone, Debug)]
@@ -35,6 +39,16 @@ pub struct Scan {
     /// A field for each origin, and perhaps one more for the rows' numbers.
     schema: SchemaRef,
     files: Arc<[ScanFile]>,
+    owner: Option<Arc<Owner>>,
+}
+
+/// The lake table that a scan is of.
+#[derive(Debug)]
+pub(crate) struct Owner {
+    pub recipe: Arc<Recipe>,
+    pub scope: Scope,
+    /// Where its queries are recorded, with its id.
+    pub table: Option<(Lake, u64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +64,7 @@ pub(crate) struct ScanFile {
     pub bounds: Bounds,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Numbering {
     /// The file holds them, but for this that is added to each.
     Stored { base: u64 },
@@ -63,6 +77,11 @@ impl ScanFile {
         let (deletes, skipped, constants) = Default::default();
         Self { stored, rows, numbering, deletes, skipped, constants, bounds: Bounds::Unknown }
     }
+
+    /// The part of its size that so many rows have.
+    fn share(&self, rows: u64) -> u64 {
+        (self.stored.size as f64 * rows as f64 / self.rows.max(1) as f64) as u64
+    }
 }
 
 impl Scan {
@@ -70,7 +89,11 @@ impl Scan {
         let schema = Arc::new(Schema::new(Vec::from_iter(
             origins.iter().map(|origin| origin.field.clone()),
         )));
-        Self { storage, origins, schema, files: files.into() }
+        Self { storage, origins, schema, files: files.into(), owner: None }
+    }
+
+    pub(crate) fn owned_by(self, owner: Owner) -> Self {
+        Self { owner: Some(owner.into()), ..self }
     }
 
     /// The same, with a last column of this name for each row's number.
@@ -122,9 +145,20 @@ impl Scan {
     fn read(&self, columns: Vec<usize>) -> BoxStream<'static, Result<RecordBatch, Error>> {
         Arc::new(Reader::new(self.clone(), columns)).read(
             (0..self.files.len()).map(reader::Part::whole).collect(),
-            None,
+            (Pace::default(), 2),
             Arc::default(),
         )
+    }
+
+    /// A query goes on if that fails, as it does on a catalog that may only be read.
+    async fn record(&self, columns: &[usize]) {
+        let Some((lake, table)) = self.owner.as_ref().and_then(|own| own.table.as_ref()) else {
+            return;
+        };
+        let ids = columns.iter().filter_map(|&column| self.origins.get(column)?.id).collect();
+        if let Err(error) = lake.record(*table, ids, self.origins.len()).await {
+            tracing::debug!("a query's columns are not recorded: {error}");
+        }
     }
 }
 
@@ -152,16 +186,16 @@ impl TableProvider for Scan {
         filters: &[Expr],
         _: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
-        let columns =
+        let columns: Vec<_> =
             projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        self.record(&columns).await;
         let mut reader = Reader::new(self.clone(), columns);
+        let schema = Arc::clone(&reader.schema);
         reader.pruning = conjunction(filters.iter().cloned()).and_then(|filter| {
             let filter = session
-                .create_physical_expr(filter, &DFSchema::try_from(self.schema()).ok()?)
+                .create_physical_expr(filter, &DFSchema::try_from(Arc::clone(&schema)).ok()?)
                 .ok()?;
-            PruningPredicate::try_new(filter, self.schema())
-                .ok()
-                .filter(|pruning| !pruning.always_true())
+            PruningPredicate::try_new(filter, schema).ok().filter(|pruning| !pruning.always_true())
         });
         Ok(Arc::new(ScanExec::new(reader, session.config().target_partitions())))
     }

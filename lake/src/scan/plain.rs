@@ -51,12 +51,15 @@ impl Scan {
         let (mut fields, mut positions) = (Vec::<Field>::new(), HashMap::new());
         for (file, footer) in &opened {
             let own = footer
+                .columns
                 .schema
                 .fields()
                 .iter()
                 .map(|field| (field.name(), field.data_type().clone()));
-            let constants =
-                file.constants.iter().filter(|(name, _)| footer.schema.index_of(name).is_err());
+            let constants = file
+                .constants
+                .iter()
+                .filter(|(name, _)| footer.columns.schema.index_of(name).is_err());
             for (name, kind) in own.chain(constants.map(|(name, value)| (name, value.data_type())))
             {
                 let at = *positions.entry(name).or_insert_with(|| {

@@ -6,15 +6,18 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{DataType, Int64Type, SchemaRef, UInt64Type};
 use datafusion::common::ScalarValue;
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::physical_optimizer::pruning::PruningPredicate;
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use futures::future::BoxFuture;
+use futures::stream::{self, BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
 
 use super::bounds::Containers;
 use super::{Numbering, Scan, ScanFile};
 use crate::Progress;
 use crate::error::{Error, Result};
-use crate::file::{BATCH_ROWS, Footer, Selection};
+use crate::file::{BATCH_ROWS, Footer, Pace, Selection, Task};
 use crate::shape::Origin;
 use crate::types::ROW_ID_FIELD;
 
@@ -28,10 +31,18 @@ pub(crate) struct Reader {
 }
 
 /// The row groups of a file whose middle row is in a range.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Part {
     pub file: usize,
     pub rows: Range<u64>,
+}
+
+/// How a scan's columns are had from one file.
+struct Opened {
+    file: usize,
+    sources: Vec<Source>,
+    /// The file's columns that are read.
+    read: Vec<usize>,
 }
 
 /// How a column is had from one file.
@@ -53,12 +64,13 @@ impl Part {
 impl Origin {
     /// The column of a file that has this one's values, and the id by which it was found.
     pub(super) fn find(&self, footer: &Footer) -> Option<(usize, Option<i32>)> {
-        match self.id.filter(|_| footer.ids.iter().any(Option::is_some)) {
+        match self.id.filter(|_| footer.columns.have_ids()) {
             Some(id) => footer
-                .column(id)
+                .columns
+                .with_id(id)
                 .map(|column| (column, self.id))
                 .or_else(|| self.earlier.as_ref()?.find(footer)),
-            None => Some((footer.schema.index_of(self.field.name()).ok()?, self.id)),
+            None => Some((footer.columns.schema.index_of(self.field.name()).ok()?, self.id)),
         }
     }
 }
@@ -75,26 +87,48 @@ impl Reader {
         self.pruning.as_ref()?.prune(containers).ok()
     }
 
+    /// So many files are opened and so many tasks fetched `ahead`, with the one that is being decoded.
     pub(super) fn read(
         self: Arc<Self>,
         parts: Vec<Part>,
-        batch_rows: Option<usize>,
+        (pace, ahead): (Pace, usize),
         progress: Arc<Progress>,
     ) -> BoxStream<'static, Result<RecordBatch>> {
-        // The next file is opened while this one is read.
-        let opening = futures::stream::iter(parts)
-            .map(move |part| Arc::clone(&self).open(part, batch_rows, Arc::clone(&progress)));
-        opening.buffered(2).try_flatten().boxed()
+        let (opener, is_short) =
+            ((Arc::clone(&self), Arc::clone(&progress)), pace.batch_rows < BATCH_ROWS);
+        let opening = stream::iter(parts).map(move |part| {
+            let ((reader, progress), pace) = (opener.clone(), pace.clone());
+            spawned(async move { reader.open(part, pace, &progress).await })
+        });
+        let tasks = opening.buffered(ahead).map_ok(|(opened, tasks)| {
+            let opened = Arc::new(opened);
+            stream::iter(tasks).map(move |task| Ok::<_, Error>((Arc::clone(&opened), task)))
+        });
+        let loading = tasks
+            .try_flatten()
+            .map_ok(|(opened, task)| spawned(async move { Ok((opened, task.load().await?)) }));
+        let batches = loading.try_buffered(ahead).map(move |loaded| {
+            let ((opened, loaded), reader, progress) =
+                (loaded?, Arc::clone(&self), Arc::clone(&progress));
+            Ok::<_, Error>(stream::iter(loaded.batches()?.map(move |batch| {
+                let batch = if is_short { compacted(batch?)? } else { batch? };
+                let (file, rows) = (&reader.scan.files[opened.file], batch.num_rows() as u64);
+                progress.read(file.share(rows), rows);
+                let adapted = reader.adapt(&batch, &opened.sources, &opened.read);
+                adapted.map_err(|error| Error::file(&file.stored.location, error))
+            })))
+        });
+        batches.try_flatten().boxed()
     }
 
     async fn open(
-        self: Arc<Self>,
+        &self,
         part: Part,
-        batch_rows: Option<usize>,
-        progress: Arc<Progress>,
-    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        pace: Pace,
+        progress: &Progress,
+    ) -> Result<(Opened, Vec<Task>)> {
         let (storage, file) = (&self.scan.storage, &self.scan.files[part.file]);
-        let footer = file.stored.footer(storage).await?;
+        let footer = file.stored.metered_footer(storage, &pace.meter).await?;
         let sources = self
             .columns
             .iter()
@@ -108,49 +142,36 @@ impl Reader {
         columns.dedup();
 
         let wanted = self.wanted(&Containers::RowGroups(&self.scan, &footer));
-        let (mut row_groups, mut start) = (Vec::new(), 0);
-        let bytes_per_row = file.stored.size as f64 / file.rows.max(1) as f64;
-        for (index, group) in footer.parquet().row_groups().iter().enumerate() {
-            let rows = group.num_rows() as u64;
-            match part.rows.contains(&(start + rows / 2)) {
+        let mut row_groups = Vec::new();
+        for (index, rows) in footer.groups.iter().enumerate() {
+            match part.rows.contains(&rows.start.midpoint(rows.end)) {
                 true if wanted.as_ref().is_none_or(|wanted| wanted[index]) => {
                     row_groups.push(index);
                 }
-                true => progress.read((rows as f64 * bytes_per_row) as u64, 0),
+                true => progress.read(file.share(rows.end - rows.start), 0),
                 false => {}
             }
-            start += rows;
         }
         let skipped = file.stored.deleted_by(storage, &file.deletes).await? | &file.skipped;
-        let positions = sources.iter().any(|source| matches!(source, Source::Positions(_)));
         let selection = Selection {
             columns: columns.clone(),
             row_groups: Some(row_groups),
             skipped: Some(&skipped),
-            positions,
-            batch_rows,
+            positions: sources.iter().any(|source| matches!(source, Source::Positions(_))),
+            pace,
         };
-        let batches = file.stored.read(storage, &footer, selection)?.map(move |batch| {
-            let batch = if batch_rows.is_some_and(|rows| rows < BATCH_ROWS) {
-                compacted(batch?)?
-            } else {
-                batch?
-            };
-            progress
-                .read((batch.num_rows() as f64 * bytes_per_row) as u64, batch.num_rows() as u64);
-            let location = &self.scan.files[part.file].stored.location;
-            self.adapt(&batch, &sources, &columns).map_err(|error| Error::file(location, error))
-        });
-        Ok(batches.boxed())
+        let tasks = file.stored.tasks(storage, &footer, selection)?;
+        Ok((Opened { file: part.file, sources, read: columns }, tasks))
     }
 
     fn source(&self, column: usize, file: &ScanFile, footer: &Footer) -> Result<Source> {
         let Some(origin) = self.scan.origins.get(column) else {
             return Ok(match file.numbering {
                 Numbering::Counted { first } => Source::Positions(first),
-                Numbering::Stored { base } => {
-                    footer.column(ROW_ID_FIELD).map_or(Source::Null, |at| Source::Numbers(at, base))
-                }
+                Numbering::Stored { base } => footer
+                    .columns
+                    .with_id(ROW_ID_FIELD)
+                    .map_or(Source::Null, |at| Source::Numbers(at, base)),
             });
         };
         let name = origin.field.name();
@@ -158,7 +179,7 @@ impl Reader {
             Ok(Source::Column(column, id))
         } else if let Some((_, value)) = file.constants.iter().find(|(own, _)| own == name) {
             value.cast_to(origin.field.data_type()).map(Source::Constant).map_err(Error::refused)
-        } else if origin.id.zip(footer.last_field).is_some_and(|(id, last)| id <= last) {
+        } else if origin.id.zip(footer.columns.last_field).is_some_and(|(id, last)| id <= last) {
             Err(Error::refused(format!(
                 "the values that the column {name:?} had then were removed by VACUUM or by a purge"
             )))
@@ -205,6 +226,13 @@ impl Reader {
             &options,
         )?)
     }
+}
+
+/// Work that goes on while its reader is busy, and ends when that is dropped.
+fn spawned<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> BoxFuture<'static, Result<T>> {
+    SpawnedTask::spawn(work).join_unwind().map(|outcome| outcome.map_err(Error::refused)?).boxed()
 }
 
 /// Small batches are asked for where memory is short, and their text would keep whole pages alive.

@@ -29,4 +29,5 @@ pub use self::explain::Explanation;
 pub(crate) use self::matching::fingerprints_of;
 pub use self::retract::Retraction;
 pub(crate) use self::ruling::{Ruling, Rulings, State};
+pub(crate) use self::shelf::upload;
 pub(crate) use self::step::{Landed, Recipe, Step, Steps};

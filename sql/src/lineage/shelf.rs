@@ -107,24 +107,32 @@ impl Engine {
         let name = format!("{}.edges", Uuid::new_v4().simple());
         let (location, scratch) =
             (Table::attachment(folder, &name), self.0.scratch.path().to_owned());
-        let mut spool = blocking(move || {
+        let spool = blocking(move || {
             let mut spool = SpooledTempFile::new_in(CHUNK_BYTES, scratch);
             write(&mut BufWriter::new(&mut spool))?;
             spool.rewind()?;
             Ok(spool)
         })
         .await?;
-        let (store, path) = self.storage().store(&location)?;
-        let mut upload = buffered::BufWriter::new(store, path);
-        let uploading = async {
-            let mut chunk = Vec::new();
-            while Read::by_ref(&mut spool).take(CHUNK_BYTES as u64).read_to_end(&mut chunk)? > 0 {
-                upload.put(std::mem::take(&mut chunk).into()).await?;
-            }
-            tokio::io::AsyncWriteExt::shutdown(&mut upload).await
-        };
-        uploading.await.map_err(|error| Error::file(&location, error))?;
-        self.storage().sync(&location).await?;
-        Ok(name)
+        upload(self.storage(), &location, spool).await.map(|()| name)
     }
+}
+
+/// Writes a file durably, a part at a time.
+pub(crate) async fn upload(
+    storage: &Storage,
+    location: &Location,
+    mut bytes: impl Read,
+) -> Result<()> {
+    let (store, path) = storage.store(location)?;
+    let mut upload = buffered::BufWriter::new(store, path);
+    let uploading = async {
+        let mut chunk = Vec::new();
+        while bytes.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)? > 0 {
+            upload.put(std::mem::take(&mut chunk).into()).await?;
+        }
+        tokio::io::AsyncWriteExt::shutdown(&mut upload).await
+    };
+    uploading.await.map_err(|error| Error::file(location, error))?;
+    Ok(storage.sync(location).await?)
 }

@@ -1,8 +1,9 @@
-//! The hooks for propnet's other crates, which add statements, streams, sinks and sites.
+//! The hooks for propnet's other crates, which add statements, streams, sinks, sites and clusters.
 //!
 //! They are released together with this one. Nothing here is promised to anyone else.
 
 mod border;
+mod cluster;
 mod home;
 mod log;
 mod site;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use self::border::{Border, Clearance, Delivery, Passage};
+pub use self::cluster::{Cluster, Placed};
 pub use self::home::Home;
 pub use self::log::{
     Extent, HIDDEN, Log, Logs, OFFSET, OP, PARTITION, Stream, TIMESTAMP, UNCHANGED,
@@ -27,6 +29,7 @@ pub use crate::landing::{
 pub use crate::show::{texts, times, type_name};
 pub use crate::source::{POSTGRES_SETTINGS, ROW, Served, is_table_file, quoted, those};
 pub use crate::stack::{deep, deeply};
+pub use crate::trace::Notes;
 pub use crate::window::{Grid, PLACE, Windows};
 
 /// What an engine can be [given](crate::Options::with).
@@ -48,6 +51,11 @@ pub trait Part: Send + Sync + 'static {
 
     /// What stands between statements and sites, if this part does.
     fn border(&self) -> Option<&dyn Border> {
+        None
+    }
+
+    /// What runs queries on other machines, if this part does.
+    fn cluster(&self) -> Option<&dyn Cluster> {
         None
     }
 }

@@ -18,14 +18,19 @@ use crate::stack::deep;
 
 /// The same plan, with further columns after its own: for each row, stamps that it was made from, or nulls.
 pub(crate) fn carry(plan: &LogicalPlan, pen: &Pen) -> Result<LogicalPlan> {
-    let carried = Carrier { pen, count: 0 }.carry(plan)?;
-    project(carried.plan, columns_of(plan).chain(carried.stamps))
+    Carrier { pen, count: 0, has_tasks: false }.carry_all(plan)
+}
+
+/// The same for a cluster, where a task's [notes](super::Notes) count only if one of its stamps does.
+pub(crate) fn carry_across_tasks(plan: &LogicalPlan, pen: &Pen) -> Result<LogicalPlan> {
+    Carrier { pen, count: 0, has_tasks: true }.carry_all(plan)
 }
 
 pub(super) struct Carrier<'a> {
     pub pen: &'a Pen,
     /// How many columns of stamps have been named.
     count: usize,
+    has_tasks: bool,
 }
 
 /// A plan that has all the columns that it had, in any order, and these.
@@ -35,6 +40,11 @@ pub(super) struct Carried {
 }
 
 impl Carrier<'_> {
+    fn carry_all(mut self, plan: &LogicalPlan) -> Result<LogicalPlan> {
+        let carried = self.carry(plan)?;
+        project(carried.plan, columns_of(plan).chain(carried.stamps))
+    }
+
     pub fn carry(&mut self, plan: &LogicalPlan) -> Result<Carried> {
         let mut carried = deep(|| self.carry_node(plan))?;
         // These are the subqueries that the optimizer has not made into joins.
@@ -141,15 +151,15 @@ impl Carrier<'_> {
             self.carry(&join.right)?
         };
         let mut filter = join.filter.clone();
-        match join.join_type {
+        let witnessed = match join.join_type {
             JoinType::LeftSemi | JoinType::LeftMark => {
-                self.witness(&mut left, &mut right, &mut filter)?;
+                self.witness(&mut left, &mut right, &mut filter)?
             }
             JoinType::RightSemi | JoinType::RightMark => {
-                self.witness(&mut right, &mut left, &mut filter)?;
+                self.witness(&mut right, &mut left, &mut filter)?
             }
-            _ => {}
-        }
+            _ => None,
+        };
         let Join { on, join_type, join_constraint, null_equality, null_aware, .. } = join.clone();
         let joined = Join::try_new(
             left.plan.into(),
@@ -161,29 +171,35 @@ impl Carrier<'_> {
             null_equality,
             null_aware,
         )?;
-        Ok(Carried {
+        let mut carried = Carried {
             plan: LogicalPlan::Join(joined),
             stamps: [left.stamps, right.stamps].concat(),
-        })
+        };
+        let witnessed = match witnessed {
+            // An earlier task has made the stamp, and only the join's has noted the witness.
+            Some(own) if self.has_tasks => Some(self.add(&mut carried, self.pen.link(vec![own]))?),
+            own => own,
+        };
+        carried.stamps.extend(witnessed);
+        Ok(carried)
     }
 
     /// One match is enough to explain a row of `kept`, and only the join's filter gets to see it.
+    /// Gives the stamp that rests on that.
     fn witness(
         &mut self,
         kept: &mut Carried,
         searched: &mut Carried,
         filter: &mut Option<Expr>,
-    ) -> Result<()> {
-        if !searched.stamps.is_empty() {
-            let own = self.add(kept, self.pen.link(Vec::new()))?;
-            kept.stamps.push(own.clone());
-            *filter = Some(self.pen.witness(
-                filter.take().unwrap_or(lit(true)),
-                own,
-                std::mem::take(&mut searched.stamps),
-            ));
+    ) -> Result<Option<Expr>> {
+        if searched.stamps.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        let own = self.add(kept, self.pen.link(Vec::new()))?;
+        let (passes, others) =
+            (filter.take().unwrap_or(lit(true)), std::mem::take(&mut searched.stamps));
+        *filter = Some(self.pen.witness(passes, own.clone(), others));
+        Ok(Some(own))
     }
 
     fn union(&mut self, union: &Union) -> Result<Carried> {

@@ -1,5 +1,6 @@
 //! Functions that note edges row by row.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -56,12 +57,15 @@ impl Pen {
 
     /// A join's filter that also notes, for each `own` stamp, the `others` of the first pair that passes.
     pub(super) fn witness(&self, filter: Expr, own: Expr, others: Vec<Expr>) -> Expr {
-        let function = Witness {
-            link: Link(self.clone(), any_arguments()),
-            seen: Mutex::default(),
-            own: own.to_string(),
-        };
-        ScalarUDF::from(function).call([filter, own].into_iter().chain(others).collect())
+        ScalarUDF::from(Witness::of(self, own.to_string()))
+            .call([filter, own].into_iter().chain(others).collect())
+    }
+
+    /// One of those two again, by its name.
+    pub(super) fn function(&self, name: &str) -> Option<ScalarUDF> {
+        let all =
+            [Link(self.clone(), any_arguments()).into(), Witness::of(self, String::new()).into()];
+        all.into_iter().find(|own: &ScalarUDF| own.name() == name)
     }
 }
 
@@ -100,8 +104,14 @@ impl ScalarUDFImpl for Link {
 struct Witness {
     link: Link,
     own: String,
-    /// A bit for each stamp that has its witness.
-    seen: Mutex<Vec<u64>>,
+    /// A bit for each stamp that has its witness, by the stamp's upper half.
+    seen: Mutex<BTreeMap<u32, Vec<u64>>>,
+}
+
+impl Witness {
+    fn of(pen: &Pen, own: String) -> Self {
+        Self { link: Link(pen.clone(), any_arguments()), own, seen: Mutex::default() }
+    }
 }
 
 impl ScalarUDFImpl for Witness {
@@ -124,7 +134,9 @@ impl ScalarUDFImpl for Witness {
         // The lock is held until the edges are noted, since another thread may pass the same row on.
         let mut seen = self.seen.lock();
         for row in passes.values().set_indices().filter(|&row| passes.is_valid(row)) {
-            let (word, bit) = ((own.value(row) / 64) as usize, 1 << (own.value(row) % 64));
+            let (seen, lower) =
+                (seen.entry((own.value(row) >> 32) as u32).or_default(), own.value(row) as u32);
+            let (word, bit) = (lower as usize / 64, 1 << (lower % 64));
             if word >= seen.len() {
                 seen.resize(word + 1, 0);
             }

@@ -10,8 +10,11 @@ mod gather;
 mod group;
 mod link;
 mod manner;
+mod notes;
 
-pub(crate) use self::carry::carry;
+pub(crate) use self::carry::{carry, carry_across_tasks};
 pub(crate) use self::columns::{ColumnLineage, Origin, Use};
 pub(crate) use self::link::Pen;
 pub(crate) use self::manner::{manner, searched};
+pub use self::notes::Notes;
+pub(crate) use self::notes::Replay;

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::LogicalPlan;
-use futures::{FutureExt, TryStreamExt};
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use propnet_lake::{Table, Writer, Written};
 use propnet_provenance::bulk::{Journal, Run};
 use serde::{Deserialize, Serialize};
@@ -13,10 +15,13 @@ use serde::{Deserialize, Serialize};
 use super::fragment::{Fragment, check_count};
 use super::{Job, Sink, assign, network};
 use crate::bind::Binder;
+use crate::dispatch::Dispatch;
 use crate::error::Result;
 use crate::memory::within_memory;
 use crate::query::execute;
 use crate::trace::{Pen, carry};
+
+type Rows = BoxStream<'static, Result<RecordBatch>>;
 
 /// A write's query, planned.
 #[derive(Clone)]
@@ -76,30 +81,53 @@ impl Prepared {
         open: fn(&Table) -> std::result::Result<Writer, propnet_lake::Error>,
         traced: bool,
     ) -> Result<(Landed, Option<Arc<Journal>>)> {
+        let dispatch = binder.dispatch(&self.plan);
         let attempt = |state: SessionState| {
-            let (prepared, table) = (self.clone(), table.clone());
+            let (prepared, table, dispatch) = (self.clone(), table.clone(), dispatch.clone());
             network::run(binder.bindings.clone(), traced, move |pen| {
                 let (prepared, table, state) = (prepared.clone(), table.clone(), state.clone());
-                async move { prepared.land(&state, &table, open(&table)?, pen).await }.boxed()
+                let dispatch = dispatch.clone();
+                async move {
+                    let rows = prepared.rows(&state, &table, pen.as_ref(), dispatch).await?;
+                    prepared.land(rows, &state, &table, open(&table)?, pen).await
+                }
+                .boxed()
             })
         };
         within_memory(&binder.state, attempt).await.map_err(|error| binder.explained(error))
     }
 
+    /// With a pen, each row comes with the stamps that it was made from.
+    async fn rows(
+        &self,
+        state: &SessionState,
+        table: &Table,
+        pen: Option<&Pen>,
+        dispatch: Option<Dispatch>,
+    ) -> Result<Rows> {
+        let rows = match (dispatch, pen) {
+            (Some(dispatch), Some(pen)) => {
+                return dispatch.trace(state, &self.plan, table, pen).await;
+            }
+            (Some(dispatch), None) => dispatch.execute(state, &self.plan, None).await?,
+            (None, Some(pen)) => execute(state, &carry(&self.plan, pen)?).await?,
+            (None, None) => execute(state, &self.plan).await?,
+        };
+        Ok(rows.err_into().boxed())
+    }
+
     async fn land(
         &self,
+        mut batches: Rows,
         state: &SessionState,
         table: &Table,
         writer: Writer,
         pen: Option<Pen>,
     ) -> Result<Landed> {
-        let plan =
-            pen.as_ref().map_or_else(|| Ok(self.plan.clone()), |pen| carry(&self.plan, pen))?;
         let (sources, width) =
             (self.sources(table.schema()?.fields().len())?, self.plan.schema().fields().len());
         let mut sink = Sink::new(table, writer, sources, width, pen)?;
         let progress = state.config().get_extension::<propnet_lake::Progress>().unwrap_or_default();
-        let mut batches = execute(state, &plan).await?;
         while let Some(batch) = batches.try_next().await? {
             let batch = if self.edits { sink.edit(&batch)? } else { batch };
             sink.add(&batch, self.edits).await?;
