@@ -1,6 +1,7 @@
 //! Queries over sites, as `docs/sites.md` and `docs/site-hosts.md` put them.
 
 use std::fs;
+use std::path::Path;
 use std::process::Stdio;
 
 use propnet_fixtures::{Postgres, eventually};
@@ -46,6 +47,22 @@ fn the_manuals_commands_print_what_it_shows_and_a_stream_obeys_the_same_policies
     );
     assert_eq!(sql(&folder, "--at europe", "SELECT acctbal FROM seen").0, 3);
     assert!(outcome(propnet(&folder, "why seen")).1.contains("db_na.customer"));
+}
+
+#[test]
+fn the_example_starts_five_sites_in_either_layout() {
+    let program = Path::new(env!("CARGO_BIN_EXE_propnet")).with_file_name("examples/sites");
+    let [one, other] = ["owner", "trade"].map(|layout| {
+        let mut example = std::process::Command::new(&program);
+        example.args(["--layout", layout, "--scale", "0.002"]);
+        let printed = crate::sql::printed(example);
+        assert!(
+            printed.contains("FORBIDDEN") && printed.contains("under the policy revenue"),
+            "{printed}"
+        );
+        printed.split_once("\n+---").unwrap().1.to_owned()
+    });
+    assert_eq!(one, other);
 }
 
 /// It has the manual's file, but for its name and its address.

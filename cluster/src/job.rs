@@ -26,11 +26,12 @@ use propnet_sql::Error;
 use tonic::transport::Channel;
 use uuid::Uuid;
 
+use crate::failure::unwrapped;
 use crate::scheduler::{is_for_want_of_executors, needing_executors};
 use crate::transport::{MESSAGE_BYTES, SILENCE};
 use crate::{Cluster, Result};
 
-/// Ballista makes again what a dead executor had, but not once the job is done. Then it is all run again.
+/// Ballista makes again what a dead executor had, but not always, and not once the job is done. Then it is all run again.
 const ATTEMPTS: usize = 3;
 const POLL: Duration = Duration::from_millis(20);
 
@@ -58,7 +59,7 @@ impl Job<'_> {
             let (mut job, mut file) = (self.submit().await?, tempfile::tempfile_in(scratch)?);
             let fetched = match self.outcome(&mut job).await? {
                 Ok(parts) => Ok(self.fetch(parts, &schema, &file).await),
-                Err(error) => Err(error),
+                Err(cause) => unwrapped(&cause).map_or(Ok(Err(BallistaError::General(cause))), Err),
             };
             job.end().await;
             match fetched? {
@@ -93,7 +94,7 @@ impl Job<'_> {
     }
 
     /// Waits for it to end, and gives where its rows are or why it has failed.
-    async fn outcome(&self, job: &mut Submitted) -> Result<Result<Vec<PartitionLocation>>> {
+    async fn outcome(&self, job: &mut Submitted) -> Result<Result<Vec<PartitionLocation>, String>> {
         let (job_id, mut staffed) = (job.id.clone().unwrap_or_default(), Instant::now());
         loop {
             let question = needing_executors(GetJobStatusParams { job_id: job_id.clone() });
@@ -113,7 +114,7 @@ impl Job<'_> {
             };
             match status.status {
                 Some(Status::Successful(done)) => return Ok(Ok(done.partition_location)),
-                Some(Status::Failed(failed)) => return Ok(Err(failure(&failed.error))),
+                Some(Status::Failed(failed)) => return Ok(Err(failed.error)),
                 _ => tokio::time::sleep(POLL).await,
             }
             staffed = Instant::now();
@@ -150,16 +151,6 @@ impl Job<'_> {
         }
         writer.finish()?;
         Ok(writer.flush()?)
-    }
-}
-
-/// Ballista gives only text, in which a task's error is as `Debug` has it.
-fn failure(text: &str) -> Error {
-    let cause =
-        text.rsplit_once("execution error: ").map_or(text, |(_, own)| own).trim().to_owned();
-    match cause.contains("ResourcesExhausted") {
-        true => Error::Memory(cause),
-        false => Error::Query(format!("on the cluster: {cause}")),
     }
 }
 

@@ -28,6 +28,7 @@
 mod client;
 mod codec;
 mod executor;
+mod failure;
 mod job;
 mod joins;
 mod scheduler;

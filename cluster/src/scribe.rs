@@ -1,4 +1,4 @@
-//! Giving each task of a traced job notes of its own, and storing those when its rows end.
+//! What is put around each task: notes of its own, which are stored when its rows end, and plain errors.
 
 use std::any::Any;
 use std::fmt;
@@ -11,12 +11,14 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use datafusion_proto::physical_plan::{AsExecutionPlan, PhysicalExtensionCodec};
 use datafusion_proto::protobuf::PhysicalPlanNode;
-use futures::{StreamExt, future, stream};
+use futures::future::{self, OptionFuture};
+use futures::{StreamExt, TryStreamExt, stream};
 use propnet_lake::{Location, Storage};
 use propnet_sql::part::Notes;
 use prost::bytes::BufMut;
 
 use crate::codec::Codec;
+use crate::failure::wrapped;
 use crate::settings::NotesFolder;
 
 /// A task's plan, as an executor is sent it. Its root writes the rows to the executor's disk.
@@ -28,7 +30,8 @@ struct Scribe {
     input: Arc<dyn ExecutionPlan>,
     notes: Notes,
     storage: Storage,
-    folder: Location,
+    /// There is none unless the job is traced.
+    folder: Option<Location>,
 }
 
 impl AsExecutionPlan for Stage {
@@ -46,9 +49,7 @@ impl AsExecutionPlan for Stage {
         codec: &dyn PhysicalExtensionCodec,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let folder = context.session_config().options().extensions.get::<NotesFolder>();
-        let Some(folder) = folder.and_then(|own| own.0.as_deref()) else {
-            return self.0.try_into_physical_plan(context, codec);
-        };
+        let folder = folder.and_then(|own| own.0.as_deref()).map(Location::parse).transpose()?;
         let shared = (codec as &dyn Any).downcast_ref::<Codec>();
         let storage = shared
             .ok_or_else(|| internal_datafusion_err!("it is another's codec"))?
@@ -56,7 +57,7 @@ impl AsExecutionPlan for Stage {
             .clone();
         let codec = Codec::new(storage, Notes::of_task(task_number(context)?));
         let root = self.0.try_into_physical_plan(context, &codec)?;
-        let (Codec { storage, notes, .. }, folder) = (codec, Location::parse(folder)?);
+        let Codec { storage, notes, .. } = codec;
         let scribes = root.children().into_iter().map(|input| {
             let (notes, storage, folder) = (notes.clone(), storage.clone(), folder.clone());
             Arc::new(Scribe { input: Arc::clone(input), notes, storage, folder }) as _
@@ -104,12 +105,15 @@ impl ExecutionPlan for Scribe {
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         let Self { input, notes, storage, folder } = self.clone();
-        let storing = stream::once(async move { notes.store(&storage, &folder).await });
-        let failure =
-            storing.filter_map(|outcome| future::ready(outcome.err().map(|own| Err(own.into()))));
+        let storing = stream::once(async move {
+            OptionFuture::from(folder.as_ref().map(|own| notes.store(&storage, own))).await
+        });
+        let failure = storing.filter_map(|outcome| {
+            future::ready(outcome.and_then(Result::err).map(|own| Err(own.into())))
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             input.schema(),
-            input.execute(partition, context)?.chain(failure),
+            input.execute(partition, context)?.chain(failure).map_err(wrapped),
         )))
     }
 }

@@ -193,9 +193,10 @@ impl Step {
         let Self { operator, details, location, rows, bytes, .. } = self;
         let words = match &self.ship {
             Some(ship) => format!(
-                "SHIP {location} → {} ({}), about {rows} rows, {bytes} bytes: {}",
+                "SHIP {location} → {} ({}), about {rows} {}, {bytes} bytes: {}",
                 ship.to_location,
                 self.columns.join(", "),
+                if *rows == 1 { "row" } else { "rows" },
                 ship.in_words(location)
             ),
             None => {

@@ -30,7 +30,7 @@ const UNWATCHED: Duration = Duration::from_secs(10);
 ///
 /// Its identity must be at their location, as `db.at.europe` is at `europe`. A caller needs the right to read
 /// `SITE` for a query, and to write `SITE#policies` for a change of policies.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct SiteHost {
     home: Home,
@@ -38,6 +38,7 @@ pub struct SiteHost {
     ports: RangeInclusive<u16>,
 }
 
+#[derive(Clone)]
 struct Desk {
     settings: SiteHost,
     address: SocketAddr,
@@ -90,14 +91,41 @@ impl Service for Desk {
         caller: &dyn Permit,
         request: &[u8],
     ) -> std::result::Result<Vec<u8>, Refusal> {
-        let answer = deep(|| self.runtime.block_on(deeply(self.answer(caller, decode(request)?))));
+        let answer = deep(|| {
+            let (request, desk, holder) =
+                (decode(request)?, self.clone(), caller.holder().to_owned());
+            self.check_grants(caller, &request)?;
+            // As a task it is dropped if the runtime shuts down, where a timer on this thread would panic.
+            let answering = deeply(Box::pin(async move { desk.answer(&holder, request).await }));
+            let answer = self.runtime.block_on(self.runtime.spawn(answering));
+            answer.map_err(|_| Error::Unreachable("its host is stopping".to_owned()))?
+        });
         let answer = answer.or_else(|error| encode(&Err::<(), _>(Failure::from(error))));
         answer.map_err(|error| Refusal::Failed(error.to_string()))
     }
 }
 
 impl Desk {
-    async fn answer(&self, caller: &dyn Permit, request: Request) -> Result<Vec<u8>> {
+    fn check_grants(&self, caller: &dyn Permit, request: &Request) -> Result<()> {
+        let officer = |site: &str| caller.check(Right::Write, &format!("{site}#policies"));
+        let granted = match request {
+            Request::About { site, question: Question::Change(_) } => officer(site),
+            Request::About { site, .. } => officer(site).or(caller.check(Right::Read, site)),
+            Request::Prepare { plan, .. } => {
+                let mut sites = self.own_places(plan).filter_map(|place| place.site.as_deref());
+                sites.try_for_each(|site| caller.check(Right::Read, site))
+            }
+            // These reach only the caller's own queries.
+            Request::Start { .. } | Request::Watch { .. } | Request::End { .. } => Ok(()),
+        };
+        granted.map_err(|denied| Error::Denied(denied.to_string()))
+    }
+
+    fn own_places<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = &'a Place> {
+        plan.places.iter().filter(|own| own.host.as_deref() == Some(self.settings.identity.name()))
+    }
+
+    async fn answer(&self, caller: &str, request: Request) -> Result<Vec<u8>> {
         match request {
             Request::About { site, question } => self.about(caller, &site, question).await,
             Request::Prepare { id, plan } => said(self.prepare(caller, id, plan).await?),
@@ -116,39 +144,27 @@ impl Desk {
                     .map_or_else(|_| said(()), Err)
             }
             Request::End { id } => {
-                self.queries
-                    .lock()
-                    .retain(|own, query| *own != id || query.caller != caller.holder());
+                self.queries.lock().retain(|own, query| *own != id || query.caller != caller);
                 said(())
             }
         }
     }
 
-    async fn about(&self, caller: &dyn Permit, site: &str, question: Question) -> Result<Vec<u8>> {
-        let officer = caller.check(Right::Write, &format!("{site}#policies"));
-        let right = if let Question::Change(_) = question {
-            officer
-        } else {
-            officer.or(caller.check(Right::Read, site))
-        };
-        right.map_err(|denied| Error::Denied(denied.to_string()))?;
-        let (own, asker) = (self.site(site).await?, location_of(caller.holder()));
+    async fn about(&self, caller: &str, site: &str, question: Question) -> Result<Vec<u8>> {
+        let (own, asker) = (self.site(site).await?, location_of(caller));
         match question {
             Question::Greeting => said(own.greeting(Some(self.settings.identity.name())).await?),
             Question::Table(name) => said(own.describe(&name, asker.as_deref()).await?),
             Question::Book => said(own.book().await?),
-            Question::Change(change) => {
-                said(own.change(&change, caller.holder(), asker.as_deref()).await?)
-            }
+            Question::Change(change) => said(own.change(&change, caller, asker.as_deref()).await?),
             Question::Changes => said(own.changes().await?),
         }
     }
 
     /// Nothing in a plan is taken on trust: a place is where the certificate of its host says.
-    async fn prepare(&self, caller: &dyn Permit, id: Uuid, plan: Plan) -> Result<u16> {
+    async fn prepare(&self, caller: &str, id: Uuid, plan: Plan) -> Result<u16> {
         let SiteHost { home, identity, ports } = &self.settings;
-        let is_callers =
-            plan.places.first().is_some_and(|own| own.host.as_deref() == Some(caller.holder()));
+        let is_callers = plan.places.first().is_some_and(|own| own.host.as_deref() == Some(caller));
         if !is_callers
             || plan.places.iter().any(|own| {
                 own.host.as_deref().and_then(location_of).as_ref() != Some(&own.location)
@@ -156,19 +172,16 @@ impl Desk {
         {
             return Err(Error::Denied("a plan is delivered to its caller, and each place in it is where its certificate says".to_owned()));
         }
-        let is_here = |place: &&Place| place.host.as_deref() == Some(identity.name());
-        for place in plan.places.iter().filter(is_here) {
-            let site = place.site.as_deref().ok_or_else(|| {
-                Error::Refused("a query needs an identity other than its hosts'".to_owned())
-            })?;
-            caller.check(Right::Read, site).map_err(|denied| Error::Denied(denied.to_string()))?;
+        if self.own_places(&plan).any(|place| place.site.is_none()) {
+            return Err(Error::Refused(
+                "a query needs an identity other than its hosts'".to_owned(),
+            ));
         }
         self.check_room()?;
         let mut crew = Crew::new(Part::prepare(home, plan, Some(identity.name())).await?, id)?;
         let port = crew
             .bind(identity, ports.clone().map(|port| SocketAddr::new(self.address.ip(), port)))?;
-        let (caller, deadline) =
-            (caller.holder().to_owned(), Mutex::new(Instant::now() + UNWATCHED));
+        let (caller, deadline) = (caller.to_owned(), Mutex::new(Instant::now() + UNWATCHED));
         self.check_room()?;
         self.queries.lock().entry(id).or_insert(Arc::new(Query { caller, crew, deadline }));
         Ok(port)
@@ -182,9 +195,8 @@ impl Desk {
     }
 
     /// One of a caller's queries, which counts as watched now.
-    fn query(&self, caller: &dyn Permit, id: Uuid) -> Result<Arc<Query>> {
-        let found =
-            self.queries.lock().get(&id).filter(|query| query.caller == caller.holder()).cloned();
+    fn query(&self, caller: &str, id: Uuid) -> Result<Arc<Query>> {
+        let found = self.queries.lock().get(&id).filter(|query| query.caller == caller).cloned();
         let query = found
             .ok_or_else(|| Error::Unreachable("its host no longer has the query".to_owned()))?;
         *query.deadline.lock() = Instant::now() + UNWATCHED;

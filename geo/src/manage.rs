@@ -63,8 +63,8 @@ impl Command for Bound {
             }
             Statement::ChangePolicy { site, name, change, if_exists } => {
                 match sites.site_with(home, site.as_deref(), name).await? {
-                    Some(site) => {
-                        warn_of_strangers(home, &site, name, change).await?;
+                    Some((site, policy)) => {
+                        warn_of_strangers(home, &policy, change).await?;
                         sites.keeper(home, &site, None).change(change.clone()).await?
                     }
                     None if *if_exists => format!("there is no policy {name}"),
@@ -167,7 +167,7 @@ impl Sites {
         home: &Home,
         site: Option<&str>,
         policy: &str,
-    ) -> Result<Option<Site>> {
+    ) -> Result<Option<(Site, Policy)>> {
         let mut found = Vec::new();
         for own in Site::all(home)
             .await?
@@ -176,14 +176,15 @@ impl Sites {
         {
             match self.keeper(home, &own, None).book().await {
                 Ok(book) => {
-                    found.extend(book.policies.iter().any(|own| own.name == policy).then_some(own));
+                    let named = book.policies.into_iter().find(|own| own.name == policy);
+                    found.extend(named.map(|policy| (own, policy)));
                 }
                 // An officer need not have a grant at other sites.
                 Err(Error::Denied(_)) if site.is_none() => {}
                 Err(error) => return Err(error),
             }
         }
-        if let [one, other, ..] = &found[..] {
+        if let [(one, _), (other, _), ..] = &found[..] {
             let (one, other) = (&one.name, &other.name);
             return Err(Error::Refused(format!(
                 "{one} and {other} both have a policy {policy}; say which, as in {one}.{policy}"
@@ -200,7 +201,17 @@ async fn backing(
     let is_postgres = address.starts_with("postgres://") || address.starts_with("postgresql://");
     let kind = kind.as_deref().unwrap_or(if is_postgres { "postgres" } else { "files" });
     let (backing, known) = match kind {
-        "files" => (Backing::Files(home.locate(address).await?.url().to_owned()), &["mode"][..]),
+        "files" => {
+            let (folder, mut options) = (home.locate(address).await?, options.clone());
+            options.remove("mode");
+            Home::check_file_options(&options)?;
+            return match folder.path() {
+                Some(path) if !path.is_dir() => {
+                    Err(Error::Refused(format!("there is no folder {folder}")))
+                }
+                _ => Ok(Backing::Files { url: folder.url().to_owned(), options }),
+            };
+        }
         "host" => (Backing::Host { address: address.clone(), name: String::new() }, &[][..]),
         "postgres" | "postgresql" => {
             let pushes_down =
@@ -248,15 +259,19 @@ async fn without(home: &Home, Site { name, .. }: &Site) -> Result<Transaction> {
 }
 
 /// A location that is mistyped after `DISABLE FOR` would leave the policy in force with no word said.
-async fn warn_of_strangers(home: &Home, site: &Site, policy: &str, change: &Change) -> Result<()> {
+async fn warn_of_strangers(home: &Home, policy: &Policy, change: &Change) -> Result<()> {
     let Change::Switch { is_on: false, locations: Locations::Only(names), .. } = change else {
         return Ok(());
     };
     let sites = Site::all(home).await?;
-    for name in names.iter().filter(|name| sites.iter().all(|own| own.location != **name)) {
+    let is_known = |name: &String| {
+        sites.iter().any(|own| own.location == *name)
+            || matches!(&policy.to, Locations::Only(own) if own.contains(name))
+    };
+    for name in names.iter().filter(|name| !is_known(name)) {
+        let Policy { site, name: policy, .. } = policy;
         home.warn(&format!(
-            "no site is at {name}; {}.{policy} stays as it is for all other locations",
-            site.name
+            "no site is at {name}; {site}.{policy} stays as it is for all other locations"
         ));
     }
     Ok(())

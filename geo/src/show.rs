@@ -16,7 +16,7 @@ impl Sites {
         )
         .await;
         let backings = all.iter().map(|site| match &site.backing {
-            Backing::Files(url) => ("files", url.trim_start_matches("file://")),
+            Backing::Files { url, .. } => ("files", url.trim_start_matches("file://")),
             Backing::Postgres { url, .. } => ("postgres", url.as_str()),
             Backing::Host { address, .. } => ("host", address.as_str()),
         });

@@ -53,6 +53,7 @@ fn a_derived_table_keeps_its_sources_restrictions_through_every_change() {
         "SELECT acctbal FROM retyped",
         "CREATE TABLE abroad AS SELECT * FROM copy",
         "COPY copy TO '$DIR/copy.csv'",
+        "ALTER TABLE copy RENAME COLUMN acctbal TO n, ALTER COLUMN n TYPE DECIMAL(2, 0)",
     ] {
         world.denies(query, "acctbal of db_na.customer");
     }

@@ -121,10 +121,50 @@ fn a_group_that_is_too_small_stops_the_query() {
     ] {
         world.denies(query, "fewer than the 2 rows that the policy means asks for");
     }
-    // Neither makes one row pass for many.
+    // None of these makes one row pass for many.
+    for value in [
+        "sum(acctbal) FILTER (WHERE acctbal < 100)",
+        "sum(CASE WHEN acctbal < 100 THEN acctbal ELSE 0 END)",
+        "sum(1 / acctbal)",
+    ] {
+        world.denies(&format!("SELECT {value} FROM customer"), "no policy lets sum(acctbal)");
+    }
     world.denies("SELECT sum(CASE WHEN custkey = 1 THEN acctbal END) FROM customer", "acctbal");
     world
         .denies("SELECT sum(a.acctbal) FROM customer a, customer b WHERE a.custkey = 1", "acctbal");
+    world.write(
+        "db_na/customer.csv",
+        "custkey,name,acctbal,mktseg,region\n1,Ada,7,m,r\n2,Bo,,m,r\n",
+    );
+    world.denies("SELECT sum(acctbal) FROM customer", "fewer than the 2 rows");
+}
+
+#[test]
+fn a_scalar_subquery_with_several_rows_fails() {
+    let query =
+        "SELECT name FROM customer WHERE custkey = (SELECT custkey FROM orders WHERE custkey";
+    World::of_paper()
+        .gives(&format!("{query} = 1)"), "Ada")
+        .fails(&format!("{query} > 0)"), "more than one row");
+}
+
+#[test]
+fn a_sites_files_take_options_and_are_warned_of_only_at_home() {
+    let world = World::new();
+    world.write("shop/sales.csv", "amount\n\"5,000\"\n7\n");
+    world.write("shop/~$sales.csv", "locked");
+    world.fails("CREATE SITE shop AT asia LOCATION '$DIR/typo'", "there is no folder");
+    world.run(
+        "CREATE SITE shop AT asia LOCATION '$DIR/shop'; CREATE POLICY p AS ship * from sales to *",
+    );
+    for (location, is_told) in [("europe", false), ("asia", true)] {
+        world.at(location).gives("SELECT min(amount) FROM sales", "5,000");
+        assert_eq!(world.warnings.lock().unwrap().concat().contains("5,000"), is_told);
+    }
+    world.run("CREATE OR REPLACE SITE shop AT asia LOCATION '$DIR/shop' OPTIONS (decimal '.')");
+    world
+        .gives("SELECT sum(amount) FROM sales", "5007")
+        .gives("SELECT tables FROM system.sites", "sales");
 }
 
 #[test]

@@ -190,10 +190,17 @@ impl Engine {
                     .await
                     .map(|_| format!("altered {name}"))?);
             }
-            let (mut table, mut new_name) = (self.table_to_change(name).await?, None);
+            let before = self.table_to_change(name).await?;
+            let (mut table, mut new_name) = (before.clone(), None);
             for action in actions {
                 if let Action::Rename(_) | Action::Plain(Alteration::Rename(..)) = action {
                     self.check_unkept(&table).await?;
+                }
+                if let Action::Retype { column, on_error: None, .. } = action
+                    && self.border().is_some()
+                    && let Some(column) = former_name(column, &table, &before)
+                {
+                    session.clear_column(name, &column).await?;
                 }
                 match (action, alteration(&session, &table, action)?) {
                     (Action::Rename(new), _) => new_name = Some(new),
@@ -233,6 +240,13 @@ impl Engine {
         }
         self.logs()?.check(&stream).map(|()| stream)
     }
+}
+
+/// What a column was called `before` the statement's other actions, unless it is new.
+fn former_name(column: &str, table: &Table, before: &Table) -> Option<String> {
+    let id = table.column_ids().ok()?[table.schema().ok()?.index_of(column).ok()?];
+    let at = before.column_ids().ok()?.iter().position(|own| *own == id)?;
+    Some(before.schema().ok()?.field(at).name().clone())
 }
 
 fn alteration(session: &Session, table: &Table, action: &Action) -> Result<Option<Alteration>> {

@@ -20,10 +20,11 @@ use uuid::Uuid;
 
 use crate::Engine;
 use crate::bind::{Binder, Binding, Purpose};
+use crate::dialect::{Statement, one_row, parse};
 use crate::error::{Error, Result};
 use crate::part::{Border, Clearance, Delivery, Home, Passage};
-use crate::session::LOCATION;
-use crate::source::{Content, Input, ROW, SITE};
+use crate::session::{LOCATION, Session};
+use crate::source::{Content, Input, ROW, SITE, quoted};
 
 /// Parts of a plan, each with the plan that stands for it.
 pub(crate) type Delivered = Vec<(LogicalPlan, LogicalPlan)>;
@@ -34,22 +35,36 @@ impl Engine {
     }
 }
 
+impl Session {
+    /// Refuses unless a table's column may be read here, as it is by whatever may fail with one of its values.
+    pub async fn clear_column(&self, table: &str, column: &str) -> Result<()> {
+        let query = parse(&format!("SELECT {} FROM {}", quoted(column), quoted(table)))?;
+        let (Statement::Query(query), mut binder) = (query, Binder::new(self, Purpose::Query)?)
+        else {
+            return Ok(());
+        };
+        let plan = binder.plan(query).await?;
+        binder.clear(&binder.passage(&plan, false)?).await.map(drop)
+    }
+}
+
 impl Binder {
     /// Optimizes a plan that this has made. `joins_subqueries` has each subquery made into a join.
     pub fn passage(&self, written: &LogicalPlan, joins_subqueries: bool) -> Result<Passage> {
-        let mut state = self.state.clone();
+        let (mut state, mut plan) = (self.state.clone(), written.clone());
         if joins_subqueries || self.reads_sites() || self.session.engine.cluster().is_some() {
             state
                 .config_mut()
                 .options_mut()
                 .optimizer
                 .enable_physical_uncorrelated_scalar_subquery = false;
+            plan = one_row::with_checks(plan)?;
         }
         if self.reads_sites() {
             state = with_distinct_aggregates(state);
         }
         Ok(Passage {
-            plan: state.optimize(written).map_err(|error| self.explained(error.into()))?,
+            plan: state.optimize(&plan).map_err(|error| self.explained(error.into()))?,
             written: written.clone(),
             location: self.session.settings.get(LOCATION).cloned(),
             tables: self.tables.clone(),

@@ -121,7 +121,7 @@ fn columns_that_are_read_together_are_packed_side_by_side_and_again_when_that_ch
     assert_eq!((single.one(one), single.figure(one, "requests")), (answer, 1));
     let (version, scattered) = (home.version("t"), single.one(other));
     assert!(single.figure(other, "requests") > 1);
-    (0..32).for_each(|_| drop(single.run(&format!("EXPLAIN {other}"))));
+    (0..32).for_each(|_| _ = single.run(&format!("EXPLAIN {other}")));
     assert_eq!(home.version("t"), version);
     home.run("OPTIMIZE t");
     assert_eq!((single.one(other), single.figure(other, "requests")), (scattered, 1));

@@ -170,3 +170,15 @@ fn no_mangled_statement_makes_the_parser_panic() {
     }
     assert!(accepted > 100);
 }
+
+#[test]
+fn a_scalar_subquery_with_several_rows_fails_a_write_as_it_does_a_query() {
+    let home = Home::new();
+    home.run("CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (2)");
+    let query = |most| format!("SELECT n, (SELECT n FROM t WHERE n <= {most}) AS m FROM t");
+    home.fails(&query(2), "more than one row")
+        .fails(&format!("CREATE TABLE u AS {}", query(2)), "more than one row");
+    home.run(&format!("CREATE TABLE u AS {}; INSERT INTO u {}", query(1), query(0)));
+    assert_eq!(home.all("u"), ["1|1", "1|NULL", "2|1", "2|NULL"]);
+    assert_eq!(home.why("u", "n = 2 AND m = 1"), "t 1 2");
+}

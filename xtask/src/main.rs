@@ -5,16 +5,20 @@ mod python;
 mod servers;
 mod system;
 
-use std::env;
 use std::ffi::OsString;
-use std::process::{Command, ExitCode};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, thread};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+const TEST: &str = "test --workspace --no-fail-fast --";
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER]...      run the tests, with the code and commands in the manual
+  test --lint           the same, and `lint` beside them
   prepare               install the servers and clients that the tests run
   lint                  check formatting, lints and types, and build the docs; any warning fails
   bench [WORKLOAD]...   time the runtime against its peers; see its --help";
@@ -23,26 +27,18 @@ fn main() -> ExitCode {
     let mut arguments = env::args_os().skip(1);
     let (command, rest) = (arguments.next().unwrap_or_default(), Vec::from_iter(arguments));
     let passed = match command.to_str() {
-        Some("prepare") => prepare_tests(),
-        Some("test") => {
+        Some("prepare") => {
+            system::prepare();
             prepare_tests();
-            cargo("test --workspace --no-fail-fast --", &rest)
+            true
         }
+        Some("test") => match &rest[..] {
+            [first, filters @ ..] if first == "--lint" => build_tests() && test_and_lint(filters),
+            filters => build_tests() && cargo(TEST, filters),
+        },
         Some("lint") => {
             system::prepare();
-            cargo("fmt --all --check", &[])
-                && cargo("clippy --workspace --all-targets -- --deny warnings", &[])
-                && cargo("doc --workspace --no-deps --all-features", &[])
-                && python::prepare()
-                && python::run("ruff check --no-cache tests/python examples/sensors")
-                && python::run(
-                    "ruff format --no-cache --check --line-length 100 tests/python examples/sensors",
-                )
-                && python::run(
-                    "mypy --strict --cache-dir target/mypy tests/python examples/sensors",
-                )
-                && maven::lint("flink", "benches/src/landing/Landing.java")
-                && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh")
+            lint(cargo)
         }
         Some("bench") => {
             python::prepare();
@@ -59,16 +55,66 @@ fn main() -> ExitCode {
 }
 
 /// Whatever it cannot install gets a warning, and the tests that need it are skipped.
-fn prepare_tests() -> bool {
+fn prepare_tests() {
     python::prepare();
     servers::prepare();
-    system::prepare();
     ["cassandra", "debezium", "kafka", "spark"].into_iter().for_each(maven::prepare);
-    true
+}
+
+/// What the tests run is fetched while they are built.
+fn build_tests() -> bool {
+    system::prepare();
+    thread::scope(|scope| {
+        scope.spawn(prepare_tests);
+        cargo("test --workspace --no-run", &[])
+    })
+}
+
+fn lint(cargo: fn(&str, &[OsString]) -> bool) -> bool {
+    cargo("fmt --all --check", &[])
+        && cargo("clippy --workspace --all-targets -- --deny warnings", &[])
+        && cargo("doc --workspace --no-deps --all-features", &[])
+        && python::prepare()
+        && python::run("ruff check --no-cache tests/python examples/sensors")
+        && python::run(
+            "ruff format --no-cache --check --line-length 100 tests/python examples/sensors",
+        )
+        && python::run("mypy --strict --cache-dir target/mypy tests/python examples/sensors")
+        && maven::lint("flink", "benches/src/landing/Landing.java")
+        && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh")
+}
+
+/// Many tests wait for servers, and the lints get the time that those leave.
+fn test_and_lint(filters: &[OsString]) -> bool {
+    let mut command = as_cargo(Command::new(env!("CARGO")), TEST, filters);
+    let Ok(mut tests) = command.current_dir(ROOT).stdout(Stdio::piped()).spawn() else {
+        return false;
+    };
+    let mut printed = BufReader::new(tests.stdout.take().expect("it is piped"));
+    // Once a test has begun, cargo has let go of the build folder.
+    let _ = printed.fill_buf();
+    thread::scope(|scope| {
+        let linting = scope.spawn(|| lint(idle_cargo));
+        printed
+            .split(b'\n')
+            .map_while(Result::ok)
+            .for_each(|line| println!("{}", String::from_utf8_lossy(&line)));
+        let passed = tests.wait().is_ok_and(|status| status.success());
+        linting.join().unwrap_or(false) && passed
+    })
 }
 
 fn cargo(words: &str, rest: &[OsString]) -> bool {
-    let mut command = Command::new(env!("CARGO"));
+    succeeds(&mut as_cargo(Command::new(env!("CARGO")), words, rest))
+}
+
+fn idle_cargo(words: &str, rest: &[OsString]) -> bool {
+    let mut command = Command::new("nice");
+    command.args(["-n", "19", env!("CARGO")]);
+    succeeds(&mut as_cargo(command, words, rest))
+}
+
+fn as_cargo(mut command: Command, words: &str, rest: &[OsString]) -> Command {
     command
         .env("RUSTDOCFLAGS", "--deny warnings")
         .arg("--locked")
@@ -81,7 +127,7 @@ fn cargo(words: &str, rest: &[OsString]) -> bool {
     for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(is_ours) {
         command.env_remove(name);
     }
-    succeeds(&mut command)
+    command
 }
 
 /// Runs a command in the workspace's root.

@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::plan::{ColumnId, JoinKind, Measure, Named, Node, Operator, Scalar, Scope, TableId};
+use arrow::datatypes::DataType;
 
-/// An expression with more parts than this is not followed back to the tables' columns.
-const MAX_MEANING: usize = 64;
+use crate::plan::{
+    ColumnId, Function, JoinKind, Kind, Measure, Named, Node, Operator, Scalar, Scope, TableId,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Disclosure {
@@ -22,8 +23,8 @@ pub(crate) struct Disclosure {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shown {
     pub uses: BTreeSet<Use>,
-    /// What it is in terms of the tables' own columns, if a condition on it says something of their rows.
-    meaning: Option<Scalar>,
+    /// The table's own column that it is, if a condition on it says something of that table's rows.
+    meaning: Option<ColumnId>,
 }
 
 /// A column of a table or, without one, the number of its rows.
@@ -44,8 +45,8 @@ pub(crate) struct Summary {
     /// What has been worked out of the column in all, so `count` for a sum of counts. A column that has
     /// only grouped or chosen the rows has none.
     pub function: Option<Arc<str>>,
-    /// What that function was given.
-    pub arguments: Arc<BTreeSet<Origin>>,
+    /// Whether that function was given the column itself, and nothing else.
+    pub is_plain: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,9 +81,12 @@ impl Disclosure {
             }
             Operator::Limit { .. } => all.seal(),
             Operator::Project(columns) => {
-                all.columns = columns.iter().map(|(id, value)| (*id, all.shown(value))).collect();
+                all.columns = columns
+                    .iter()
+                    .map(|(id, value)| (*id, all.shown(value, scope.kind(*id), scope)))
+                    .collect();
             }
-            Operator::Aggregate { keys, measures } => all.aggregate(keys, measures),
+            Operator::Aggregate { keys, measures } => all.aggregate(keys, measures, scope),
             Operator::Union(columns) => {
                 let shown = |each: &[ColumnId]| Shown {
                     uses: all.uses(each.iter().copied()),
@@ -107,8 +111,7 @@ impl Disclosure {
     fn scan(table: TableId, scope: &Scope) -> Self {
         let plain =
             |column| Use { origin: (table, column), summaries: Vec::new(), is_mixed: false };
-        let shown =
-            |id| Shown { uses: [plain(Some(id))].into(), meaning: Some(Scalar::Column(id)) };
+        let shown = |id| Shown { uses: [plain(Some(id))].into(), meaning: Some(id) };
         Self {
             columns: scope[table].columns.iter().map(|&id| (id, shown(id))).collect(),
             hidden: [(plain(None), None)].into(),
@@ -142,12 +145,14 @@ impl Disclosure {
         self.hidden.extend(self.uses(value.columns()).into_iter().map(|own| (own, fact)));
     }
 
-    fn aggregate(&mut self, keys: &Named<Scalar>, measures: &Named<Measure>) {
+    fn aggregate(&mut self, keys: &Named<Scalar>, measures: &Named<Measure>, scope: &Scope) {
         keys.iter().for_each(|(_, key)| self.consult(key, None));
-        let mut columns = BTreeMap::from_iter(keys.iter().map(|(id, key)| (*id, self.shown(key))));
+        let mut columns = BTreeMap::from_iter(
+            keys.iter().map(|(id, key)| (*id, self.shown(key, scope.kind(*id), scope))),
+        );
         let origins = columns.values().flat_map(|shown| &shown.uses).map(|own| own.origin);
         let grouping = Arc::new(Grouping { tables: self.tables.clone(), keys: origins.collect() });
-        let as_key = Summary { grouping, function: None, arguments: Arc::default() };
+        let as_key = Summary { grouping, function: None, is_plain: true };
         for shown in columns.values_mut() {
             shown.uses = shown.uses.iter().map(|own| own.through(&as_key)).collect();
         }
@@ -159,8 +164,8 @@ impl Disclosure {
                     self.hidden.iter().map(|(own, _)| own).filter(|own| own.origin.1.is_none());
                 (uses, function) = (counts.cloned().collect(), "count");
             }
-            let arguments = Arc::new(uses.iter().map(|own| own.origin).collect());
-            let summary = Summary { function: Some(function.into()), arguments, ..as_key.clone() };
+            let is_plain = matches!(&measure.arguments[..], [own] if self.is_plain(own));
+            let summary = Summary { function: Some(function.into()), is_plain, ..as_key.clone() };
             columns.insert(
                 *id,
                 Shown {
@@ -173,13 +178,31 @@ impl Disclosure {
         self.columns = columns;
     }
 
-    fn shown(&self, value: &Scalar) -> Shown {
-        let meaning = self.meaning(value).filter(|own| own.parts().nth(MAX_MEANING).is_none());
-        Shown { uses: self.uses(value.columns()), meaning }
+    /// A value is converted to the `kind` that its plan gives it, and is then no longer the column that it was.
+    fn shown(&self, value: &Scalar, kind: &DataType, scope: &Scope) -> Shown {
+        let meaning = value.as_column().and_then(|id| self.columns[&id].meaning);
+        Shown {
+            uses: self.uses(value.columns()),
+            meaning: meaning.filter(|&id| scope.kind(id) == kind),
+        }
     }
 
     fn meaning(&self, value: &Scalar) -> Option<Scalar> {
-        value.replacing(&|id| self.columns[&id].meaning.clone())
+        value.replacing(&|id| self.columns[&id].meaning.map(Scalar::Column))
+    }
+
+    /// Whether a value is a constant, or a table's column as it is or as a wider number.
+    fn is_plain(&self, value: &Scalar) -> bool {
+        use DataType::{Decimal128, Float64, Int64, UInt64};
+        match value {
+            Scalar::Literal(_) => true,
+            Scalar::Column(id) => self.columns[id].meaning.is_some(),
+            Scalar::Call(
+                Function::Cast(Kind(Int64 | UInt64 | Float64 | Decimal128(_, 0..))),
+                own,
+            ) => own[0].as_column().is_some() && self.is_plain(&own[0]),
+            Scalar::Call(..) => false,
+        }
     }
 
     fn uses(&self, columns: impl IntoIterator<Item = ColumnId>) -> BTreeSet<Use> {

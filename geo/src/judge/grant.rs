@@ -81,11 +81,9 @@ impl<'a> Grant<'a> {
         if aggregates.least <= 1 {
             return summaries.iter().any(fits);
         }
-        // A join could make many rows of one, and another column in the argument could pick one out of many.
+        // A join could make many rows of one, and an expression could pick one out of many.
         summaries.first().is_some_and(|first| {
-            fits(first)
-                && first.grouping.tables.len() == self.tables.len()
-                && first.arguments.iter().all(|own| is_among(&self.columns, own))
+            fits(first) && first.grouping.tables.len() == self.tables.len() && first.is_plain
         })
     }
 }

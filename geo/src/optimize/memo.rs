@@ -1,6 +1,6 @@
 //! The results that a plan may be made of, each with the ways to get it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
 use super::{Estimates, place_of};
@@ -22,7 +22,7 @@ pub(super) struct Memo<'a> {
     judge: Option<&'a Judge>,
 }
 
-/// One result. All of its ways give the same rows, and disclose the same.
+/// One result. All of its ways give the same rows, and disclose what the first does, but for their `lapses`.
 pub(super) struct Group {
     pub columns: Vec<ColumnId>,
     pub rows: f64,
@@ -33,6 +33,8 @@ pub(super) struct Group {
     /// For each place, how many things it tells that may not go there.
     pub faults: Vec<usize>,
     pub ways: Vec<Way>,
+    /// By the position of a way: how many more faults than the first it has at the destination.
+    pub lapses: BTreeMap<usize, usize>,
 }
 
 /// Operators that run at one place: the first on the inputs, and each other on the one before.
@@ -83,8 +85,26 @@ impl<'a> Memo<'a> {
             self.places.iter().map(faults).collect(),
             rows * self.estimates.width(&self.scope, &columns),
         );
-        self.groups.push(Group { columns, rows, bytes, home, disclosure, faults, ways: vec![way] });
+        self.groups.push(Group {
+            columns,
+            rows,
+            bytes,
+            home,
+            disclosure,
+            faults,
+            ways: vec![way],
+            lapses: BTreeMap::new(),
+        });
         GroupId(self.groups.len() - 1)
+    }
+
+    /// Adds a way that may disclose more, as a sum does that is scaled by another table's counts.
+    pub fn add_way(&mut self, GroupId(group): GroupId, way: Way) {
+        self.add(way);
+        let Some(Group { faults, mut ways, .. }) = self.groups.pop() else { return };
+        let (group, at) = (&mut self.groups[group], PlaceId::DESTINATION.0 as usize);
+        group.lapses.insert(group.ways.len(), faults[at].saturating_sub(group.faults[at]));
+        group.ways.append(&mut ways);
     }
 }
 

@@ -49,11 +49,14 @@ impl Memo<'_> {
     }
 
     fn make(&self, group: &Group, at: PlaceId, best: &[Vec<Choice>]) -> Choice {
+        let is_abroad = self.places[at.0 as usize].location != self.places[0].location;
         cheapest(group.ways.iter().enumerate().map(|(way, own)| {
             let work =
                 own.inputs.iter().map(|&input| Cost { faults: 0, bytes: WORK * self[input].bytes });
             let inputs = own.inputs.iter().map(|input| best[input.0][at.0 as usize].cost);
-            Choice { cost: inputs.chain(work).sum(), at, way }
+            let lapses = group.lapses.get(&way).filter(|_| is_abroad);
+            let lapses = lapses.map(|&faults| Cost { faults, bytes: 0.0 });
+            Choice { cost: inputs.chain(work).chain(lapses).sum(), at, way }
         }))
     }
 

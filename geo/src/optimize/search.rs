@@ -91,7 +91,7 @@ impl Memo<'_> {
             })
             .collect::<Vec<_>>();
         let group = self.add(ways.remove(0));
-        self.groups[group.0].ways.extend(ways);
+        ways.into_iter().for_each(|way| self.add_way(group, way));
         group
     }
 }

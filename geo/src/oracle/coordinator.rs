@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
+use datafusion::logical_expr::Operator as Sign;
 use propnet_sql::Error;
 use uuid::Uuid;
 
 use super::world::{Hosted, QUERY, RUNTIME, World, identity};
 use crate::optimize::Optimizer;
-use crate::plan::{ColumnId, Node, Operator, PlaceId, Plan, Scalar};
+use crate::plan::{ColumnId, Node, Operator, PlaceId, Plan, Scalar, TableId};
 use crate::protocol::Request;
 use crate::site::Line;
 use crate::{Result, Sites};
@@ -40,7 +42,8 @@ fn a_host_refuses_a_plan_that_breaks_its_policies() {
         prepare(&supply, planned(&world, Optimizer::Traditional, "SELECT quantity FROM supply")),
         "db_as.supply",
     );
-    assert_refused(prepare(&customers, planned(&world, Optimizer::None, QUERY)), "acctbal");
+    let rich = planned(&world, Optimizer::None, "SELECT name FROM customer WHERE acctbal > 0");
+    assert_refused(prepare(&customers, rich), "acctbal");
 }
 
 #[test]
@@ -80,4 +83,36 @@ fn a_plan_cannot_say_that_a_place_or_a_column_is_another() {
             ]);
     };
     assert_refused(forged(as_name), "defined twice");
+}
+
+#[test]
+fn a_condition_on_a_converted_column_says_nothing_of_the_column() {
+    let (world, [customers, ..]) = World::of_paper_hosts();
+    customers
+        .world
+        .run("ALTER POLICY customers AS ship name from customer to * where acctbal < 1000");
+    let honest =
+        planned(&world, Optimizer::Compliant, "SELECT name FROM customer WHERE acctbal < 1000");
+    let by_way_of = |kind: DataType| {
+        let (mut plan, scope) = (honest.clone(), &honest.scope);
+        let id =
+            |name| *scope.tables[0].columns.iter().find(|&&id| scope[id].name == name).unwrap();
+        let (mut rows, mut balance) = (Operator::Scan(TableId(0)).on([]), id("acctbal"));
+        for kind in [kind, DataType::Int64] {
+            let before = std::mem::replace(&mut balance, plan.scope.add_column("n", kind));
+            rows = Operator::Project(vec![id("name").passed(), (balance, Scalar::Column(before))])
+                .on([rows]);
+        }
+        let chosen =
+            Operator::Filter(vec![Scalar::Column(balance).with(Sign::Lt, Scalar::of(1000_i64))])
+                .on([rows]);
+        plan.root = plan
+            .root
+            .operator
+            .clone()
+            .on([Operator::Project(vec![id("name").passed()]).on([chosen])]);
+        prepare(&customers, plan)
+    };
+    assert!(by_way_of(DataType::Int64).is_ok());
+    assert_refused(by_way_of(DataType::Boolean), "no policy lets");
 }

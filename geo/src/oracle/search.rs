@@ -331,7 +331,9 @@ fn a_plan_is_found_just_where_there_is_one_and_the_checker_accepts_it() {
             let mode = if random.bool() { Mode::Strict } else { Mode::Paper };
             let (lifted, may) =
                 (under(lifted.clone(), &laws, mode, &world), |tree: &Tree, at: &str| {
-                    tree.may_be_at(at, &laws, mode == Mode::Strict)
+                    // Nothing can run where there is no site, unless the query is asked there.
+                    (at != "elsewhere" || at == destination)
+                        && tree.may_be_at(at, &laws, mode == Mode::Strict)
                 });
             let judge = Judge::of(&world.home(), &lifted.tables);
             let plan = Optimizer::Compliant.plan(&lifted, cheapest.places.clone(), &judge);

@@ -9,7 +9,7 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::sql::sqlparser::ast::ExprWithAlias;
 use propnet_sql::Error;
-use propnet_sql::part::parse_predicate;
+use propnet_sql::part::{parse_predicate, quoted};
 
 use super::parse::Path;
 use super::{Aggregates, Attribute, Expression, Locations, Policy};
@@ -158,7 +158,9 @@ impl Path {
                 format!("none of its tables is called {table}")
             }
             (_, Some(name), 0) => {
-                let all = Vec::from_iter(all.map(|(_, name)| name)).join(", ");
+                let spelled =
+                    |own: String| if own.contains(char::is_uppercase) { quoted(&own) } else { own };
+                let all = Vec::from_iter(all.map(|(_, name)| spelled(name))).join(", ");
                 format!("there is no column {name:?} to ship or group by; there are {all}")
             }
             (_, Some(name), 2..) => format!(

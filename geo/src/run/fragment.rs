@@ -45,13 +45,14 @@ impl Stock {
         Own { home, store, .. }: &Own,
         id: TableId,
         name: &str,
+        warns: bool,
     ) -> Result<Option<Shape>> {
         match store {
-            Store::Files(folder) => {
+            Store::Files(folder, options) => {
                 let Some((url, _)) = files(home, folder).await?.remove(name) else {
                     return Ok(None);
                 };
-                let rows = home.file(&url).await?;
+                let rows = home.file(&url, options, warns).await?;
                 Ok(Some(Shape::of(name, &self.files.entry(id).or_insert(rows).schema())))
             }
             Store::Postgres(database) => {
@@ -141,18 +142,30 @@ pub(super) async fn guarded(
 ) -> Result<Option<Arc<Spool>>> {
     let (mut scope, mut counting, spool) =
         (scope.clone(), node.clone(), Spool::new(home.scratch())?);
+    let width = node.columns(&scope).len();
     if let Operator::Aggregate { measures, .. } = &mut counting.operator {
-        measures.push((
-            scope.add_column("count", DataType::Int64),
-            Measure::of("count", Scalar::of(1_i64)),
-        ));
+        let values = measures.iter().filter(|(_, own)| own.function != "count");
+        let values = Vec::from_iter(values.flat_map(|(_, own)| own.arguments.clone()));
+        for value in [Scalar::of(1_i64)].into_iter().chain(values) {
+            measures
+                .push((scope.add_column("count", DataType::Int64), Measure::of("count", value)));
+        }
     }
     let mut batches =
         Fragment::new(home, &scope, stock, &Vec::new()).rows(&counting.into()).await?;
     while let Some(mut batch) = batches.try_next().await.map_err(Error::from)? {
-        let counts = batch.remove_column(batch.num_columns() - 1);
-        if counts.as_primitive::<Int64Type>().values().iter().any(|&count| (count as u64) < least) {
-            return Ok(None);
+        // A null adds nothing to the crowd that a value hides in. Where all are null, there is none to hide.
+        for at in (width..batch.num_columns()).rev() {
+            let too_few = u64::from(at > width)..least;
+            if batch
+                .remove_column(at)
+                .as_primitive::<Int64Type>()
+                .values()
+                .iter()
+                .any(|&own| too_few.contains(&(own as u64)))
+            {
+                return Ok(None);
+            }
         }
         pieces(&batch)?.iter().try_for_each(|piece| spool.push(piece))?;
     }

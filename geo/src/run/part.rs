@@ -109,9 +109,12 @@ impl Part {
             return Err(Error::Refused(format!("{name} is at {}", own.site.location)));
         }
         let (site, book) = (Arc::new(own.site.clone()), Arc::new(own.book().await?));
+        // A host's warnings go to its own log.
+        let warns =
+            self.host.is_some() || self.plan[PlaceId::DESTINATION].location == site.location;
         for id in scope.table_ids().filter(|&id| scope[id].site == *name) {
             let shape = stock
-                .open(&own, id, &scope[id].name)
+                .open(&own, id, &scope[id].name, warns)
                 .await
                 .map_err(|error| self.failure(at, error))?;
             let has = |shape: &crate::site::Shape| {

@@ -6,6 +6,8 @@ mod own;
 mod store;
 mod table;
 
+use std::collections::BTreeMap;
+
 use propnet_catalog::Record;
 use propnet_sql::Error;
 use propnet_sql::part::Home;
@@ -32,8 +34,11 @@ pub(crate) struct Site {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Backing {
-    /// The URL of a folder.
-    Files(String),
+    /// A folder, and how its files are read.
+    Files {
+        url: String,
+        options: BTreeMap<String, String>,
+    },
     Postgres {
         url: String,
         schema: String,

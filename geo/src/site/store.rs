@@ -12,14 +12,14 @@ use crate::postgres::Database;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Store {
-    Files(String),
+    Files(String, BTreeMap<String, String>),
     Postgres(Box<Database>),
 }
 
 impl Store {
     pub async fn of(home: &Home, site: &Site) -> Result<Self> {
         match &site.backing {
-            Backing::Files(url) => Ok(Self::Files(url.clone())),
+            Backing::Files { url, options } => Ok(Self::Files(url.clone(), options.clone())),
             Backing::Postgres { url, schema, pushes_down } => {
                 let (address, schema) = (home.postgres(url).await?, schema.clone());
                 Ok(Self::Postgres(Database { address, schema, pushes_down: *pushes_down }.into()))
@@ -30,7 +30,7 @@ impl Store {
 
     pub async fn tables(&self, home: &Home) -> Result<Vec<String>> {
         match self {
-            Self::Files(folder) => Ok(files(home, folder).await?.into_keys().collect()),
+            Self::Files(folder, _) => Ok(files(home, folder).await?.into_keys().collect()),
             Self::Postgres(database) => database.tables().await,
         }
     }
@@ -38,11 +38,11 @@ impl Store {
     /// A table's columns with all their statistics, if there is such a table.
     pub async fn shape(&self, home: &Home, table: &str) -> Result<Option<Shape>> {
         match self {
-            Self::Files(folder) => {
+            Self::Files(folder, options) => {
                 let Some((url, bytes)) = files(home, folder).await?.remove(table) else {
                     return Ok(None);
                 };
-                let shape = Shape::of(table, &home.file(&url).await?.schema());
+                let shape = Shape::of(table, &home.file(&url, options, false).await?.schema());
                 Ok(Some(Shape {
                     rows: Some(bytes / (8 * shape.columns.len() as u64 + 1)),
                     ..shape

@@ -5,6 +5,7 @@ mod hidden;
 mod literals;
 mod manage;
 mod names;
+pub(crate) mod one_row;
 mod parse;
 mod per_window;
 mod reader;

@@ -1,5 +1,6 @@
 //! What the part that keeps sites may do with an engine.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,11 +38,24 @@ impl Home {
         binder.passage(&plan, false)
     }
 
-    /// The rows of a file or a folder. No warnings are given, since those may have its values.
-    pub async fn file(&self, url: &str) -> Result<Arc<dyn TableProvider>> {
-        let session = self.0.session().await?.quiet();
-        let source = Source::at(&session, url)?;
+    /// The rows of a file or a folder. Warnings may have its values, so they are given only if it `warns`.
+    pub async fn file(
+        &self,
+        url: &str,
+        options: &BTreeMap<String, String>,
+        warns: bool,
+    ) -> Result<Arc<dyn TableProvider>> {
+        let session = self.0.session().await?;
+        let session = if warns { session } else { session.quiet() };
+        let source = Source { options: options.clone(), ..Source::at(&session, url)? };
         Binder::new(&session, Purpose::Query)?.source(url.to_owned(), &source).await
+    }
+
+    /// Refuses options that files do not have.
+    pub fn check_file_options(options: &BTreeMap<String, String>) -> Result<()> {
+        Source { options: options.clone(), ..Source::new(String::new(), None) }
+            .text_options()
+            .map(drop)
     }
 
     /// The database at a URL that may be stored. A connection's name can stand for its host.

@@ -48,8 +48,11 @@ pub(crate) async fn visible(session: &Session, source: &Source) -> Result<Vec<En
     Ok(files)
 }
 
+/// Office keeps a file's lock beside it, under a name that starts with `~$`.
 fn is_hidden(file: &Entry, root: &Location) -> bool {
-    below(file, root).split('/').any(|part| part.starts_with(['.', '_']) && !part.contains('='))
+    below(file, root)
+        .split('/')
+        .any(|part| part.starts_with(['.', '_']) && !part.contains('=') || part.starts_with("~$"))
 }
 
 /// A source's format and files. For an Iceberg table, that is its latest metadata file.

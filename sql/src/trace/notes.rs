@@ -22,6 +22,7 @@ use tempfile::SpooledTempFile;
 use tokio::runtime::Handle;
 
 use super::Pen;
+use crate::dialect::one_row;
 use crate::error::{Error, Result};
 use crate::lineage::upload;
 use crate::session::blocking;
@@ -50,9 +51,11 @@ impl Notes {
         Self(Arc::new(Pad { task, stamps: AtomicU64::new(0), file: Mutex::new(Ok(None)) }))
     }
 
-    /// The function with a name, if it is one that notes edges.
+    /// The function with a name, if it is one that plans are given and DataFusion lacks.
     pub fn function(&self, name: &str) -> Option<ScalarUDF> {
-        Pen(self.0.clone()).function(name)
+        Pen(self.0.clone())
+            .function(name)
+            .or(Some(one_row::function()).filter(|own| own.name() == name))
     }
 
     /// The same of aggregates.
