@@ -42,7 +42,7 @@ impl Node {
         let mut command = sql(folder, "--format csv", &format!("{FEW_PARTITIONS}; {statements}"));
         command.args(["--cluster", &self.place]);
         let (status, rows, errors) = outcome(command);
-        assert_eq!((status, &*errors), (0, ""), "{statements}");
+        assert_eq!((status, &*errors), (0, ""));
         rows
     }
 }

@@ -95,29 +95,21 @@ impl Job<'_> {
 
     /// Waits for it to end, and gives where its rows are or why it has failed.
     async fn outcome(&self, job: &mut Submitted) -> Result<Result<Vec<PartitionLocation>, String>> {
-        let (job_id, mut staffed) = (job.id.clone().unwrap_or_default(), Instant::now());
+        let (job_id, mut heard) = (job.id.clone().unwrap_or_default(), Instant::now());
         loop {
             let question = needing_executors(GetJobStatusParams { job_id: job_id.clone() });
-            let status = match job.scheduler.get_job_status(question).await {
-                Ok(answer) => answer.into_inner().status.ok_or_else(|| {
-                    Error::Unreachable(format!(
-                        "the scheduler at {} has lost the query",
-                        self.cluster.url
-                    ))
-                })?,
-                // One may be starting.
-                Err(error) if is_for_want_of_executors(&error) && staffed.elapsed() < SILENCE => {
-                    tokio::time::sleep(POLL).await;
-                    continue;
-                }
+            let answer = job.scheduler.get_job_status(question).await;
+            match answer.map(|own| own.into_inner().status.and_then(|own| own.status)) {
+                Ok(Some(Status::Successful(done))) => return Ok(Ok(done.partition_location)),
+                Ok(Some(Status::Failed(failed))) => return Ok(Err(failed.error)),
+                Ok(Some(_)) => heard = Instant::now(),
+                // A job has no status for a moment between two of them, and an executor may be starting.
+                Ok(None) if heard.elapsed() < SILENCE => {}
+                Err(error) if is_for_want_of_executors(&error) && heard.elapsed() < SILENCE => {}
+                Ok(None) => return Ok(Err("the scheduler has lost the query".to_owned())),
                 Err(error) => return Err(self.cluster.unreachable(&error)),
-            };
-            match status.status {
-                Some(Status::Successful(done)) => return Ok(Ok(done.partition_location)),
-                Some(Status::Failed(failed)) => return Ok(Err(failed.error)),
-                _ => tokio::time::sleep(POLL).await,
             }
-            staffed = Instant::now();
+            tokio::time::sleep(POLL).await;
         }
     }
 

@@ -157,22 +157,26 @@ impl Disclosure {
             shown.uses = shown.uses.iter().map(|own| own.through(&as_key)).collect();
         }
         for (id, measure) in measures {
-            let (mut uses, mut function) = (self.uses(measure.columns()), &*measure.function);
-            // What reads no column counts the rows of every table.
-            if uses.is_empty() {
-                let counts =
-                    self.hidden.iter().map(|(own, _)| own).filter(|own| own.origin.1.is_none());
-                (uses, function) = (counts.cloned().collect(), "count");
-            }
             let is_plain = matches!(&measure.arguments[..], [own] if self.is_plain(own));
-            let summary = Summary { function: Some(function.into()), is_plain, ..as_key.clone() };
-            columns.insert(
-                *id,
-                Shown {
-                    uses: uses.iter().map(|own| own.through(&summary)).collect(),
-                    meaning: None,
-                },
-            );
+            let [own, count] = [&*measure.function, "count"].map(|name| Summary {
+                function: Some(name.into()),
+                is_plain,
+                ..as_key.clone()
+            });
+            let given = self.uses(measure.columns());
+            // What reads no column counts the rows of every table, and so does a sum of some tables' counts.
+            let is_count = given.iter().all(|own| own.origin.1.is_none())
+                && (given.is_empty() || measure.function == "sum");
+            let rows = self.hidden.iter().map(|(own, _)| own).filter(|rows| {
+                is_count
+                    && rows.origin.1.is_none()
+                    && given.iter().all(|own| own.origin != rows.origin)
+            });
+            let uses = given
+                .iter()
+                .map(|one| one.through(&own))
+                .chain(rows.map(|one| one.through(&count)));
+            columns.insert(*id, Shown { uses: uses.collect(), meaning: None });
         }
         self.hidden = self.hidden.iter().map(|(own, fact)| (own.through(&as_key), *fact)).collect();
         self.columns = columns;

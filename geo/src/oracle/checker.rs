@@ -64,13 +64,14 @@ impl Tree {
                 let Some((_, from, function)) = made.iter().find(|own| own.0 == column) else {
                     return Vec::new();
                 };
-                match function {
-                    Some(_) if from.is_empty() => {
-                        let rows = below.hidden().into_iter().filter(|own| own.column.is_empty());
-                        self.passed(rows.collect(), Some("count"))
-                    }
-                    _ => self.passed(below.all_trails(from), function.as_deref()),
-                }
+                let (given, mut rows) = (below.all_trails(from), below.hidden());
+                let counts = function.is_some() && given.iter().all(|own| own.column.is_empty());
+                rows.retain(|row| {
+                    counts
+                        && row.column.is_empty()
+                        && given.iter().all(|own| own.table != row.table)
+                });
+                [self.passed(given, function.as_deref()), self.passed(rows, Some("count"))].concat()
             }
         }
     }
