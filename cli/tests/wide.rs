@@ -127,7 +127,7 @@ fn processes_that_are_killed_while_they_fill_the_cache_leave_it_right_and_within
     thread::scope(|scope| {
         let (folder, query) = (&folder, &query);
         let fill = move |seed: usize| {
-            kill_often(seed as u64, |round| cached(folder, &query(seed + round).repeat(3)))
+            kill_often(seed as u64, |round| cached(folder, &query(seed + round).repeat(3)));
         };
         let fillers = [0, 3].map(|seed| scope.spawn(move || fill(seed)));
         while !fillers.iter().all(|own| own.is_finished()) {

@@ -214,7 +214,7 @@ fn a_table_that_is_packed_and_cached_answers_as_one_that_never_is() {
             let expected = plain.rows(&query);
             // The second time fills the cache, and the third reads it.
             (0..3).for_each(|time| {
-                assert!(packed.rows(&query) == expected, "seed {seed}, {time}: {query}")
+                assert!(packed.rows(&query) == expected, "seed {seed}, {time}: {query}");
             });
         }
     }

@@ -73,7 +73,8 @@ fn build_tests() -> bool {
 fn lint(cargo: fn(&str, &[OsString]) -> bool) -> bool {
     cargo("fmt --all --check", &[])
         && cargo("clippy --workspace --all-targets -- --deny warnings", &[])
-        && cargo("doc --workspace --no-deps --all-features", &[])
+        // With the examples, dependencies have the features that they had for clippy, and are not checked again.
+        && cargo("doc --workspace --no-deps --all-features --lib --examples", &[])
         && python::prepare()
         && python::run("ruff check --no-cache tests/python examples/sensors")
         && python::run(

@@ -73,7 +73,7 @@ impl Column {
             Kind::Text if self.is_random_text() => all.fill((self.bits / 6.0) as u32),
             Kind::Text if self.bits >= 1.0 => all.fill_with(|| random.u32(..most.min(64))),
             _ if self.bits >= 0.9 || self.kind == Kind::Boolean => {
-                all.fill_with(|| random.u32(..most))
+                all.fill_with(|| random.u32(..most));
             }
             _ => {
                 let count = self.bits / 24.0 * COMMIT_ROWS as f64 + random.f64();

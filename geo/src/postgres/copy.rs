@@ -128,7 +128,7 @@ impl Values {
 
     fn finish(&mut self, nulls: Option<NullBuffer>, kind: &DataType) -> Result<ArrayRef> {
         let strictly = CastOptions { safe: false, ..CastOptions::default() };
-        let values: ArrayRef = match (self, kind) {
+        let values: ArrayRef = match (&mut *self, kind) {
             (Self::Whole(all, _), DataType::Boolean) => {
                 Arc::new(BooleanArray::new(all.drain(..).map(|own| own != 0).collect(), nulls))
             }
