@@ -64,12 +64,11 @@ impl Tree {
                 let Some((_, from, function)) = made.iter().find(|own| own.0 == column) else {
                     return Vec::new();
                 };
-                let (given, mut rows) = (below.all_trails(from), below.hidden());
+                let given = below.all_trails(from);
                 let counts = function.is_some() && given.iter().all(|own| own.column.is_empty());
+                let mut rows = if counts { below.hidden() } else { Vec::new() };
                 rows.retain(|row| {
-                    counts
-                        && row.column.is_empty()
-                        && given.iter().all(|own| own.table != row.table)
+                    row.column.is_empty() && given.iter().all(|own| own.table != row.table)
                 });
                 [self.passed(given, function.as_deref()), self.passed(rows, Some("count"))].concat()
             }
