@@ -50,8 +50,6 @@
 //! | query across sites, under data-residency policies | `geo`, behind the feature of that name |
 //! | run a query on many machines | `cluster`, behind the feature of that name |
 
-#[cfg(feature = "catalog")]
-pub use propnet_catalog as catalog;
 #[cfg(feature = "cluster")]
 pub use propnet_cluster as cluster;
 pub use propnet_files as files;
@@ -59,8 +57,6 @@ pub use propnet_files as files;
 pub use propnet_geo as geo;
 #[cfg(feature = "kv")]
 pub use propnet_kv as kv;
-#[cfg(feature = "lake")]
-pub use propnet_lake as lake;
 pub use propnet_net as net;
 pub use propnet_provenance as provenance;
 pub use propnet_runtime::*;

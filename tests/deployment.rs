@@ -186,28 +186,10 @@ fn prometheus_reads_the_metrics_and_they_are_those_in_the_manual() {
     assert_eq!(served, listed);
 }
 
-/// Whether the script can run here. In CI it must.
-fn has_namespaces() -> bool {
-    let probe = "PATH=$PATH:/usr/sbin:/sbin; curl --version && ip link add near type veth peer name far \
-                 && nft add table ip probe";
-    let mut unshare = Command::new("unshare");
-    unshare.args(["--map-root-user", "--net", "--mount", "--pid", "--fork", "sh", "-c", probe]);
-    let cause = match unshare.output() {
-        Ok(output) if output.status.success() => return true,
-        Ok(output) => text(&output.stderr).trim().to_owned(),
-        Err(error) => format!("unshare: {error}"),
-    };
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "no network namespaces: {cause}");
-    // Not `eprintln!`, which the test harness would hide.
-    let notice = format!("skipped: no network namespaces ({cause}); see docs/testing.md\n");
-    std::io::stderr().write_all(notice.as_bytes()).unwrap();
-    false
-}
-
 /// The script itself compares each station's days with those that awk finds in the readings.
 #[test]
 fn in_network_namespaces_hosts_agree_after_loss_a_new_address_a_partition_and_a_restart() {
-    if !has_namespaces() {
+    if !propnet_fixtures::namespaces() {
         return;
     }
     let mut script = Command::new(Path::new(ROOT).join("examples/deployment/run.sh"));

@@ -1,5 +1,7 @@
 //! Versioned records in transactions, in SQLite or PostgreSQL.
 //!
+//! This crate is a part of `propnet-sql`. Only what that exports of it is kept from release to release.
+//!
 //! Each part of propnet owns its [`Record`] types. A [`Transaction`] changes any of them, and the
 //! pointers of Iceberg tables, at once, and takes the next [`Version`].
 //!

@@ -1,22 +1,21 @@
 //! The command line.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
+use jiff::{Span, SpanRelativeTo};
 use propnet::net::Address;
 use propnet_sql::{ColumnCache, Options};
 
 use crate::output::Format;
-use crate::{cluster, kv, serve};
+use crate::{cluster, kv, serve, token};
 
 /// SQL over files, streams and lake tables, in which every row can be traced and corrected; an audited
 /// key-value store; and a look inside any running network.
 #[derive(Parser)]
-#[command(
-    name = "propnet",
-    version,
-    after_help = "Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused by a policy or for want of a grant."
-)]
+#[command(name = "propnet", version)]
 pub struct Arguments {
     #[command(flatten)]
     pub home: Home,
@@ -185,8 +184,13 @@ pub enum Command {
     },
     /// Read and write the key-value store, and ask who has
     Kv(kv::Arguments),
-    /// Run stream queries, the schema registry and the key-value store's host, until SIGTERM or Ctrl-C
+    /// Serve the dashboard, the API and the schema registry, run stream queries, and host the store
     Serve(serve::Arguments),
+    /// Fill a new home with made-up data for every part, and serve it
+    Demo(serve::Http),
+    /// Make, list and revoke the tokens that `serve` asks for
+    #[command(subcommand)]
+    Token(token::Command),
     /// Be the scheduler of a Ballista cluster, for `sql --cluster`
     Scheduler(cluster::SchedulerArguments),
     /// Be an executor of such a cluster
@@ -242,6 +246,8 @@ pub enum Command {
         #[command(flatten)]
         host: Host,
     },
+    /// Print a script that completes commands and options in a shell
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]
@@ -323,4 +329,14 @@ fn bytes(argument: &str) -> Result<usize, &'static str> {
         Some(bytes) if bytes >= 16 << 20 => Ok(bytes),
         _ => Err("give a size of at least 16M, as in 512M or 4G"),
     }
+}
+
+/// A number alone is of seconds.
+pub fn duration(argument: &str) -> Result<Duration, &'static str> {
+    let spanned = || {
+        let span = argument.parse::<Span>().ok()?;
+        span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    };
+    let duration = argument.parse().ok().map(Duration::from_secs).or_else(spanned);
+    duration.ok_or("write it as in 500ms, 90s, 15m, 12h or 30d")
 }

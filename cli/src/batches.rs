@@ -12,13 +12,16 @@ use propnet_sql::arrow::util::display::{ArrayFormatter, FormatOptions};
 use crate::failure::Failure;
 use crate::output::{Field, Rows};
 
-pub fn print(batch: &RecordBatch, rows: &mut Rows) -> Result<(), Failure> {
+pub fn print(batch: &RecordBatch, out: &mut Rows) -> Result<(), Failure> {
+    Ok(rows(batch)?.into_iter().try_for_each(|row| out.push(row))?)
+}
+
+pub fn rows(batch: &RecordBatch) -> Result<Vec<Vec<Field>>, propnet_sql::Error> {
     let columns = batch.columns().iter().map(|column| fields(column).map(Vec::into_iter));
-    let mut columns = columns.collect::<Result<Vec<_>, _>>().map_err(propnet_sql::Error::from)?;
-    for _ in 0..batch.num_rows() {
-        rows.push(columns.iter_mut().filter_map(Iterator::next))?;
-    }
-    Ok(())
+    let mut columns = columns.collect::<Result<Vec<_>, _>>()?;
+    Ok((0..batch.num_rows())
+        .map(|_| columns.iter_mut().filter_map(Iterator::next).collect())
+        .collect())
 }
 
 fn fields(column: &ArrayRef) -> Result<Vec<Field>, ArrowError> {

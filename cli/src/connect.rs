@@ -4,9 +4,8 @@ use std::io::{self, Write};
 use std::net::SocketAddr;
 
 use propnet::SourceError;
-use propnet::net::Identity;
-use propnet::net::Standing;
 use propnet::net::inspect::{CallError, Client};
+use propnet::net::{Address, Identity, Standing};
 use propnet::provenance::remote::{self, Answer, Request};
 use serde_json::{Value, json};
 
@@ -36,11 +35,7 @@ pub async fn watch(host: &Host, cell: &str, follow: bool, format: Format) -> Out
     let mut next = elements.next().await?;
     let mut rows = Rows::new(format, ["key", "value"])?;
     while let Some((key, value)) = next {
-        rows.push(
-            [key, value]
-                .map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text)))
-                .map(Field::from),
-        )?;
+        rows.push([key, value].map(|text| Value::from(Field::Json(text))).map(Field::from))?;
         if follow {
             rows.flush()?;
         }
@@ -144,7 +139,11 @@ pub async fn client(host: &Host) -> Result<Client, Failure> {
 }
 
 pub async fn locate(Host { connect, identity }: &Host) -> Result<(Identity, SocketAddr), Failure> {
-    let address = connect.resolve().await.ok().and_then(|found| found.first().copied());
-    let address = address.ok_or_else(|| Failure::Address(connect.to_string()))?;
+    let address = resolve(connect).await?;
     Ok((Identity::load(identity)?, address))
+}
+
+pub async fn resolve(address: &Address) -> Result<SocketAddr, Failure> {
+    let found = address.resolve().await.ok().and_then(|found| found.first().copied());
+    found.ok_or_else(|| Failure::Address(address.to_string()))
 }

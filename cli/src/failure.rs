@@ -2,13 +2,12 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use propnet::SourceError;
-use propnet::hooks::Refusal;
 use propnet::kv;
-use propnet::net::inspect::CallError;
+use propnet::net::inspect::{CallError, Refusal};
 use propnet::net::{BindError, ConfigError, IdentityError};
 use propnet_sql::Uncorrected;
 
@@ -48,6 +47,8 @@ pub enum Failure {
     Uncorrected(Vec<Uncorrected>),
     #[error("cannot remove the shell's history, {}: {error}", path.display())]
     History { path: PathBuf, error: io::Error },
+    #[error("{}: {error}", path.display())]
+    File { path: PathBuf, error: io::Error },
     #[error("cannot read the statements: {0}")]
     Input(io::Error),
     #[error("cannot print: {0}")]
@@ -63,8 +64,23 @@ impl From<kv::SyntaxError> for Failure {
 }
 
 impl Failure {
+    pub fn at(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self::File { path: path.to_owned(), error }
+    }
+
     pub fn is_closed_pipe(&self) -> bool {
         matches!(self, Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    /// Whether a policy or a grant has refused it.
+    pub fn is_denial(&self) -> bool {
+        match self {
+            Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_))
+            | Self::Sql(propnet_sql::Error::Denied(_))
+            | Self::Store(kv::Error::Denied(_)) => true,
+            Self::At { failure, .. } => failure.is_denial(),
+            _ => false,
+        }
     }
 
     pub fn report(&self) -> ExitCode {
@@ -77,14 +93,7 @@ impl Failure {
             Vec::from_iter(self.to_string().lines().map(printable)).join("\n  ")
         );
         match self {
-            Self::Call(CallError::Refused(Refusal::Denied(_)) | CallError::ShutOut(_))
-            | Self::Sql(propnet_sql::Error::Denied(_))
-            | Self::Store(kv::Error::Denied(_)) => ExitCode::from(3),
-            Self::At { failure, .. }
-                if matches!(**failure, Self::Sql(propnet_sql::Error::Denied(_))) =>
-            {
-                ExitCode::from(3)
-            }
+            _ if self.is_denial() => ExitCode::from(3),
             Self::Identity(IdentityError::Name(_))
             | Self::Source(_)
             | Self::Store(kv::Error::Syntax(_) | kv::Error::Invalid(_))

@@ -1,7 +1,7 @@
 //! `propnet hosts`, `shut-out` and `admit`
 
 use propnet::net::Standing;
-use propnet::net::inspect::Admission;
+use propnet::net::inspect::{Admission, HostInfo};
 use serde_json::json;
 
 use crate::arguments::Host;
@@ -10,10 +10,12 @@ use crate::failure::Failure;
 use crate::output::{self, Format, printable};
 
 pub async fn list(host: &Host, format: Format) -> Result<(), Failure> {
-    let rows = client(host).await?.hosts().await?.into_iter().map(|host| {
-        let link = host.linked.map_or("self", |linked| if linked { "up" } else { "none" });
-        [json!(host.name), json!(word(host.standing)), json!(link)]
-    });
+    let rows = client(host)
+        .await?
+        .hosts()
+        .await?
+        .into_iter()
+        .map(|host| [json!(host.name), json!(standing(host.standing)), json!(link(&host))]);
     Ok(output::print(format, ["host", "standing", "link"], rows)?)
 }
 
@@ -39,11 +41,15 @@ fn report(name: &str, admission: Admission, format: Format) -> Result<(), Failur
     if let Some(pending) = admission.pending {
         eprintln!("warning: some hosts may not have heard yet; {}", printable(&pending));
     }
-    let row = [json!(name), json!(admission.after.map(word))];
+    let row = [json!(name), json!(admission.after.map(standing))];
     Ok(output::print(format, ["host", "standing"], [row])?)
 }
 
-fn word(standing: Standing) -> &'static str {
+pub fn link(host: &HostInfo) -> &'static str {
+    host.linked.map_or("self", |linked| if linked { "up" } else { "none" })
+}
+
+pub fn standing(standing: Standing) -> &'static str {
     match standing {
         Standing::Member => "member",
         Standing::Left => "left",

@@ -1,12 +1,15 @@
 //! The `propnet` program.
 
+mod api;
 mod arguments;
 mod batches;
 mod cache;
 mod cert;
 mod cluster;
 mod connect;
+mod demo;
 mod failure;
+mod help;
 mod hosts;
 mod kv;
 mod output;
@@ -15,12 +18,12 @@ mod shell;
 mod signal;
 mod sql;
 mod tables;
+mod token;
 mod workbench;
 
 use std::process::ExitCode;
 use std::{panic, thread};
 
-use clap::Parser;
 use propnet::net::Identity;
 use propnet_stream::Streams;
 use tokio::runtime;
@@ -34,7 +37,7 @@ use self::workbench::{Analyst, Workbench};
 const STACK_BYTES: usize = 64 << 20;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = help::parse();
     let work = move || {
         let runtime = runtime::Builder::new_multi_thread()
             .thread_stack_size(STACK_BYTES)
@@ -98,6 +101,9 @@ async fn run(Arguments { home, format, command }: Arguments) -> Result<(), Failu
         Command::Lineage { table } => tables::lineage(&open().await?, table.as_deref()).await,
         Command::Kv(arguments) => kv::run(&home, arguments, format).await,
         Command::Serve(arguments) => serve::run(&home, arguments).await,
+        Command::Demo(http) => demo::run(&home, http).await,
+        Command::Token(command) => token::run(&open().await?.engine, command, format).await,
+        Command::Completions { shell } => help::completions(shell),
         Command::Scheduler(arguments) => cluster::scheduler(arguments).await,
         Command::Executor(arguments) => cluster::executor(&home, arguments).await,
         Command::Cache { clear } => cache::run(clear, format),

@@ -104,6 +104,15 @@ pub fn print<const N: usize>(
     out.flush()
 }
 
+/// Lines of CSV.
+pub fn csv(rows: impl IntoIterator<Item = Vec<Field>>) -> Vec<u8> {
+    let mut out = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        out.write_record(row.into_iter().map(Field::inert)).expect("the rows are of one length");
+    }
+    out.into_inner().expect("memory takes all")
+}
+
 /// A name that is taken gets a number, since readers of JSON keep one value for each.
 fn keys(columns: &[&str]) -> Vec<String> {
     let mut taken = HashSet::new();
@@ -118,14 +127,25 @@ fn keys(columns: &[&str]) -> Vec<String> {
 }
 
 impl Field {
-    fn text(self) -> String {
+    pub fn present(self) -> Option<Self> {
+        (!matches!(self, Self::Null)).then_some(self)
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Null => 0,
+            Self::Text(text) | Self::Json(text) => text.len(),
+        }
+    }
+
+    pub fn text(self) -> String {
         match self {
             Self::Null => String::new(),
             Self::Text(text) | Self::Json(text) => text,
         }
     }
 
-    fn json(self) -> String {
+    pub fn json(self) -> String {
         match self {
             Self::Null => Value::Null.to_string(),
             Self::Text(text) => Value::String(text).to_string(),
@@ -155,6 +175,16 @@ impl From<Value> for Field {
             Value::Null => Self::Null,
             Value::String(text) => Self::Text(text),
             other => Self::Json(other.to_string()),
+        }
+    }
+}
+
+impl From<Field> for Value {
+    fn from(field: Field) -> Self {
+        match field {
+            Field::Null => Self::Null,
+            Field::Text(text) => Self::String(text),
+            Field::Json(json) => serde_json::from_str(&json).unwrap_or(Self::String(json)),
         }
     }
 }

@@ -67,8 +67,8 @@ impl Workbench {
         options =
             options.with(analyst.identity.into_iter().fold(Sites::default(), Sites::identity));
         options = analyst.location.into_iter().fold(options, Options::location);
-        let store = Lease::new(home);
-        let engine = Engine::open_with(&home.folder, store.attach(options)).await?;
+        let store = Lease::new(home, None);
+        let engine = Engine::open_with(&home.folder, store.attach(options, true)).await?;
         Ok(Self { engine, streams, format, history: home.folder.join("history"), store, bar })
     }
 

@@ -1,7 +1,13 @@
 //! The program, against hosts in this process.
 
+mod access;
+mod api;
 mod cluster;
+mod dashboard;
 mod debezium;
+mod formats;
+mod help;
+mod http;
 mod kills;
 mod kv;
 mod landing;

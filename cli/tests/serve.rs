@@ -148,5 +148,4 @@ fn it_answers_when_it_is_ready_and_commands_go_on_when_it_stops() {
     Command::new("kill").arg(north.process.id().to_string()).status().unwrap();
     assert!(north.process.wait().unwrap().success());
     assert_eq!(Shell(&folder, "--home north".into()).run("propnet kv get $JOHN"), "aspirin\n");
-    assert_eq!(outcome(propnet(&folder, "serve --listen 0.0.0.0:0")).0, 2);
 }

@@ -99,7 +99,7 @@ impl Cluster {
     }
 
     pub(crate) fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> Error {
-        Error::Unreachable(format!("the cluster at {} cannot be used: {}", self.url, causes(error)))
+        Error::Unavailable(format!("the cluster at {} cannot be used: {}", self.url, causes(error)))
     }
 
     /// A state that plans nothing which needs its partitions to be in one process.

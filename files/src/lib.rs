@@ -16,8 +16,6 @@
 //! assert_eq!(readings, [(4, "JFK", Some(13.1)), (5, "LGA", None)]);
 //! # Ok::<(), propnet_files::Error>(())
 //! ```
-//!
-//! For a file whose columns are not known, or that is too large for memory, see [`table`].
 
 mod csv;
 mod decoder;
@@ -28,6 +26,8 @@ mod header;
 mod lookalike;
 mod number;
 mod records;
+// It is for `propnet-sql`, and is promised to nobody else.
+#[doc(hidden)]
 pub mod table;
 mod text;
 mod time;

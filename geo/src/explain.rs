@@ -9,7 +9,7 @@ use propnet_sql::part::{Home, Passage, texts};
 use propnet_sql::{Error, Output};
 use serde::Serialize;
 
-use crate::judge::{Disclosure, Verdict};
+use crate::judge::{Disclosure, Objection, Verdict};
 use crate::optimize::{Estimates, Optimizer};
 use crate::plan::{Node, Operator, PlaceId, Ship};
 use crate::query::Planned;
@@ -69,6 +69,7 @@ struct Shipment {
     /// By policy, and by table: the columns that are allowed, and those that no policy allows.
     policies: BTreeMap<String, BTreeSet<String>>,
     forbidden: BTreeMap<String, BTreeSet<String>>,
+    objections: Vec<Objection>,
 }
 
 impl Sites {
@@ -217,7 +218,7 @@ impl Step {
 }
 
 impl Shipment {
-    fn of(verdict: &Verdict, to: PlaceId, Planned { plan, .. }: &Planned) -> Self {
+    fn of(verdict: &Verdict, to: PlaceId, Planned { plan, judge, .. }: &Planned) -> Self {
         let (scope, mut policies, mut forbidden) =
             (&plan.scope, BTreeMap::<_, BTreeSet<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
         for (origin, policy) in &verdict.permits {
@@ -238,6 +239,7 @@ impl Shipment {
             compliant: verdict.allows(),
             policies,
             forbidden,
+            objections: judge.objections(scope, verdict, &plan[to].location),
         }
     }
 

@@ -98,7 +98,7 @@ impl Service for Desk {
             // As a task it is dropped if the runtime shuts down, where a timer on this thread would panic.
             let answering = deeply(Box::pin(async move { desk.answer(&holder, request).await }));
             let answer = self.runtime.block_on(self.runtime.spawn(answering));
-            answer.map_err(|_| Error::Unreachable("its host is stopping".to_owned()))?
+            answer.map_err(|_| Error::Unavailable("its host is stopping".to_owned()))?
         });
         let answer = answer.or_else(|error| encode(&Err::<(), _>(Failure::from(error))));
         answer.map_err(|error| Refusal::Failed(error.to_string()))
@@ -190,7 +190,7 @@ impl Desk {
     fn check_room(&self) -> Result<()> {
         match self.queries.lock().len() {
             ..MAX_QUERIES => Ok(()),
-            _ => Err(Error::Unreachable(format!("it has {MAX_QUERIES} queries already"))),
+            _ => Err(Error::Unavailable(format!("it has {MAX_QUERIES} queries already"))),
         }
     }
 
@@ -198,7 +198,7 @@ impl Desk {
     fn query(&self, caller: &str, id: Uuid) -> Result<Arc<Query>> {
         let found = self.queries.lock().get(&id).filter(|query| query.caller == caller).cloned();
         let query = found
-            .ok_or_else(|| Error::Unreachable("its host no longer has the query".to_owned()))?;
+            .ok_or_else(|| Error::Unavailable("its host no longer has the query".to_owned()))?;
         *query.deadline.lock() = Instant::now() + UNWATCHED;
         Ok(query)
     }

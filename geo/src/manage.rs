@@ -78,6 +78,10 @@ impl Command for Bound {
         };
         Ok(Output::done(summary))
     }
+
+    fn only_reads(&self) -> bool {
+        matches!(self.0, Statement::Explain(..) | Statement::ShowSites | Statement::ShowPolicies)
+    }
 }
 
 impl Sites {

@@ -63,7 +63,7 @@ pub(crate) struct Greeting {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Failure {
     Denied(String),
-    Unreachable(String),
+    Unavailable(String),
     Other(String),
 }
 
@@ -91,7 +91,7 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Denied(cause) => Self::Denied(cause),
-            Error::Unreachable(cause) => Self::Unreachable(cause),
+            Error::Unavailable(cause) => Self::Unavailable(cause),
             other => Self::Other(other.to_string()),
         }
     }
@@ -101,7 +101,7 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Denied(cause) => Self::Denied(cause),
-            Failure::Unreachable(cause) => Self::Unreachable(cause),
+            Failure::Unavailable(cause) => Self::Unavailable(cause),
             Failure::Other(cause) => Self::Refused(cause),
         }
     }

@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use tpchgen::distribution::Distributions;
+use tpchgen::text::TextPool;
 use tpchgen::{csv, generators};
 
 /// Which tables are at which site.
@@ -89,8 +91,10 @@ impl Site {
     /// The statements that give it its policies.
     pub fn policies(&self) -> String {
         let own = POLICIES.iter().filter(|(table, ..)| self.tables.contains(table));
-        own.map(|(_, name, expression)| format!("CREATE POLICY {name} AS {expression};\n"))
-            .collect()
+        own.map(|(_, name, expression)| {
+            format!("CREATE OR REPLACE POLICY {name} AS {expression};\n")
+        })
+        .collect()
     }
 
     /// Writes its tables to a folder, as `TABLE.csv`. At scale 1 all sites have about a gigabyte.
@@ -100,26 +104,31 @@ impl Site {
     /// If the folder or a file cannot be written.
     pub fn write(&self, folder: &Path, scale: f64) -> io::Result<()> {
         fs::create_dir_all(folder)?;
+        // Comments are cut from this. The standard one has 300 MiB, and takes seconds to make.
+        let words = Distributions::static_default();
+        let text = &TextPool::new((scale.clamp(0.001, 1.0) * f64::from(300 << 20)) as i32, words);
         for &table in self.tables {
             let path = folder.join(table).with_extension("csv");
             macro_rules! table {
-                ($rows:ident as $line:ident) => {
-                    write(
-                        &path,
-                        csv::$line::header(),
-                        generators::$rows::new(scale, 1, 1).iter().map(csv::$line::new),
-                    )?
+                ($line:ident of $rows:ident($($argument:expr),*)) => {
+                    table!($line, generators::$rows::new_with_distributions_and_text_pool($($argument,)* words, text))
+                };
+                ($line:ident, $rows:expr) => {
+                    write(&path, csv::$line::header(), $rows.iter().map(csv::$line::new))?
                 };
             }
             match table {
-                "customer" => table!(CustomerGenerator as CustomerCsv),
-                "orders" => table!(OrderGenerator as OrderCsv),
-                "lineitem" => table!(LineItemGenerator as LineItemCsv),
-                "supplier" => table!(SupplierGenerator as SupplierCsv),
-                "partsupp" => table!(PartSuppGenerator as PartSuppCsv),
-                "part" => table!(PartGenerator as PartCsv),
-                "nation" => table!(NationGenerator as NationCsv),
-                _ => table!(RegionGenerator as RegionCsv),
+                "customer" => table!(CustomerCsv of CustomerGenerator(scale, 1, 1)),
+                "orders" => table!(OrderCsv of OrderGenerator(scale, 1, 1)),
+                "lineitem" => table!(LineItemCsv of LineItemGenerator(scale, 1, 1)),
+                "supplier" => table!(SupplierCsv of SupplierGenerator(scale, 1, 1)),
+                "partsupp" => table!(
+                    PartSuppCsv,
+                    generators::PartSuppGenerator::new_with_text_pool(scale, 1, 1, text)
+                ),
+                "part" => table!(PartCsv of PartGenerator(scale, 1, 1)),
+                "nation" => table!(NationCsv of NationGenerator()),
+                _ => table!(RegionCsv of RegionGenerator()),
             }
         }
         Ok(())

@@ -55,7 +55,7 @@ pub use self::expression::{Policy, Query, Resource, SyntaxError};
 pub use self::pages::Pages;
 pub use self::record::{Action, Enabled, Record, State};
 pub use self::replica::Replica;
-pub use self::retraction::{Reach, Retraction, Ruled};
+pub use self::retraction::{Outcome, Reach, Retraction};
 pub use self::store::Store;
 
 type Result<T> = std::result::Result<T, Error>;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::expression::Bindings;
 use crate::pages::Page;
 use crate::{
-    Action, Batch, Column, Enabled, Error, Head, Past, Policy, Query, Reach, Record, Resource,
-    Result, Retraction, Ruled, Scan, Verified, Version, Written,
+    Action, Batch, Column, Enabled, Error, Head, Outcome, Past, Policy, Query, Reach, Record,
+    Resource, Result, Retraction, Scan, Verified, Version, Written,
 };
 
 const VERSION: u8 = 1;
@@ -65,7 +65,7 @@ pub(crate) enum Response {
     Head(Head),
     Verified(Verified),
     /// There is none for an id that the store does not have.
-    Ruled(Option<Ruled>),
+    Outcome(Option<Outcome>),
     Reached(Vec<Option<Reach>>),
 }
 

@@ -55,7 +55,7 @@ pub enum Reach {
 /// What a retraction, a restore or a purge has done.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Ruled {
+pub struct Outcome {
     /// The retraction's id. A dry run has none.
     pub id: Option<String>,
     /// How many columns, of those that this host knows, have a write that it took back, gave back or erased.

@@ -16,8 +16,8 @@ use crate::remote::Remote;
 use crate::request::{Context, Request, Response};
 use crate::running::Running;
 use crate::{
-    Action, Batch, Column, Enabled, Error, Head, NAME, Pages, Past, Policy, Query, Reach, Record,
-    Resource, Result, Retraction, Ruled, Scan, Verified, Version, Written, limits,
+    Action, Batch, Column, Enabled, Error, Head, NAME, Outcome, Pages, Past, Policy, Query, Reach,
+    Record, Resource, Result, Retraction, Scan, Verified, Version, Written, limits,
 };
 
 /// It is asked of the system, and not of the environment, which anyone can set.
@@ -208,20 +208,20 @@ impl Store {
     }
 
     /// Takes writes back, on every host. Each column then has its latest other write that is known.
-    pub fn retract(&self, retraction: &Retraction) -> Result<Ruled> {
-        let ruled = ask!(self, Request::Retract(retraction.clone()), Ruled)?;
+    pub fn retract(&self, retraction: &Retraction) -> Result<Outcome> {
+        let ruled = ask!(self, Request::Retract(retraction.clone()), Outcome)?;
         ruled.ok_or_else(|| Error::unavailable("the store has not confirmed the retraction"))
     }
 
     /// Undoes the retraction with this id, if there is one.
-    pub fn restore(&self, id: &str) -> Result<Option<Ruled>> {
-        ask!(self, Request::Restore(id.to_owned()), Ruled)
+    pub fn restore(&self, id: &str) -> Result<Option<Outcome>> {
+        ask!(self, Request::Restore(id.to_owned()), Outcome)
     }
 
     /// Erases for good the values that the retraction with this id took back, if there is one. Their records
     /// stay, and the history still verifies.
-    pub fn purge(&self, id: &str) -> Result<Option<Ruled>> {
-        ask!(self, Request::Purge(id.to_owned()), Ruled)
+    pub fn purge(&self, id: &str) -> Result<Option<Outcome>> {
+        ask!(self, Request::Purge(id.to_owned()), Outcome)
     }
 
     /// How the retraction with this id bears on each of some writes, for whoever has made copies of their values.

@@ -1,5 +1,7 @@
 //! Versioned tables in the Iceberg format, and scans of them and of plain Parquet files.
 //!
+//! This crate is a part of `propnet-sql`. Only what that exports of it is kept from release to release.
+//!
 //! Every row has a number that stays with it through compaction and changes of schema. A [`Change`]
 //! is prepared as files that nothing refers to yet, and becomes visible by one catalog transaction,
 //! to which its maker may add whatever else must commit with it.

@@ -41,6 +41,7 @@ pub mod inspect;
 mod metrics;
 mod mirror;
 mod notice;
+#[doc(hidden)]
 pub mod protocol;
 pub mod simulation;
 mod surroundings;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use propnet_runtime::hooks::{Inspector, Place};
+use serde::{Deserialize, Serialize};
 
 /// How an element came by its value. It displays as a tree, cut short if that is large.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,7 +39,7 @@ impl Explanation {
 /// An element, and what this host finds there, in words.
 ///
 /// Provenance holds no keys and no values, so these come from the cell.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// The name of the cell or view.
@@ -58,7 +59,7 @@ impl Finding {
 }
 
 /// One write to a cell, or one result of a view.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Step {
     /// What was written, and where to.
@@ -72,7 +73,7 @@ pub struct Step {
 }
 
 /// What a [`Step`] follows from. `from` has positions in [`Explanation::steps`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Cause {
     /// It was told.

@@ -25,6 +25,8 @@
 //! ```
 
 mod archive;
+// The hidden modules are for propnet's other crates. Only what those export of them is kept from release to release.
+#[doc(hidden)]
 pub mod bulk;
 mod collect;
 mod conceal;
@@ -43,6 +45,7 @@ mod names;
 mod numbered;
 mod purge;
 mod reach;
+#[doc(hidden)]
 pub mod remote;
 mod retract;
 mod rewrite;
@@ -54,7 +57,6 @@ mod stand_in;
 mod switch;
 mod tracer;
 mod tracing;
-// It is for `propnet-kv`, and only what that exports of it is kept from release to release.
 #[doc(hidden)]
 pub mod trail;
 mod tree;

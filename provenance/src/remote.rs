@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rewrite::Trace;
 use crate::ruling::{Decision, Motion};
-use crate::{Retract, Ruling, TracedNetwork};
+use crate::{Explanation, Retract, Ruling, Step, TracedNetwork};
 
 /// The version of requests and answers.
 pub const VERSION: u8 = 1;
@@ -23,6 +23,9 @@ pub enum Request {
     /// Explain one key of a cell or, with none, all its elements. A key is JSON, or bare text.
     #[expect(missing_docs, reason = "the variant says it")]
     Why { cell: String, key: Option<String>, export: Option<Export> },
+    /// The same, as steps. One that `conceals` gets no keys or values, whatever its grants.
+    #[expect(missing_docs, reason = "the variant says it")]
+    Steps { cell: String, key: Option<String>, conceals: bool },
     /// Count what rests on this source.
     Impact(String),
     /// Retract a source or, for a dry run, only check the grant and count what rests on it.
@@ -57,6 +60,10 @@ pub struct Answer {
     pub sources: Vec<String>,
     /// The explanation, in the form that was asked for.
     pub export: Option<String>,
+    /// Its steps, each after those that it rests on.
+    pub steps: Vec<Step>,
+    /// The positions of those that make up the value.
+    pub roots: Vec<usize>,
     /// How many elements of each cell rest, or rested, on the source.
     pub reached: Vec<(String, usize)>,
     /// The id of the retraction that was made, undone or purged.
@@ -104,6 +111,14 @@ impl Service for Trace {
         };
         let answer = match decode(request)? {
             Request::Why { cell, key, export } => call.why(&cell, key.as_deref(), export),
+            Request::Steps { cell, key, conceals } => {
+                let why = call.explain(&cell, key.as_deref(), conceals);
+                why.map(|Explanation { steps, roots, .. }| Answer {
+                    steps,
+                    roots,
+                    ..Answer::default()
+                })
+            }
             Request::Impact(source) => call.impact(&source),
             Request::Retract { source, dry_run: true, .. } => call.preview(&source),
             Request::Retract { source, reason, .. } => {
@@ -124,12 +139,12 @@ struct Call<'a> {
 }
 
 impl Call<'_> {
-    fn why(
+    fn explain(
         &self,
         cell: &str,
         key: Option<&str>,
-        export: Option<Export>,
-    ) -> Result<Answer, Refusal> {
+        conceals: bool,
+    ) -> Result<Explanation, Refusal> {
         self.caller.check(Right::Read, &provenance_of(cell))?;
         if key.is_some() {
             // The answer would tell whether the cell has that key.
@@ -159,7 +174,17 @@ impl Call<'_> {
                 _ => Ok(self.network.explain_all(Arc::from(cell), &places, network)),
             }
         })?;
-        why.conceal(|cell| !self.caller.allows(Right::Read, cell));
+        why.conceal(|cell| conceals || !self.caller.allows(Right::Read, cell));
+        Ok(why)
+    }
+
+    fn why(
+        &self,
+        cell: &str,
+        key: Option<&str>,
+        export: Option<Export>,
+    ) -> Result<Answer, Refusal> {
+        let why = self.explain(cell, key, false)?;
         let export = export.map(|export| match export {
             Export::Tree => format!("{why}\n"),
             Export::Dot => why.to_dot(),

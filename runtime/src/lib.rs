@@ -26,6 +26,7 @@ mod durable;
 mod error;
 mod fault;
 mod handle;
+#[doc(hidden)]
 pub mod hooks;
 mod id;
 pub mod lattice;

@@ -223,6 +223,7 @@ impl Binder {
         let is_server = |name| engine.0.connections.get(name, Kind::Postgres).is_some();
         let source = match (reference.catalog(), reference.schema()) {
             (None, None) if name.starts_with("kafka://") => {
+                self.check_outside(&name)?;
                 return self.stream(key, engine.stream_at(&name).await?, grid).await.map(Some);
             }
             _ if grid.is_some() => {
@@ -252,7 +253,10 @@ impl Binder {
                         return self.stream(key, stream, None).await.map(Some);
                     }
                     Some(Relation::External(source)) => source,
-                    None if name.contains(['/', '.']) => Source::at(&self.session, &name)?,
+                    None if name.contains(['/', '.']) => {
+                        self.check_outside(&name)?;
+                        Source::at(&self.session, &name)?
+                    }
                     None if is_function => return Ok(None),
                     None if let Some(rows) =
                         self.at_site(&key, None, reference.table()).await? =>
@@ -303,6 +307,17 @@ impl Binder {
         self.source(key, &source).await.map(Some)
     }
 
+    /// A guest reaches a path or a URL only through a table or a view.
+    fn check_outside(&self, name: &str) -> Result<()> {
+        match self.depth {
+            0 => self
+                .session
+                .engine
+                .check_admin(&format!("{name} is no table, and reading a path or a URL")),
+            _ => Ok(()),
+        }
+    }
+
     async fn at_site(
         &mut self,
         key: &str,
@@ -320,7 +335,7 @@ impl Binder {
         Ok(Some(rows))
     }
 
-    fn opened(&mut self, input: Input, table: &Table, is_past: bool) -> Arc<dyn TableProvider> {
+    pub fn opened(&mut self, input: Input, table: &Table, is_past: bool) -> Arc<dyn TableProvider> {
         Arc::clone(&self.tables.push_mut((Arc::new(input), table.clone(), is_past)).0)
     }
 

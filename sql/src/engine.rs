@@ -20,8 +20,8 @@ use propnet_lake::{ColumnCache, Lake, Location, Progress, Storage, Tally};
 use crate::connections::Connections;
 use crate::dialect::{Parameter, Script, parse_with, substitute};
 use crate::error::{Error, Result};
+use crate::part::Guest;
 use crate::scratch::Scratch;
-use crate::session::LOCATION;
 use crate::source::Surveys;
 use crate::stack::{deep, deeply};
 use crate::{Options, Output, machine};
@@ -36,11 +36,13 @@ pub struct Engine(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub lake: Lake,
     pub connections: Arc<Connections>,
-    pub scratch: Scratch,
-    pub surveys: Surveys,
+    pub scratch: Arc<Scratch>,
+    pub surveys: Arc<Surveys>,
     pub progress: Arc<Progress>,
     pub user: String,
     pub options: Options,
+    /// What it is held to, if it works for someone other than the owner of the home.
+    pub guest: Option<Guest>,
     /// What every statement's state starts from.
     pub state: SessionState,
     pub settings: Mutex<BTreeMap<String, String>>,
@@ -86,13 +88,12 @@ impl Engine {
             state: first_state(&options, &scratch, Arc::clone(&progress))?,
             lake,
             connections,
-            scratch,
-            surveys: Surveys::default(),
+            scratch: scratch.into(),
+            surveys: Arc::default(),
             progress,
-            user: options.user.clone().unwrap_or_else(machine::user),
-            settings: Mutex::new(
-                options.location.iter().map(|at| (LOCATION.to_owned(), at.clone())).collect(),
-            ),
+            user: options.user_or_default(),
+            settings: Mutex::new(options.settings()),
+            guest: None,
             options,
         })))
     }
@@ -114,7 +115,8 @@ impl Engine {
     async fn run_script(&self, statements: &str, parameters: &[Parameter]) -> Result<Output> {
         let parsed = Script::split(statements).statements.into_iter().map(|statement| {
             let text = substitute(&statement.text, parameters)?;
-            Ok((parse_with(&self.0.options.parts, &text)?, text))
+            let statement = parse_with(&self.0.options.parts, &text)?;
+            self.admit(&statement).map(|()| (statement, text))
         });
         let mut output = Output::done(String::new());
         for (statement, text) in parsed.collect::<Result<Vec<_>>>()? {

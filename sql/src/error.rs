@@ -27,7 +27,7 @@ pub enum Error {
     Text(#[from] propnet_files::Error),
     /// A broker, a registry or a site does not answer, or refuses. It may do better later.
     #[error("{0}")]
-    Unreachable(String),
+    Unavailable(String),
     /// A policy or a grant forbids it.
     #[error("{0}")]
     Denied(String),

@@ -37,6 +37,7 @@ mod lineage;
 mod machine;
 mod maintain;
 mod memory;
+mod numbered;
 mod options;
 mod output;
 #[doc(hidden)]
@@ -57,7 +58,8 @@ mod write;
 
 pub use arrow;
 pub use datafusion;
-pub use propnet_lake::{CacheUsage, ColumnCache, Tally};
+pub use propnet_catalog::Error as CatalogError;
+pub use propnet_lake::{CacheUsage, ColumnCache, Error as LakeError, Tally};
 
 pub use self::dialect::{Parameter, Script, StatementText};
 pub use self::engine::Engine;
@@ -69,3 +71,7 @@ pub use self::output::Output;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/sql.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/wide-tables.md")]
+struct WideTables;

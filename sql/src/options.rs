@@ -7,7 +7,9 @@ use std::sync::Arc;
 use propnet_lake::ColumnCache;
 
 use crate::attach::Attachment;
+use crate::machine;
 use crate::part::Part;
+use crate::session::LOCATION;
 
 /// How an [`Engine`](crate::Engine) is set up.
 #[derive(Clone, Default)]
@@ -79,6 +81,15 @@ impl Options {
     /// Has warnings passed to a function, such as what was assumed about a file. Otherwise they are logged.
     pub fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { on_warning: Some(Arc::new(listener)), ..self }
+    }
+
+    pub(crate) fn user_or_default(&self) -> String {
+        self.user.clone().unwrap_or_else(machine::user)
+    }
+
+    /// Those that hold before any `SET`.
+    pub(crate) fn settings(&self) -> BTreeMap<String, String> {
+        self.location.iter().map(|at| (LOCATION.to_owned(), at.clone())).collect()
     }
 }
 

@@ -18,11 +18,12 @@ pub struct Output {
     schema: SchemaRef,
     batches: BoxStream<'static, Result<RecordBatch>>,
     summary: Option<String>,
+    pub(crate) table: Option<String>,
 }
 
 impl Output {
     pub(crate) fn new(schema: SchemaRef, batches: BoxStream<'static, Result<RecordBatch>>) -> Self {
-        Self { schema, batches, summary: None }
+        Self { schema, batches, summary: None, table: None }
     }
 
     #[doc(hidden)]
@@ -49,6 +50,12 @@ impl Output {
     /// What a statement that gives no rows has done, in words for people. A query has none.
     pub fn summary(&self) -> Option<&str> {
         self.summary.as_deref()
+    }
+
+    /// For a guest, the lake table that its rows are of. Their numbers there are then its last column.
+    #[doc(hidden)]
+    pub fn table(&self) -> Option<&str> {
+        self.table.as_deref()
     }
 
     /// All its rows.

@@ -35,7 +35,12 @@ impl Session {
             }
         }
         let plan = binder.plan(statement).await?;
-        binder.rows(plan).await
+        let numbers_rows = self.engine.0.guest.is_some_and(|guest| guest.numbers_rows);
+        let numbered = if numbers_rows { binder.numbered(&plan)? } else { None };
+        let (plan, table) = numbered.map_or((plan, None), |(plan, table)| (plan, Some(table)));
+        let mut output = binder.rows(plan).await?;
+        output.table = table;
+        Ok(output)
     }
 }
 

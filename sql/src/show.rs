@@ -120,6 +120,9 @@ impl Session {
     }
 
     pub async fn system_table(&self, name: &str) -> Result<Arc<dyn TableProvider>> {
+        if ["retractions", "policy_changes"].contains(&name) {
+            self.engine.check_auditor(&format!("system.{name}"))?;
+        }
         let parts = &self.engine.0.options.parts;
         let output = match name {
             "retractions" => self.retractions().await?,

@@ -34,6 +34,8 @@ mod source;
 mod statement;
 mod streams;
 
+#[doc(hidden)]
+pub use self::query::Meter;
 pub use self::registry::Registry;
 pub use self::settings::Incompatible;
 pub use self::streams::Streams;

@@ -125,4 +125,8 @@ impl Command for Bound {
         };
         summary.map(Output::done)
     }
+
+    fn only_reads(&self) -> bool {
+        matches!(self.0, Statement::ShowStreams | Statement::ShowQueries)
+    }
 }

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use crate::query::Aside;
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::{Result, query, statement};
+use crate::{Result, query, registry, statement};
 
 /// Streams and their queries, for an engine that is opened [`with`](propnet_sql::Options::with) this.
 /// Clones share the queries that run in the foreground.
@@ -69,13 +69,15 @@ impl Part for Streams {
     }
 
     fn system_tables(&self) -> &[&str] {
-        &["queries", "rejects", "late", "gaps"]
+        &["queries", "rejects", "late", "gaps", "lag", "schemas"]
     }
 
     async fn system_table(&self, home: &Home, name: &str) -> Result<Output> {
         match name {
             "queries" => query::list(home, true).await,
             "gaps" => query::list_gaps(home).await,
+            "lag" => query::list_lags(home).await,
+            "schemas" => registry::list(home).await,
             "late" => Aside::Late.empty(),
             _ => Aside::Rejects.empty(),
         }

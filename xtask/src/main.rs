@@ -1,9 +1,11 @@
 //! The project's own commands. Run them as `cargo xtask COMMAND`.
 
+mod conda;
 mod maven;
+mod package;
 mod python;
-mod servers;
 mod system;
+mod web;
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader};
@@ -20,7 +22,8 @@ usage: cargo xtask COMMAND
   test [FILTER]...      run the tests, with the code and commands in the manual
   test --lint           the same, and `lint` beside them
   prepare               install the servers and clients that the tests run
-  lint                  check formatting, lints and types, and build the docs; any warning fails
+  lint                  check formatting, lints, types, licences and duplicate dependencies, and build the docs
+  package               install the program from its packages and from git, and build on the library so too
   bench [WORKLOAD]...   time the runtime against its peers; see its --help";
 
 fn main() -> ExitCode {
@@ -40,7 +43,9 @@ fn main() -> ExitCode {
             system::prepare();
             lint(cargo)
         }
+        Some("package") => package::check(),
         Some("bench") => {
+            conda::SERVERS.prepare();
             python::prepare();
             system::prepare();
             ["cassandra", "kafka", "flink"].into_iter().for_each(maven::prepare);
@@ -57,7 +62,8 @@ fn main() -> ExitCode {
 /// Whatever it cannot install gets a warning, and the tests that need it are skipped.
 fn prepare_tests() {
     python::prepare();
-    servers::prepare();
+    conda::SERVERS.prepare();
+    web::prepare();
     ["cassandra", "debezium", "kafka", "spark"].into_iter().for_each(maven::prepare);
 }
 
@@ -82,12 +88,15 @@ fn lint(cargo: fn(&str, &[OsString]) -> bool) -> bool {
         )
         && python::run("mypy --strict --cache-dir target/mypy tests/python examples/sensors")
         && maven::lint("flink", "benches/src/landing/Landing.java")
-        && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh")
+        && python::run_program("shellcheck", ".ci/run examples/deployment/run.sh cli/tests/format-1/make.sh")
+        && web::lint()
+        && conda::deny()
+        && package::pack(cargo)
 }
 
 /// Many tests wait for servers, and the lints get the time that those leave.
 fn test_and_lint(filters: &[OsString]) -> bool {
-    let mut command = as_cargo(Command::new(env!("CARGO")), TEST, filters);
+    let mut command = locked(Command::new(env!("CARGO")), TEST, filters);
     let Ok(mut tests) = command.current_dir(ROOT).stdout(Stdio::piped()).spawn() else {
         return false;
     };
@@ -106,21 +115,25 @@ fn test_and_lint(filters: &[OsString]) -> bool {
 }
 
 fn cargo(words: &str, rest: &[OsString]) -> bool {
-    succeeds(&mut as_cargo(Command::new(env!("CARGO")), words, rest))
+    succeeds(&mut locked(Command::new(env!("CARGO")), words, rest))
 }
 
 fn idle_cargo(words: &str, rest: &[OsString]) -> bool {
     let mut command = Command::new("nice");
     command.args(["-n", "19", env!("CARGO")]);
-    succeeds(&mut as_cargo(command, words, rest))
+    succeeds(&mut locked(command, words, rest))
 }
 
-fn as_cargo(mut command: Command, words: &str, rest: &[OsString]) -> Command {
+fn locked(mut command: Command, words: &str, rest: &[OsString]) -> Command {
     command
         .env("RUSTDOCFLAGS", "--deny warnings")
         .arg("--locked")
         .args(words.split(' '))
         .args(rest);
+    as_cargo(command)
+}
+
+fn as_cargo(mut command: Command) -> Command {
     // What cargo has set for this program would look to build scripts like a change, and DataFusion
     // would be built again at each switch between `cargo xtask` and plain `cargo`.
     let is_ours =

@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::succeeds;
 
 /// Each program, and the Debian package that has it.
-const NEEDED: [(&str, &str); 10] = [
+const NEEDED: [(&str, &str); 13] = [
     ("make", "make"),
     ("pkg-config", "pkg-config"),
     ("ip", "iproute2"),
@@ -18,6 +18,9 @@ const NEEDED: [(&str, &str); 10] = [
     ("mariadb", "mariadb-client-core"),
     ("javac", "default-jdk-headless"),
     ("mvn", "maven"),
+    ("node", "nodejs"),
+    ("npm", "npm"),
+    ("chromium", "chromium"),
 ];
 
 /// Installs those that are missing, where there is `apt-get` and this is root. It never asks for

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use object_store::{ObjectStore, ObjectStoreExt};
-use propnet::catalog::Catalog;
-use propnet::lake::{Buckets, Definition, Lake, Location, Storage};
+use propnet_catalog::Catalog;
+use propnet_lake::{Buckets, Definition, Lake, Location, Storage};
 use propnet_sql::{ColumnCache, Engine, Options};
 
 use super::data::{COMMITS, batch};

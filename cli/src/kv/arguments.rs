@@ -5,15 +5,12 @@ use std::fs;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, Subcommand};
-use jiff::{Span, SpanRelativeTo, Timestamp};
+use jiff::Timestamp;
 use propnet::kv::{Head, Version};
 
-use crate::arguments::Place;
+use crate::arguments::{Place, duration};
 
 #[derive(Args)]
-#[command(
-    after_help = "A resource is /KEYSPACE/FAMILY(id=ROW)/COLUMN, or the start of that. Put it in quotes for the shell."
-)]
 pub struct Arguments {
     /// Give $NAME a value, in this command and in the policies that cover it
     #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = binding)]
@@ -49,11 +46,6 @@ pub enum Command {
         range: Range,
     },
     /// Say what is to be recorded, as in 'enable_dataprov_access /PI/Patient'
-    #[command(after_help = "\
-Operators:
-  enable_dataprov_access         every read and write of a family or a column
-  enable_dataprov_write(MARKER)  every write of a column, with a marker or a $variable
-  enable_schemaprov_modify       the families of a keyspace or the columns of a row, as they come and go")]
     Policy {
         #[arg(required_unless_present = "list")]
         policy: Option<String>,
@@ -169,16 +161,6 @@ fn head(argument: &str) -> Result<Head, String> {
     let read = |path| fs::read_to_string(path).map_err(|error| format!("cannot read it: {error}"));
     let text = argument.strip_prefix('@').map_or_else(|| Ok(argument.to_owned()), read)?;
     text.trim_start_matches('\u{feff}').parse::<Head>().map_err(|error| error.to_string())
-}
-
-/// A number alone is of seconds.
-fn duration(argument: &str) -> Result<Duration, &'static str> {
-    let spanned = || {
-        let span = argument.parse::<Span>().ok()?;
-        span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
-    };
-    let duration = argument.parse().ok().map(Duration::from_secs).or_else(spanned);
-    duration.ok_or("write it as in 500ms, 90s, 15m, 12h or 30d")
 }
 
 fn moment(argument: &str) -> Result<Version, &'static str> {

@@ -2,7 +2,8 @@
 
 use propnet::kv::{self, Operation, Reach, Resource, Retraction, Store, Version};
 use propnet_sql::attach::{Followed, Origin};
-use propnet_sql::{Error, Outcome};
+use propnet_sql::{Engine, Error, Outcome};
+use tokio::task::block_in_place;
 
 use super::Verdict;
 use super::tables::{HISTORY, VALUES, parsed, refused};
@@ -49,10 +50,18 @@ pub async fn preview(
     retraction: Retraction,
 ) -> Result<Outcome, Failure> {
     let Some(bench) = open(home).await? else { return Ok(Outcome::default()) };
+    bench.watching(preview_in(&bench.engine, store, retraction)).await
+}
+
+pub async fn preview_in(
+    engine: &Engine,
+    store: &Store,
+    retraction: Retraction,
+) -> Result<Outcome, Failure> {
     let (store, mut followed) = (store.clone(), Followed::default());
     followed.attachment = VALUES.to_owned();
     let choose = chooser(VALUES, move |writes| store.would_reach(&retraction, writes));
-    Ok(bench.watching(bench.engine.follow(&followed, choose)).await?)
+    Ok(engine.follow(&followed, choose).await?)
 }
 
 /// It can be done twice.
@@ -63,29 +72,44 @@ pub async fn correct(
     id: &str,
 ) -> Result<Outcome, Failure> {
     let Some(bench) = open(home).await? else { return Ok(Outcome::default()) };
-    let (engine, described) = (&bench.engine, described(store, id)?);
-    let correct = async |attachment: &'static str, suffix: &str| {
+    let outcome = bench.watching(correct_in(&bench.engine, store, verdict, id)).await?;
+    if verdict == Verdict::Purge {
+        shell::forget(&bench.history)?;
+    }
+    Ok(outcome)
+}
+
+pub async fn correct_in(
+    engine: &Engine,
+    store: &Store,
+    verdict: Verdict,
+    id: &str,
+) -> Result<Outcome, Failure> {
+    let described = block_in_place(|| described(store, id))?;
+    let correct = |attachment: &'static str, suffix: &str| {
         let (store, own, id) = (store.clone(), id.to_owned(), format!("{id}{suffix}"));
         let mut followed = described.clone();
         (followed.attachment, followed.id) = (attachment.to_owned(), Some(id.clone()));
-        let outcome = engine
-            .follow(&followed, chooser(attachment, move |writes| store.reach(&own, writes)))
-            .await?;
-        Ok::<_, Failure>(match verdict {
-            Verdict::Restore if outcome.id.is_some() => joined(outcome, engine.restore(&id).await?),
-            Verdict::Purge if outcome.id.is_some() => joined(outcome, engine.purge(&id).await?),
-            _ => outcome,
-        })
+        async move {
+            let choose = chooser(attachment, move |writes| store.reach(&own, writes));
+            let outcome = engine.follow(&followed, choose).await?;
+            Ok::<_, Failure>(match verdict {
+                Verdict::Restore if outcome.id.is_some() => {
+                    joined(outcome, engine.restore(&id).await?)
+                }
+                Verdict::Purge if outcome.id.is_some() => joined(outcome, engine.purge(&id).await?),
+                _ => outcome,
+            })
+        }
     };
-    let mut outcome = bench.watching(correct(VALUES, "")).await?;
+    let mut outcome = correct(VALUES, "").await?;
     if verdict == Verdict::Purge {
         if outcome.id.is_none() {
             // This host may have restored it before it heard of the purge.
-            outcome = bench.watching(correct(VALUES, "-purge")).await?;
+            outcome = correct(VALUES, "-purge").await?;
         }
         // A retracted write stays in the history, so copies of that are left alone until now.
-        outcome = joined(outcome, bench.watching(correct(HISTORY, "-history")).await?);
-        shell::forget(&bench.history)?;
+        outcome = joined(outcome, correct(HISTORY, "-history").await?);
     }
     Ok(outcome)
 }

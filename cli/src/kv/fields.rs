@@ -4,7 +4,7 @@ use std::sync::Once;
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use propnet::kv::{Action, Column, Error, Record};
+use propnet::kv::{Action, Column, Error, Record, Resource};
 use serde_json::json;
 
 use super::Outcome;
@@ -31,18 +31,29 @@ impl Cell {
     }
 
     fn of_value(bytes: Option<&[u8]>) -> Self {
-        Self::Text(
-            bytes.map(|bytes| str::from_utf8(bytes).map_or_else(|_| hex(bytes), String::from)),
-        )
+        static WARNING: Once = Once::new();
+        if bytes.is_some_and(|bytes| str::from_utf8(bytes).is_err()) {
+            WARNING.call_once(|| {
+                eprintln!(
+                    r"warning: a value that is not UTF-8 is shown as \x and its bytes in hex"
+                );
+            });
+        }
+        Self::Text(bytes.map(text_of))
     }
 }
 
-fn hex(bytes: &[u8]) -> String {
-    static WARNING: Once = Once::new();
-    WARNING.call_once(|| {
-        eprintln!(r"warning: a value that is not UTF-8 is shown as \x and its bytes in hex");
-    });
-    bytes.iter().fold(r"\x".to_owned(), |text, byte| text + &format!("{byte:02x}"))
+pub fn text_of(value: &[u8]) -> String {
+    let hex = |_| value.iter().fold(r"\x".to_owned(), |text, byte| text + &format!("{byte:02x}"));
+    str::from_utf8(value).map_or_else(hex, String::from)
+}
+
+pub fn last_name(resource: &Resource) -> Option<&str> {
+    resource
+        .column_name()
+        .or(resource.row_key())
+        .or(resource.family_name())
+        .or(resource.keyspace_name())
 }
 
 pub fn of_column(Column { resource, value, version, revision, expires, .. }: &Column) -> [Cell; 8] {

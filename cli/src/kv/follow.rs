@@ -18,7 +18,8 @@ pub async fn follow_rulings(home: &Home, store: &Replica) {
     let (folder, mut followed) = (open::folder(home).join("followed"), 0);
     loop {
         let (rulings, mut is_done) = (store.network().rulings(), true);
-        for (id, verdict) in verdicts(if rulings.len() > followed { &rulings } else { &[] }) {
+        for (ruling, verdict) in verdicts(if rulings.len() > followed { &rulings } else { &[] }) {
+            let id = ruling.id();
             let mark = folder.join(format!("{id}.{verdict:?}"));
             if mark.exists() {
                 continue;
@@ -40,13 +41,11 @@ pub async fn follow_rulings(home: &Home, store: &Replica) {
 }
 
 /// What has become of each retraction.
-fn verdicts(rulings: &[Ruling]) -> impl Iterator<Item = (String, Verdict)> {
+pub fn verdicts(rulings: &[Ruling]) -> impl Iterator<Item = (&Ruling, Verdict)> {
     let retractions = rulings.iter().filter(|own| own.is_retraction() && !own.is_purge());
-    retractions.map(|retraction| match retraction.id() {
-        id if rulings.iter().any(|own| own.purges(retraction)) => (id, Verdict::Purge),
-        id if rulings.iter().any(|own| own.undoes().as_ref() == Some(&id)) => {
-            (id, Verdict::Restore)
-        }
-        id => (id, Verdict::Retract),
+    retractions.map(|retraction| match Some(retraction.id()) {
+        _ if rulings.iter().any(|own| own.purges(retraction)) => (retraction, Verdict::Purge),
+        id if rulings.iter().any(|own| own.undoes() == id) => (retraction, Verdict::Restore),
+        _ => (retraction, Verdict::Retract),
     })
 }

@@ -1,7 +1,7 @@
 //! The commands of the key-value store.
 
 mod arguments;
-mod copies;
+pub mod copies;
 mod fields;
 mod follow;
 mod history;
@@ -15,7 +15,8 @@ use propnet::kv::{Query, Store};
 
 pub use self::arguments::Arguments;
 use self::arguments::Command;
-pub use self::follow::follow_rulings;
+pub use self::fields::{last_name, text_of};
+pub use self::follow::{follow_rulings, verdicts};
 pub use self::open::{Lease, folder};
 pub use self::rulings::{Verdict, conclude};
 use crate::arguments::Home;

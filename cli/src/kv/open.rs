@@ -36,28 +36,36 @@ pub fn open(home: &Home) -> Result<Store, Error> {
 /// The store, for statements. It is opened by the first that needs it, and let go of when that ends, so that an
 /// idle shell does not keep `serve` from starting.
 #[derive(Clone)]
-pub struct Lease(Arc<(Home, Mutex<Option<Store>>)>);
+pub struct Lease(Arc<Terms>);
+
+struct Terms {
+    home: Home,
+    /// Who is recorded as the accessor, if not the OS user.
+    accessor: Option<String>,
+    store: Mutex<Option<Store>>,
+}
 
 /// Dropping it lets go of the store.
 pub struct Held<'a>(&'a Lease);
 
 impl Lease {
-    pub fn new(home: &Home) -> Self {
-        Self(Arc::new((home.clone(), Mutex::default())))
+    pub fn new(home: &Home, accessor: Option<String>) -> Self {
+        Self(Arc::new(Terms { home: home.clone(), accessor, store: Mutex::default() }))
     }
 
     pub fn hold(&self) -> Held<'_> {
         Held(self)
     }
 
-    pub(super) fn store(&self) -> Result<Store, Error> {
+    pub fn store(&self) -> Result<Store, Error> {
         let mut slot = self.slot();
-        let store = slot.take().map_or_else(|| open(&self.0.0), Ok)?;
-        Ok(slot.insert(store).clone())
+        let store = slot.take().map_or_else(|| open(&self.0.home), Ok)?;
+        let store = slot.insert(store);
+        Ok(self.0.accessor.as_ref().map_or_else(|| store.clone(), |name| store.acting_as(name)))
     }
 
     fn slot(&self) -> MutexGuard<'_, Option<Store>> {
-        self.0.1.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

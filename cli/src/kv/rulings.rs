@@ -1,6 +1,6 @@
 //! Retracting, restoring and purging writes.
 
-use propnet::kv::{Resource, Retraction, Ruled, Store};
+use propnet::kv::{self, Resource, Retraction, Store};
 use serde_json::json;
 
 use super::arguments::Retract;
@@ -16,6 +16,17 @@ pub enum Verdict {
     Retract,
     Restore,
     Purge,
+}
+
+impl Verdict {
+    /// That of a retraction after it.
+    pub fn state(self) -> &'static str {
+        match self {
+            Self::Retract => "retracted",
+            Self::Restore => "restored",
+            Self::Purge => "purged",
+        }
+    }
 }
 
 /// There is no home if the store is a remote one, whose host corrects its own tables.
@@ -74,11 +85,11 @@ pub async fn conclude(
 /// The id is printed even if the tables cannot be corrected.
 fn report(
     verdict: Verdict,
-    ruled: Ruled,
+    ruled: kv::Outcome,
     corrected: Result<propnet_sql::Outcome, Failure>,
     format: Format,
 ) -> Outcome {
-    let Ruled { id, columns, pending, .. } = ruled;
+    let kv::Outcome { id, columns, pending, .. } = ruled;
     pending.iter().for_each(|pending| warn(pending));
     let (mut outcome, failure) =
         corrected.map_or_else(|failure| (Default::default(), Err(failure)), |own| (own, Ok(())));

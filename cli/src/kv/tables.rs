@@ -27,11 +27,17 @@ type Rows = Box<dyn Iterator<Item = Result<Row, kv::Error>> + Send>;
 struct Tables {
     lease: Lease,
     is_history: bool,
+    is_refused: bool,
 }
 
 impl Lease {
-    pub fn attach(&self, options: Options) -> Options {
-        let tables = |is_history| Tables { lease: self.clone(), is_history };
+    /// The history is refused unless the engine's user `audits`.
+    pub fn attach(&self, options: Options, audits: bool) -> Options {
+        let tables = |is_history| Tables {
+            lease: self.clone(),
+            is_history,
+            is_refused: is_history && !audits,
+        };
         options.attach(VALUES, tables(false)).attach(HISTORY, tables(true))
     }
 }
@@ -81,6 +87,11 @@ pub fn parsed([resource, version]: &Origin) -> Result<(Resource, Version), kv::E
 }
 
 impl Tables {
+    fn check(&self) -> Result<(), Error> {
+        let denied = || Error::Denied(format!("{HISTORY} needs the right provenance"));
+        if self.is_refused { Err(denied()) } else { Ok(()) }
+    }
+
     fn names(&self) -> Vec<&'static str> {
         match self.is_history {
             true => [&fields::OF_RECORD[..], &["id", "name"]].concat(),
@@ -139,6 +150,7 @@ impl Tables {
 
 impl Attachment for Tables {
     fn find(&self, table: &TablePath) -> Result<TablePath, Error> {
+        self.check()?;
         self.family(table).map_err(refused)
     }
 
@@ -151,6 +163,7 @@ impl Attachment for Tables {
     }
 
     fn read(&self, table: &TablePath, wanted: &Wanted) -> Result<Batches, Error> {
+        self.check()?;
         let (mut rows, names) = (self.rows(table, wanted).map_err(refused)?.fuse(), self.names());
         Ok(Box::new(iter::from_fn(move || {
             match rows.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>, _>>() {

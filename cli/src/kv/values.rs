@@ -116,11 +116,8 @@ pub fn remove(store: &Store, resource: &Resource) -> Outcome {
 }
 
 pub fn list(store: &Store, resource: Resource, range: Range, format: Format) -> Outcome {
-    let row = |own: Resource| {
-        let name =
-            own.column_name().or(own.row_key()).or(own.family_name()).or(own.keyspace_name());
-        [Cell::Text(name.map(String::from)), Cell::of(&own)]
-    };
+    let row =
+        |own: Resource| [Cell::Text(fields::last_name(&own).map(String::from)), Cell::of(&own)];
     let names = store.list(&range.of(resource)?).limit(range.most());
     fields::print(format, ["name", "resource"], names.map(|own| own.map(row)))
 }

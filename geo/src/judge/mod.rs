@@ -12,6 +12,7 @@ use propnet_sql::part::Home;
 
 pub(crate) use self::disclosure::{Disclosure, Origin, Use};
 use self::grant::Grant;
+pub(crate) use self::refusal::Objection;
 use crate::plan::{Plan, Scope, Ship, TableId};
 use crate::policy::{Mode, Rule, implies};
 use crate::site::SiteTable;

@@ -4,12 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use propnet_sql::Error;
 use propnet_sql::part::quoted;
+use serde::Serialize;
 
 use super::{Disclosure, Judge, Origin, Use, Verdict};
 use crate::plan::{Plan, Scope, TableId};
 
 /// What a policy lacks or would need: for aggregates, the functions and the columns to group by.
 type Form = Option<(BTreeSet<String>, BTreeSet<String>)>;
+
+/// Something that a SHIP lacks.
+#[derive(Serialize)]
+pub(crate) struct Objection {
+    reason: String,
+    /// What would allow it.
+    remedy: String,
+    /// The policies on its table, none of which does.
+    policies: Vec<String>,
+}
 
 impl Judge {
     /// Refuses a plan unless each of its SHIPs is allowed.
@@ -32,18 +43,18 @@ impl Judge {
         let mut objections = self.objections(scope, &verdict, location);
         for (tables, (least, policy)) in &verdict.guards {
             if made.get(tables).is_none_or(|(made, _)| made < least) {
-                let advice = format!("make the table anew at {location}");
-                objections.push((
-                    format!("its groups were not checked as the policy {policy} asks"),
-                    advice,
-                ));
+                objections.push(Objection {
+                    reason: format!("its groups were not checked as the policy {policy} asks"),
+                    remedy: format!("make the table anew at {location}"),
+                    policies: vec![policy.clone()],
+                });
             }
         }
         refuse(location, objections)
     }
 
     /// Each thing that is missing, with the statement that would allow it.
-    fn objections(&self, scope: &Scope, verdict: &Verdict, to: &str) -> Vec<(String, String)> {
+    pub fn objections(&self, scope: &Scope, verdict: &Verdict, to: &str) -> Vec<Objection> {
         let mut by_table = BTreeMap::<(TableId, bool), Vec<&Use>>::new();
         for own in &verdict.missing {
             by_table.entry((own.origin.0, is_aggregated(own))).or_default().push(own);
@@ -57,7 +68,13 @@ impl Judge {
             let mut cause =
                 format!("no policy lets {what} of {} go from {from} to {to}", table.full_name());
             cause.extend(self.near_miss(scope, id, &form, to));
-            (cause, advice(scope, id, &uses, &form, to))
+            let all = self.sites[&table.site].rules.iter().map(|rule| &rule.policy);
+            let own = all.filter(|policy| policy.tables.iter().any(|(own, _)| *own == table.name));
+            Objection {
+                reason: cause,
+                remedy: advice(scope, id, &uses, &form, to),
+                policies: own.map(|policy| policy.name.clone()).collect(),
+            }
         });
         each.collect()
     }
@@ -94,8 +111,9 @@ impl Scope {
     }
 }
 
-fn refuse(location: &str, objections: Vec<(String, String)>) -> Result<(), Error> {
-    let (causes, advice): (BTreeSet<_>, BTreeSet<_>) = objections.into_iter().unzip();
+fn refuse(location: &str, objections: Vec<Objection>) -> Result<(), Error> {
+    let (causes, advice): (BTreeSet<_>, BTreeSet<_>) =
+        objections.into_iter().map(|own| (own.reason, own.remedy)).unzip();
     if causes.is_empty() {
         return Ok(());
     }

@@ -97,7 +97,7 @@ impl Database {
                     decoder.push(&chunk)?;
                 }
                 if decoder.rows() < BATCH_ROWS && !decoder.has_ended() {
-                    return Err(Error::Unreachable(format!(
+                    return Err(Error::Unavailable(format!(
                         "{}: its answer was cut off",
                         database.address
                     )));
@@ -114,7 +114,7 @@ impl Database {
     /// The connection is closed once the second of the two is dropped.
     async fn connect(&self) -> Result<(Client, JoinSet<()>)> {
         let (client, task) =
-            self.address.open().await.map_err(|error| Error::Unreachable(error.to_string()))?;
+            self.address.open().await.map_err(|error| Error::Unavailable(error.to_string()))?;
         client.batch_execute(POSTGRES_SETTINGS).await.map_err(|error| self.failure(&error))?;
         Ok((client, task))
     }
@@ -123,7 +123,7 @@ impl Database {
     fn failure(&self, error: &tokio_postgres::Error) -> Error {
         let cause = self.address.failure(error).to_string();
         match error.code().map(|code| &code.code()[..2]) {
-            None | Some("08" | "57") => Error::Unreachable(cause),
+            None | Some("08" | "57") => Error::Unavailable(cause),
             Some(_) => Error::Query(cause),
         }
     }

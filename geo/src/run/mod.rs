@@ -26,7 +26,7 @@ pub(crate) use self::spool::Spool;
 pub(crate) fn discreet(error: Error, at: &str, asker: Option<&str>) -> Error {
     let what = match error {
         _ if asker == Some(at) => return error,
-        Error::Unreachable(_) | Error::Denied(_) => return error,
+        Error::Unavailable(_) | Error::Denied(_) => return error,
         Error::Memory(_) => "it needs more memory than its limit",
         Error::Query(_) => "a value cannot be worked out",
         _ => "a table cannot be read",

@@ -22,8 +22,8 @@ impl Line {
         let found = parsed
             .resolve()
             .await
-            .map_err(|error| Error::Unreachable(format!("{address}: {error}")))?;
-        let mut failure = Error::Unreachable(format!("{address} leads nowhere"));
+            .map_err(|error| Error::Unavailable(format!("{address}: {error}")))?;
+        let mut failure = Error::Unavailable(format!("{address} leads nowhere"));
         for address in found {
             let client = Client::new(identity, address)
                 .map_err(|error| Error::Refused(error.to_string()))?;
@@ -44,7 +44,7 @@ impl Line {
 fn failure_of(error: CallError) -> Error {
     match error {
         CallError::ShutOut(_) => Error::Denied(error.to_string()),
-        CallError::Link { .. } => Error::Unreachable(error.to_string()),
+        CallError::Link { .. } => Error::Unavailable(error.to_string()),
         other => Error::Refused(other.to_string()),
     }
 }

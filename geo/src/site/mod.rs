@@ -117,8 +117,8 @@ pub(crate) fn location_of(identity: &str) -> Option<String> {
 pub(crate) fn at_site(site: &str, error: Error) -> Error {
     match error {
         Error::Denied(cause) => Error::Denied(format!("the site {site} refuses: {cause}")),
-        Error::Unreachable(cause) => {
-            Error::Unreachable(format!("the site {site} is out of reach: {cause}"))
+        Error::Unavailable(cause) => {
+            Error::Unavailable(format!("the site {site} is out of reach: {cause}"))
         }
         other => Error::Refused(format!("at the site {site}: {other}")),
     }

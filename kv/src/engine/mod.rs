@@ -81,9 +81,9 @@ impl Engine {
             Request::Actions(after, limit) => Response::Actions(call.actions(after, limit)?),
             Request::Head => Response::Head(call.head()?),
             Request::Verify(noted) => Response::Verified(call.verify(&noted)?),
-            Request::Retract(retraction) => Response::Ruled(Some(call.retract(retraction)?)),
-            Request::Restore(id) => Response::Ruled(call.restore(id)?),
-            Request::Purge(id) => Response::Ruled(call.purge(id)?),
+            Request::Retract(retraction) => Response::Outcome(Some(call.retract(retraction)?)),
+            Request::Restore(id) => Response::Outcome(call.restore(id)?),
+            Request::Purge(id) => Response::Outcome(call.purge(id)?),
             Request::Reach(id, writes) => Response::Reached(call.reach(&id, &writes)?),
             Request::WouldReach(retraction, writes) => {
                 Response::Reached(call.would_reach(retraction, &writes)?)

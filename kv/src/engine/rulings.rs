@@ -7,10 +7,10 @@ use propnet_runtime::hooks::Right;
 
 use super::Engine;
 use super::call::{Call, Part};
-use crate::{Error, NAME, Reach, Resource, Result, Retraction, Ruled, Version, limits};
+use crate::{Error, NAME, Outcome, Reach, Resource, Result, Retraction, Version, limits};
 
 impl Call<'_> {
-    pub fn retract(&self, retraction: Retraction) -> Result<Ruled> {
+    pub fn retract(&self, retraction: Retraction) -> Result<Outcome> {
         let Retraction { resource, accessor, marker, reason, dry_run } = retraction;
         limits::check("a reason", reason.as_deref().map_or(0, str::len), limits::REASON_BYTES)?;
         let mut labels = accessor.iter().chain(&marker);
@@ -24,13 +24,13 @@ impl Call<'_> {
         self.caller.check(Right::Retract, &scope.subject.source(NAME))?;
         let columns = engine.count(&scope, |column, write| engine.trail.stands(column, write))?;
         if dry_run {
-            return Ok(Ruled { id: None, columns, pending: None });
+            return Ok(Outcome { id: None, columns, pending: None });
         }
         let ruling = engine.trail.retract(&scope, self.caller.holder(), reason)?;
         Ok(engine.ruled(&ruling, columns))
     }
 
-    pub fn restore(&self, id: String) -> Result<Option<Ruled>> {
+    pub fn restore(&self, id: String) -> Result<Option<Outcome>> {
         let engine = self.engine;
         let Some((retraction, scope, is_undone)) = self.retraction(&id, Right::Retract)? else {
             return Ok(None);
@@ -47,7 +47,7 @@ impl Call<'_> {
         Ok(Some(engine.ruled(&retraction, columns)))
     }
 
-    pub fn purge(&self, id: String) -> Result<Option<Ruled>> {
+    pub fn purge(&self, id: String) -> Result<Option<Outcome>> {
         let engine = self.engine;
         let Some((retraction, scope, _)) = self.retraction(&id, Right::Purge)? else {
             return Ok(None);
@@ -129,8 +129,8 @@ fn reworded(error: TrailError, id: &str) -> Error {
 }
 
 impl Engine {
-    fn ruled(&self, retraction: &Ruling, columns: u64) -> Ruled {
-        Ruled { id: Some(retraction.id()), columns, pending: self.columns.spread() }
+    fn ruled(&self, retraction: &Ruling, columns: u64) -> Outcome {
+        Outcome { id: Some(retraction.id()), columns, pending: self.columns.spread() }
     }
 
     /// Counts the columns that have a chosen write in a scope. Versions from now on are later than all of those,

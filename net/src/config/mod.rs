@@ -85,6 +85,11 @@ impl Config {
         &self.identity
     }
 
+    /// Where it takes links, unless it only dials.
+    pub fn listen(&self) -> Option<SocketAddr> {
+        self.listen
+    }
+
     /// Its data folder, if it has one.
     pub fn data(&self) -> Option<&Path> {
         self.data.as_deref()

@@ -90,6 +90,7 @@ impl Host {
     }
 
     /// Lets callers hold a [session](crate::inspect::Client::session) with a service, under their grants.
+    #[doc(hidden)]
     pub fn offer(&self, name: &str, service: Arc<dyn Service>) {
         self.driver.services.write().insert(name.to_owned(), service);
     }

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::ops::Range;
 
 use propnet_runtime::hooks::Refusal;
 use quinn::{ClientConfig, Connection, Endpoint};
 use serde_bytes::Bytes;
 use tokio::time::timeout;
 
-use super::{Admission, CellInfo, Channel, HostInfo, Reply, Request};
+use super::{Admission, CellInfo, Channel, Graph, HostInfo, Page, Reply, Request};
 use crate::driver::HANDSHAKE;
 use crate::identity::{Identity, IdentityError};
 use crate::transport::{self, explain};
@@ -60,17 +61,52 @@ impl Client {
         Ok(cells)
     }
 
+    /// Those cells, with their propagators and the hosts.
+    pub async fn graph(&self) -> Result<Graph, CallError> {
+        let (mut call, mut graph) = (self.ask(&Request::Graph).await?, Graph::default());
+        while let Some(reply) = call.next().await? {
+            match reply {
+                Reply::Name(name) => graph.name = name,
+                Reply::Cell(cell) => graph.cells.push(cell),
+                Reply::Propagator(propagator) => graph.propagators.push(propagator),
+                Reply::Host(host) => graph.hosts.push(host),
+                _ => return Err(call.mistaken()),
+            }
+        }
+        let mut wired =
+            graph.propagators.iter().flat_map(|own| own.inputs.iter().chain(&own.outputs));
+        if wired.all(|&cell| cell < graph.cells.len()) { Ok(graph) } else { Err(call.mistaken()) }
+    }
+
+    /// Up to 1,000 of a cell's elements, by their positions among those whose keys have `search` in them.
+    pub async fn page(
+        &self,
+        cell: &str,
+        search: &str,
+        positions: Range<usize>,
+    ) -> Result<Page, CallError> {
+        let (cell, search) = (cell.to_owned(), search.to_owned());
+        let request = Request::Page { cell, search, skip: positions.start, limit: positions.len() };
+        let mut call = self.ask(&request).await?;
+        match call.next().await? {
+            Some(Reply::Page(page)) => Ok(page),
+            _ => Err(call.mistaken()),
+        }
+    }
+
     /// The elements of a cell and then, with `follow`, each that changes.
     pub async fn watch(&self, cell: &str, follow: bool) -> Result<Elements, CallError> {
         self.ask(&Request::Watch { cell: cell.to_owned(), follow }).await.map(Elements)
     }
 
     /// Puts a request to the network's [service](propnet_runtime::hooks::Service).
+    #[doc(hidden)]
     pub async fn call(&self, request: Vec<u8>) -> Result<Vec<u8>, CallError> {
         self.ask(&Request::Call(request.into())).await?.answer().await
     }
 
     /// Opens a connection for many calls to a service that the host [offers](crate::Host::offer).
+    #[doc(hidden)]
     pub async fn session(&self, service: &str) -> Result<Session, CallError> {
         let mut call = self.ask(&Request::Session(service.to_owned())).await?;
         call.answer().await.map(|_| Session(call))
@@ -148,8 +184,12 @@ impl Call {
     async fn admission(mut self) -> Result<Admission, CallError> {
         match self.next().await? {
             Some(Reply::Admission(admission)) => Ok(admission),
-            _ => Err(self.lost("it answered another question".to_owned())),
+            _ => Err(self.mistaken()),
         }
+    }
+
+    fn mistaken(&self) -> CallError {
+        self.lost("it answered another question".to_owned())
     }
 
     fn lost(&self, reason: String) -> CallError {
@@ -159,6 +199,7 @@ impl Call {
 }
 
 /// See [`Client::session`]. It is of no more use after an error, or a call that was cancelled.
+#[doc(hidden)]
 pub struct Session(Call);
 
 impl Session {

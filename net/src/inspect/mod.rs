@@ -4,32 +4,18 @@
 //! host: it mirrors nothing, and no `settle` waits for it.
 
 mod client;
+mod listing;
 pub(crate) mod server;
 
-use propnet_runtime::hooks::Refusal;
+pub use propnet_runtime::hooks::Refusal;
 use quinn::{RecvStream, SendStream};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use self::client::{CallError, Client, Elements, Session};
+pub use self::listing::{CellInfo, ElementInfo, Graph, Page, PropagatorInfo};
 use crate::protocol::{Standing, frame};
-
-/// One cell, family, table or view of a running network.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct CellInfo {
-    /// Its name.
-    pub name: String,
-    /// What it holds.
-    pub lattice: String,
-    /// Whether the host mirrors it.
-    pub mirrored: bool,
-    /// How many of its elements have a value, if the caller may read them.
-    pub elements: Option<usize>,
-    /// How many of those are contradictions.
-    pub contradictions: Option<usize>,
-}
 
 /// One host of a running network, as the host that was asked knows it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +55,13 @@ enum Request {
     Admit(String),
     /// Any number of calls follow, to the service of this name, each with its own replies.
     Session(String),
+    Graph,
+    Page {
+        cell: String,
+        search: String,
+        skip: usize,
+        limit: usize,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -79,6 +72,9 @@ enum Reply {
     /// The next piece of the answer to a call.
     Answer(ByteBuf),
     Host(HostInfo),
+    Name(String),
+    Propagator(PropagatorInfo),
+    Page(Page),
     Admission(Admission),
     Refused(Refusal),
     /// The caller, whose name this is, has been shut out.

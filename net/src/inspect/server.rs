@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use propnet_runtime::Network;
-use propnet_runtime::hooks::{self, Permit, Refusal, Right};
+use propnet_runtime::hooks::{self, CellId, Inspector, Permit, Refusal, Right};
 use quinn::{RecvStream, SendStream};
 use serde_bytes::ByteBuf;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use super::{Admission, CellInfo, Channel, HostInfo, Reply, Request};
+use super::{Admission, Channel, HostInfo, Reply, Request, listing};
 use crate::driver::{Driver, HANDSHAKE};
 use crate::grants::HostGrants;
 use crate::host::{AdmitError, Verdict};
@@ -63,6 +63,16 @@ impl Call<'_> {
             Request::Call(request) => blocking(move || call(&network, &caller, &request)).await?,
             Request::Watch { cell, follow } => return self.watch(&cell, follow).await,
             Request::Session(service) => return self.session(&service).await,
+            Request::Graph => {
+                let hosts = self.hosts();
+                blocking(move || Ok(graph(&network, &caller, hosts))).await?
+            }
+            Request::Page { cell, search, skip, limit } => {
+                let cell = self.readable(&cell)?;
+                let page =
+                    move |network: Inspector| listing::page(network, cell, &search, skip, limit);
+                blocking(move || Ok(vec![Reply::Page(hooks::inspect(&network, page))])).await?
+            }
             Request::Hosts => self.hosts().into_iter().map(Reply::Host).collect(),
             Request::ShutOut(name) => vec![self.decide(&caller, &name, Verdict::ShutOut).await?],
             Request::Admit(name) => vec![self.decide(&caller, &name, Verdict::Admit).await?],
@@ -100,14 +110,19 @@ impl Call<'_> {
         }
     }
 
-    async fn watch(&mut self, cell: &str, follow: bool) -> Result<(), Unanswered> {
+    /// The cell with a name, if the caller may read it.
+    fn readable(&self, cell: &str) -> Result<CellId, Unanswered> {
         self.grants()?.check(Right::Read, cell)?;
-        let network = &self.driver.network;
-        let found =
-            hooks::inspect(network, |network| network.cells().find(|listed| *listed.name == *cell));
-        let found = found
-            .ok_or_else(|| failed(format!("no cell is named {cell:?}; `cells` lists them")))?;
-        let mut watch = hooks::watch(network, found.id);
+        let found = hooks::inspect(&self.driver.network, |network| {
+            network.cells().find(|listed| *listed.name == *cell)
+        });
+        Ok(found
+            .ok_or_else(|| failed(format!("no cell is named {cell:?}; `cells` lists them")))?
+            .id)
+    }
+
+    async fn watch(&mut self, cell: &str, follow: bool) -> Result<(), Unanswered> {
+        let mut watch = hooks::watch(&self.driver.network, self.readable(cell)?);
         loop {
             let waiting = watch.poll_next(&mut Context::from_waker(Waker::noop()));
             let (key, value) = match waiting {
@@ -161,24 +176,18 @@ fn pieces(answer: &[u8]) -> Vec<Reply> {
     answer.chunks(1 << 20).map(|piece| Reply::Answer(piece.to_vec().into())).collect()
 }
 
-/// The cells for which the caller has any grant to read. The network's own are left out.
 fn cells(network: &Network, caller: &HostGrants) -> Vec<Reply> {
+    let cells = hooks::inspect(network, |network| listing::cells(network, caller));
+    cells.into_iter().map(|(_, cell)| Reply::Cell(cell)).collect()
+}
+
+fn graph(network: &Network, caller: &HostGrants, hosts: Vec<HostInfo>) -> Vec<Reply> {
     hooks::inspect(network, |network| {
-        let contradictions = network.contradictions();
-        let visible = network.cells().filter_map(|cell| {
-            let readable = caller.allows(Right::Read, &cell.name);
-            let known = readable
-                || cell.companion.is_some_and(|companion| caller.allows(Right::Read, &companion));
-            (known && !cell.name.contains('#')).then(|| CellInfo {
-                name: cell.name.to_string(),
-                lattice: cell.signature,
-                mirrored: cell.shared,
-                elements: readable.then(|| network.places(cell.id).len()),
-                contradictions: readable
-                    .then(|| contradictions.iter().filter(|place| place.cell() == cell.id).count()),
-            })
-        });
-        visible.map(Reply::Cell).collect()
+        let cells = listing::cells(network, caller);
+        let propagators = listing::propagators(network, &cells).into_iter().map(Reply::Propagator);
+        let replies = [Reply::Name(network.name().to_string())].into_iter().chain(propagators);
+        let cells = cells.into_iter().map(|(_, cell)| Reply::Cell(cell));
+        replies.chain(cells).chain(hosts.into_iter().map(Reply::Host)).collect()
     })
 }
 

@@ -48,14 +48,27 @@ impl History {
 
     /// The original records that some records were made from.
     pub fn why(&self, records: &Records, shelf: &dyn Shelf) -> io::Result<Origins> {
+        self.walk_back(records, shelf, |_, _, _| {})
+    }
+
+    /// As [`why`](Self::why). On its way it calls `visit` with each write's position, the records that it
+    /// has made, and those that it has made them from.
+    pub fn walk_back(
+        &self,
+        records: &Records,
+        shelf: &dyn Shelf,
+        mut visit: impl FnMut(usize, Records, Records),
+    ) -> io::Result<Origins> {
         let mut origins = Origins { records: records.clone(), writes: Vec::new() };
         for (position, (_, write)) in self.writes.iter().enumerate().rev() {
             for (run, own) in write.accounts() {
                 let asked = &own & &origins.records;
                 if let Some(name) = run.edges.as_ref().filter(|_| !asked.is_empty()) {
                     origins.records -= &(&asked - &run.told);
-                    origins.records |= &walk(shelf, write, name, |edges| edges.parents(&asked))?;
+                    let parents = walk(shelf, write, name, |edges| edges.parents(&asked))?;
+                    origins.records |= &parents;
                     origins.writes.push(position);
+                    visit(position, asked, parents);
                 }
             }
         }

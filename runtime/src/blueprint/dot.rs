@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Write};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use super::{Blueprint, CellSpec, Contents};
+use crate::hooks::Wired;
 use crate::id::CellId;
-use crate::propagator::{Socket, Wiring};
 
 impl Blueprint {
     /// The network in Graphviz's DOT language, for `dot -Tsvg`.
@@ -53,20 +53,11 @@ impl Drawing<'_> {
     }
 
     fn propagators(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut alike = IndexMap::<_, usize>::new();
-        let members = self.0.propagators.iter().flat_map(|propagator| {
-            (0..propagator.recipe.members()).map(move |member| (propagator, member))
-        });
-        for (propagator, member) in members {
-            let Wiring { inputs, outputs } = Wiring::of(&*propagator.recipe, member);
-            let cells = |sockets: Vec<Socket>| {
-                Vec::from_iter(IndexSet::<_>::from_iter(sockets.iter().map(|socket| socket.cell)))
-            };
-            *alike.entry((&propagator.name, cells(inputs), cells(outputs))).or_default() += 1;
-        }
-        for (id, ((name, inputs, outputs), count)) in alike.into_iter().enumerate() {
+        for (id, Wired { name, count, inputs, outputs }) in
+            Wired::all(&self.0.propagators).enumerate()
+        {
             let times = if count > 1 { format!(" × {count}") } else { String::new() };
-            writeln!(f, "  p{id} [label=\"{}{times}\", shape=box];", Escaped(name))?;
+            writeln!(f, "  p{id} [label=\"{}{times}\", shape=box];", Escaped(&name))?;
             inputs.iter().try_for_each(|input| writeln!(f, "  c{} -> p{id};", input.index()))?;
             outputs.iter().try_for_each(|output| writeln!(f, "  p{id} -> c{};", output.index()))?;
             for (input, output) in inputs.iter().flat_map(|i| outputs.iter().map(move |o| (*i, *o)))

@@ -1,11 +1,15 @@
-//! A network's cells by name, for someone who does not have their types.
+//! A network's cells and propagators by name, for someone who does not have their types.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::{Inspector, Watch};
+use crate::blueprint::PropagatorSpec;
 use crate::id::{CellId, Place};
 use crate::network::Network;
+use crate::propagator::{Socket, Wiring};
 
 /// One cell, family, table or view.
 #[derive(Clone, Debug)]
@@ -23,7 +27,54 @@ pub struct Listed {
     pub shared: bool,
 }
 
+/// The propagators that have one name, and are between the same cells.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Wired {
+    /// Their name.
+    pub name: Arc<str>,
+    /// How many they are.
+    pub count: usize,
+    /// What they read.
+    pub inputs: Vec<CellId>,
+    /// What they write.
+    pub outputs: Vec<CellId>,
+}
+
+impl Wired {
+    pub(crate) fn all<'a>(
+        propagators: impl IntoIterator<Item = &'a PropagatorSpec>,
+    ) -> impl Iterator<Item = Self> {
+        let cells = |sockets: Vec<Socket>| {
+            Vec::from_iter(IndexSet::<_>::from_iter(sockets.iter().map(|socket| socket.cell)))
+        };
+        let mut alike = IndexMap::<_, usize>::new();
+        for propagator in propagators {
+            for member in 0..propagator.recipe.members() {
+                let Wiring { inputs, outputs } = Wiring::of(&*propagator.recipe, member);
+                *alike.entry((&propagator.name, cells(inputs), cells(outputs))).or_default() += 1;
+            }
+        }
+        alike.into_iter().map(|((name, inputs, outputs), count)| Self {
+            name: Arc::clone(name),
+            count,
+            inputs,
+            outputs,
+        })
+    }
+}
+
 impl Inspector<'_> {
+    /// The name of the blueprint.
+    pub fn name(self) -> Arc<str> {
+        Arc::clone(&self.core.name)
+    }
+
+    /// All propagators, in the order they were added.
+    pub fn propagators(self) -> impl Iterator<Item = Wired> {
+        Wired::all(self.core.propagators.iter().map(|(_, propagator)| &propagator.spec))
+    }
+
     /// All that hold values, in the order they were added.
     pub fn cells(self) -> impl Iterator<Item = Listed> {
         let cells =

@@ -1,4 +1,5 @@
-//! What other crates extend a network with. A program that only uses networks needs none of it.
+//! What propnet's other crates extend a network with. They are released together with this one, and
+//! nothing here is promised to anyone else.
 //!
 //! | to | use |
 //! | --- | --- |
@@ -36,7 +37,7 @@ pub(crate) use self::exchange::guarded;
 pub use self::exchange::{Exchange, SharedCell};
 pub use self::feed::{Feed, Tap};
 pub use self::inspector::{Inspector, ViewReads, inspect};
-pub use self::listing::{Listed, watch};
+pub use self::listing::{Listed, Wired, watch};
 pub use self::parcel::{Deposit, Flow, Opening, Parcel, ParcelError};
 pub use self::paused::{Paused, pause};
 pub use self::permit::{Denied, Permit, Refusal, Right, Service, check_right, restrict, service};

@@ -49,11 +49,13 @@ impl Options {
     }
 
     /// Keeps the cells on a simulated disk.
+    #[doc(hidden)]
     pub fn store_in_memory(self, disk: MemoryDisk) -> Self {
         Self { store: Some(Location::Memory(disk)), ..self }
     }
 
     /// Replaces the clocks and the random numbers, as a simulation does.
+    #[doc(hidden)]
     pub fn world(self, world: Arc<dyn World>) -> Self {
         Self { world, ..self }
     }

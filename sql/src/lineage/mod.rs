@@ -5,6 +5,7 @@
 //! when a correction asks for that.
 
 mod correct;
+mod derivation;
 mod digest;
 mod doubt;
 mod explain;
@@ -17,6 +18,7 @@ mod remnants;
 mod rerun;
 mod retract;
 mod ruling;
+mod sample;
 mod select;
 mod shelf;
 mod step;
@@ -24,6 +26,7 @@ mod streamed;
 mod withhold;
 
 pub use self::correct::{Changed, Outcome, Uncorrected};
+pub use self::derivation::{Derivation, Keeping, Making, RecordSet, Sample};
 pub(crate) use self::digest::hashes;
 pub use self::explain::Explanation;
 pub(crate) use self::matching::fingerprints_of;

@@ -85,6 +85,11 @@ impl Session {
             return self.named_stream(&stream).await;
         }
         let source = Source::at(self, name.trim_matches('\''))?;
+        if let Err(refusal) = self.engine.check_admin("naming a file that no table was made from") {
+            let steps = Steps::all(&self.engine).await?.steps;
+            let mut read = steps.into_iter().flat_map(|step| step.datasets);
+            read.find(|url| Source::new(url.clone(), None).covers(&source.url)).ok_or(refusal)?;
+        }
         let is_path = name.contains(['/', '.']) || std::path::Path::new(name).exists();
         match is_path || !self.engine.editions_of(&source).await?.is_empty() {
             true => Ok(Named::Source(source)),

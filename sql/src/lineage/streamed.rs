@@ -85,7 +85,7 @@ impl Session {
         }));
         let mut extents = match log.extents(true).await {
             Err(
-                error @ (Error::Unreachable(_) | Error::Lake(propnet_lake::Error::File { .. })),
+                error @ (Error::Unavailable(_) | Error::Lake(propnet_lake::Error::File { .. })),
             ) if !readers.is_empty() => {
                 self.warn(format!("only what has been landed is searched, since {error}"));
                 Vec::new()
@@ -165,7 +165,7 @@ impl Session {
     }
 
     /// The streams that have a name or have been read, by URL.
-    async fn all_streams(&self, steps: &Steps) -> Result<BTreeMap<String, Stream>> {
+    pub(super) async fn all_streams(&self, steps: &Steps) -> Result<BTreeMap<String, Stream>> {
         let bindings = steps
             .steps
             .iter()

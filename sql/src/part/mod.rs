@@ -4,6 +4,7 @@
 
 mod border;
 mod cluster;
+mod guest;
 mod home;
 mod log;
 mod site;
@@ -15,6 +16,7 @@ use async_trait::async_trait;
 
 pub use self::border::{Border, Clearance, Delivery, Passage};
 pub use self::cluster::{Cluster, Placed};
+pub use self::guest::Guest;
 pub use self::home::Home;
 pub use self::log::{
     Extent, HIDDEN, Log, Logs, OFFSET, OP, PARTITION, Stream, TIMESTAMP, UNCHANGED,
@@ -26,6 +28,7 @@ use crate::error::Result;
 pub use crate::landing::{
     Feed, Fired, Intake, Keeper, Landing, Open, Order, Outlet, Shape, Tide, Yield,
 };
+pub use crate::lineage::{Derivation, Keeping, Making, RecordSet, Sample};
 pub use crate::show::{texts, times, type_name};
 pub use crate::source::{POSTGRES_SETTINGS, ROW, Served, is_table_file, quoted, those};
 pub use crate::stack::{deep, deeply};
@@ -65,4 +68,7 @@ pub trait Part: Send + Sync + 'static {
 pub trait Command: Debug + Send + Sync {
     /// Runs it.
     async fn run(&self, home: &Home) -> Result<Output>;
+
+    /// Whether it changes nothing.
+    fn only_reads(&self) -> bool;
 }

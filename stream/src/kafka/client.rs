@@ -125,7 +125,7 @@ impl Cluster {
 
     pub(super) fn failure(&self, error: impl Display) -> Error {
         let cause = self.context.0.lock().take().unwrap_or_else(|| error.to_string());
-        Error::Unreachable(format!("{}: {cause}", self.address))
+        Error::Unavailable(format!("{}: {cause}", self.address))
     }
 }
 

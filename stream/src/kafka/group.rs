@@ -51,7 +51,7 @@ impl Cluster {
                     && is_lasting(&error)
                 {
                     consumer.context().0.send_modify(|share| {
-                        *share = Err(Error::Unreachable(format!("the group {group}: {error}")));
+                        *share = Err(Error::Unavailable(format!("the group {group}: {error}")));
                     });
                 }
             }

@@ -9,6 +9,7 @@ mod backlog;
 mod define;
 mod delivery;
 mod flow;
+mod lag;
 mod late;
 mod manage;
 mod notify;
@@ -25,9 +26,10 @@ mod widen;
 
 pub(crate) use self::aside::Aside;
 pub(crate) use self::define::{Emit, create};
+pub use self::lag::Meter;
 pub(crate) use self::manage::{readers, remove, resume, stop};
 pub(crate) use self::run::run_in_foreground;
-pub(crate) use self::show::{list, list_gaps};
+pub(crate) use self::show::{list, list_gaps, list_lags};
 pub(crate) use self::supervise::supervise;
 
 fn micros() -> i64 {

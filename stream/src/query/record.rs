@@ -79,6 +79,11 @@ impl Query {
         Vec::from_iter(self.intakes.iter().map(|intake| &*intake.stream.url)).join(", ")
     }
 
+    /// That of the registered schema which it reads its first stream with.
+    pub fn schema_id(&self) -> Option<i64> {
+        self.intakes[0].stream.options.get("schema_ids")?.rsplit(',').next()?.trim().parse().ok()
+    }
+
     pub fn has_windows(&self) -> bool {
         self.intakes[0].windows.is_some()
     }

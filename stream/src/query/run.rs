@@ -125,7 +125,7 @@ pub(super) fn is_passing(error: &Error) -> bool {
     use propnet_lake::Error::{Catalog, File};
     matches!(
         error,
-        Error::Unreachable(_)
+        Error::Unavailable(_)
             | Error::Text(_)
             | Error::Lake(File { .. } | Catalog(Conflict | Database { .. } | Unsure { .. }))
     )
@@ -195,7 +195,7 @@ impl Run {
             .await
             .map(|share| share.clone());
         given
-            .unwrap_or_else(|_| Err(Error::Unreachable("the query has left its group".to_owned())))
+            .unwrap_or_else(|_| Err(Error::Unavailable("the query has left its group".to_owned())))
             .inspect_err(|_| self.member = None)
     }
 

@@ -6,6 +6,7 @@ use arrow::array::{ArrayRef, Int32Array, Int64Array, StringArray, TimestampMicro
 use propnet_sql::Output;
 use propnet_sql::part::Home;
 
+use super::Meter;
 use super::position::{Counts, Gap};
 use super::record::{Query, State, Trouble};
 use crate::Result;
@@ -62,9 +63,27 @@ pub(crate) async fn list(home: &Home, is_table: bool) -> Result<Output> {
         ("target", text(|row| Some(&row.query.target))),
         ("owner", text(|row| Some(&row.query.owner))),
         ("sql", text(|row| Some(&row.query.select))),
+        (
+            "schema_id",
+            Arc::new(Int64Array::from_iter(rows.iter().map(|row| row.query.schema_id()))),
+        ),
     ];
     let shown = if is_table { columns.len() } else { 8 };
     Output::of_columns(columns.into_iter().take(shown))
+}
+
+pub(crate) async fn list_lags(home: &Home) -> Result<Output> {
+    let all = Meter::on(home.clone()).read().await?;
+    Output::of_columns([
+        (
+            "query",
+            Arc::new(StringArray::from_iter_values(all.iter().map(|own| &own.query))) as ArrayRef,
+        ),
+        (
+            "lag",
+            Arc::new(Int64Array::from_iter(all.iter().map(|own| own.lag.map(u64::cast_signed)))),
+        ),
+    ])
 }
 
 pub(crate) async fn list_gaps(home: &Home) -> Result<Output> {

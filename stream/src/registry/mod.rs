@@ -6,8 +6,10 @@ mod refusal;
 mod routes;
 mod schemas;
 mod server;
+mod show;
 mod upstream;
 
 pub(crate) use self::schemas::{SchemaId, Schemas};
 pub use self::server::Registry;
+pub(crate) use self::show::list;
 pub(crate) use self::upstream::http_client;

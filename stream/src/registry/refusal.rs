@@ -38,7 +38,7 @@ impl Refusal {
 
 impl From<propnet_sql::Error> for Refusal {
     fn from(error: propnet_sql::Error) -> Self {
-        Self::new(if let propnet_sql::Error::Unreachable(_) = error { 503 } else { 50001 }, error)
+        Self::new(if let propnet_sql::Error::Unavailable(_) = error { 503 } else { 50001 }, error)
     }
 }
 

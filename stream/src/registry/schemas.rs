@@ -15,6 +15,8 @@ use uuid::Uuid;
 use super::upstream::{Upstream, segment};
 use crate::Result;
 use crate::avro::Schema;
+use crate::kafka::Address;
+use crate::settings::Options;
 
 const MAX_REFERENCES: usize = 1000;
 const CONCURRENT_REQUESTS: usize = 8;
@@ -102,6 +104,20 @@ impl Schemas {
         let place = upstream.url.rsplit(['@']).next().unwrap_or_default();
         let scope = format!("{}/", Uuid::new_v5(&Uuid::NAMESPACE_URL, place.as_bytes()).simple());
         Ok(Self { home: home.clone(), scope, upstream: Some(upstream) })
+    }
+
+    /// Those that a stream with some options reads a topic by, and its subject among them.
+    pub async fn of_topic(
+        home: &Home,
+        address: &Address,
+        options: &Options,
+    ) -> Result<(Self, String)> {
+        let schemas = match options.contains_key("registry") || address.connection.is_empty() {
+            true => Self::own(home),
+            false => Self::of(home, &address.connection(home).await?)?,
+        };
+        let subject = options.get("subject").cloned();
+        Ok((schemas, subject.unwrap_or_else(|| format!("{}-value", address.topic))))
     }
 
     pub async fn find(&self, id: SchemaId) -> Result<Option<Registered>> {

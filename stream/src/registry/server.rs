@@ -57,7 +57,7 @@ pub struct Registry {
     pub(super) table_name: String,
     pub(super) category: Option<String>,
     incompatible: Incompatible,
-    /// Whether it listens on loopback.
+    /// Whether it listens on loopback by itself.
     is_local: bool,
     id: Arc<OnceCell<String>>,
 }
@@ -79,7 +79,7 @@ impl Registry {
             table_name: "{topic}".to_owned(),
             category: None,
             incompatible: Incompatible::Stop,
-            is_local: true,
+            is_local: false,
             id: Arc::default(),
         }
     }
@@ -114,7 +114,7 @@ impl Registry {
         axum::serve(listener, Self { is_local, ..self }.router()).await
     }
 
-    /// For the `propnet` program, which has more routes.
+    /// For the `propnet` program, which has more routes and checks each request's `Host` itself.
     #[doc(hidden)]
     pub fn router(self) -> Router {
         let handle = async |State(registry): State<Self>, request| {

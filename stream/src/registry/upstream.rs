@@ -117,6 +117,6 @@ impl Upstream {
     }
 
     fn failure(&self, cause: &str) -> Error {
-        Error::Unreachable(format!("the registry of {}: {cause}", self.connection))
+        Error::Unavailable(format!("the registry of {}: {cause}", self.connection))
     }
 }

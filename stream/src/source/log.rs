@@ -51,6 +51,18 @@ impl Source {
         Ok(all)
     }
 
+    /// How many records a stretch has now, and what is left of it after those.
+    pub async fn count(&self, mut stretch: Stretch) -> Result<(u64, Stretch)> {
+        let (stretches, mut count) = (vec![stretch.clone()], 0);
+        let mut reader =
+            self.reader_with(Decoder::Blind, Fields::empty(), stretches, Pace::default()).await?;
+        while let Some((chunk, _)) = reader.chunks.recv().await.transpose()? {
+            count += chunk.stamps().count() as u64;
+            (stretch.offsets.start, stretch.mark) = (chunk.extent.offsets.end, chunk.mark);
+        }
+        Ok((count, stretch))
+    }
+
     /// What it still has of some extents.
     async fn stretches(&self, extents: &[Extent]) -> Result<Vec<Stretch>> {
         let mut stretches = Vec::new();

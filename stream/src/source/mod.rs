@@ -193,7 +193,7 @@ impl Source {
         } else {
             "it has no files"
         };
-        Error::Unreachable(format!("{}: {what}", self.stream.url.trim_start_matches("file://")))
+        Error::Unavailable(format!("{}: {what}", self.stream.url.trim_start_matches("file://")))
     }
 
     /// Those of its options that say how its files are written.

@@ -109,12 +109,7 @@ impl Source {
         let (Origin::Kafka(address, _), options) = (&*self.origin, &self.stream.options) else {
             return Ok(());
         };
-        let schemas = match options.contains_key("registry") || address.connection.is_empty() {
-            true => Schemas::own(&self.home),
-            false => Schemas::of(&self.home, &address.connection(&self.home).await?)?,
-        };
-        let subject =
-            options.get("subject").cloned().unwrap_or_else(|| format!("{}-value", address.topic));
+        let (schemas, subject) = Schemas::of_topic(&self.home, address, options).await?;
         let ids = match options.get("schema_ids") {
             Some(ids) => ids.split(',').filter_map(|id| id.trim().parse().ok()).collect(),
             None => schemas.subject(&subject).await?.ids(),

@@ -143,7 +143,7 @@ impl Crew {
                 Err(error) => return Err(refused(error)),
             }
         }
-        Err(Error::Unreachable(format!("it has no free port for the query: {cause}")))
+        Err(Error::Unavailable(format!("it has no free port for the query: {cause}")))
     }
 
     /// Dials the other ends of its SHIPs, and lets its fragments fire. The receiver dials, but nobody need be
@@ -190,7 +190,7 @@ impl Crew {
             now - *last > PATIENCE
         })?;
         let site = self.part.plan[missing].site.as_deref().unwrap_or("the destination");
-        Some(Error::Unreachable(format!(
+        Some(Error::Unavailable(format!(
             "there is no link to {site}; its ports for queries must be open to the other hosts"
         )))
     }

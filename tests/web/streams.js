@@ -1,0 +1,23 @@
+import { button, flow, inspect, pane, shows } from "./harness.js";
+
+flow("a query is watched, stopped and resumed", { command: ["demo"] }, async ({ page, url }) => {
+  const query = pane(page, "Picked query");
+  /** @type {(name: RegExp) => Promise<void>} */
+  const charts = (name) => query.getByRole("img", { name }).waitFor();
+  await page.goto(`${url}/#streams`);
+  await shows(query, '"offline" is not of the type DOUBLE');
+  await page.getByText("Version 2 of deliveries-value").click();
+  await shows(pane(page, "Schema versions"), "kilograms");
+  await charts(/^Rate: [1-9]/);
+
+  await button(page, "Stop land_readings").click();
+  await shows(query, "stopped");
+  await charts(/^Rate: 0 /);
+  await charts(/^Lag: [2-9]\d /);
+  await button(page, "Resume land_readings").click();
+  await shows(query, "running");
+  await charts(/^Lag: \d /);
+  await inspect(page, "streams");
+  await button(page, "per_minute").click();
+  await shows(query, "WINDOW TUMBLING");
+});
