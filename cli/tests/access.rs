@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 
 use propnet_fixtures::{Python, namespaces};
 use serde_json::{Value, json};
@@ -263,29 +264,34 @@ fn an_oversized_request_is_refused_before_it_is_sent() {
     assert_eq!(unannounced.ask("POST", "/api/runs", &json!({ "sql": " ".repeat(1 << 20) })).0, 413);
 }
 
-/// It listens on all addresses of a network namespace of its own.
+/// The manual's commands listen on all addresses of a network namespace of its own.
 #[test]
 fn off_loopback_it_takes_tls_and_tokens() {
     if !namespaces() {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
+    let page = include_str!("../../docs/api.md");
+    let (prepare, serve) =
+        page.split("```sh\n").nth(1).unwrap().split_once("propnet serve").unwrap();
     let script = format!(
-        r#"PATH=$PATH:/usr/sbin:/sbin; ip link set lo up
-        serve="{} serve --listen 0.0.0.0:8443"; ask="curl -s --noproxy * -o /dev/null -w %{{http_code}}\n"
-        $serve 2> /dev/null || echo "without TLS: $?"
-        $serve {TLS} 2> /dev/null || echo "without tokens: $?"
-        token=$({0} token create reader --rights data)
-        $serve {TLS} 2> /dev/null &
-        secure="$ask --cacert .propnet/certs/authority.pem https://localhost:8443"
-        $secure/health --retry 60 --retry-connrefused --retry-delay 1
-        $secure/api/tables
-        $secure/api/tables -H "Authorization: Bearer $token"
-        $ask http://localhost:8443/health"#,
-        env!("CARGO_BIN_EXE_propnet")
+        r#"PATH={programs}:$PATH:/usr/sbin:/sbin; ip link set lo up
+        serve() {{ propnet serve {serve} }}
+        ask() {{ curl -s --noproxy '*' -o /dev/null -w '%{{http_code}}\n' --resolve dashboard.example:8443:127.0.0.1 \
+            --cacert .propnet/certs/authority.pem "$@"; }}
+        token=$({{ {prepare} }} | tail -n 1)
+        propnet serve --listen 0.0.0.0:8443 2> /dev/null || echo "without TLS: $?"
+        PROPNET_HOME=other serve 2> /dev/null || echo "without tokens: $?"
+        serve 2> /dev/null &
+        ask https://dashboard.example:8443/health --retry 60 --retry-connrefused --retry-delay 1
+        ask https://dashboard.example:8443/api/tables
+        ask https://dashboard.example:8443/api/tables -H "Authorization: Bearer $token"
+        ask http://dashboard.example:8443/health"#,
+        programs = Path::new(env!("CARGO_BIN_EXE_propnet")).parent().unwrap().display(),
+        serve = serve.split("```").next().unwrap(),
     );
     fs::write(folder.path().join("script"), script).unwrap();
-    let inside = "propnet cert localhost > /dev/null; unshare --map-root-user --net --pid --fork sh -f script || true";
+    let inside = "unshare --map-root-user --net --pid --fork sh script || true";
     assert_eq!(
         Shell(&folder, String::new()).run(inside),
         "without TLS: 2\nwithout tokens: 2\n200\n401\n200\n000\n"

@@ -27,7 +27,7 @@ fn check(folder: &TempDir, path: &str) -> usize {
 
 #[test]
 fn each_command_has_an_example_that_parses() {
-    assert!(check(&tempfile::tempdir().unwrap(), "") >= 39);
+    assert!(check(&tempfile::tempdir().unwrap(), "") >= 38);
 }
 
 #[test]

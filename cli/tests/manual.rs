@@ -7,6 +7,7 @@ use std::process::Command;
 use propnet_fixtures::root;
 use tempfile::TempDir;
 
+use crate::http::Served;
 use crate::outcome;
 
 /// What differs from run to run is replaced by what the manual shows for it.
@@ -34,6 +35,11 @@ pub fn folder_with(example: &str) -> TempDir {
 
 /// A page's `console` blocks are one visit to a shell. `$ID` is the id that was printed last.
 pub fn visit(text: &str, folder: &TempDir) {
+    visit_with(text, folder, "");
+}
+
+/// `$URL` is that of a server on its home.
+fn visit_with(text: &str, folder: &TempDir, url: &str) {
     let programs = Path::new(env!("CARGO_BIN_EXE_propnet")).parent().unwrap().display();
     let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let (commands, mut id) =
@@ -47,6 +53,7 @@ pub fn visit(text: &str, folder: &TempDir) {
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("exec 2>&1; PATH={programs}:$PATH; {line}")]);
         shell.current_dir(folder).env_remove("PROPNET_HOME").env("ID", &id).env("USER", "auditor");
+        shell.envs([("URL", url), ("no_proxy", "*")]);
         let (_, printed, _) = outcome(shell);
         assert_eq!(steady(&printed, folder.path()), steady(shown.trim(), folder.path()), "{line}");
         if line.contains(" retract ") && !line.contains("--dry-run") {
@@ -71,4 +78,11 @@ fn the_commands_in_the_manual_print_what_it_shows() {
     ] {
         visit(&fs::read_to_string(root().join(page)).unwrap(), &folder_with("shop"));
     }
+}
+
+#[test]
+fn the_requests_in_the_manual_are_answered_as_it_shows() {
+    let folder = folder_with("shop");
+    let server = Served::start(&folder, "serve");
+    visit_with(include_str!("../../docs/api.md"), &folder, &server.url);
 }

@@ -122,6 +122,7 @@ export async function inspect(page, name) {
   ]) {
     await page.setViewportSize({ width, height: 860 });
     await page.emulateMedia({ colorScheme });
+    if (PROPNET_SCREENSHOTS) await page.waitForTimeout(300);
     await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
     assert.ok(
       await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),

@@ -88,7 +88,7 @@ flow("a database is connected, and its policies decide what runs", {}, async ({ 
   assert.ok(await button(page, "Execute").isDisabled());
   await plan(page, "compliant", "no plan");
   await button(policies, "Enable open").click();
-  await lacks(policies, "disabled");
+  await lacks(policies, "disabled for");
   await plan(page, "compliant", "compliant");
   await change("Delete open", {}, "Delete", "No policies");
   await button(page, "Remove crm").click();

@@ -44,6 +44,7 @@ flow("a row is traced, retracted and restored by keyboard alone", { command: ["d
   await shows(derivation, "Retracted record 41 of readings.jsonl");
   await lacks(result, "85.0");
   await shows(result, "freezer");
+  assert.equal(await result.getByText("85.0").count(), 0);
   await reach(page, /^Restore$/);
   await shows(result, "85.0");
 

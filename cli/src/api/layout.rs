@@ -1,6 +1,6 @@
 //! The route that places the nodes of a drawing.
 
-use dagre::graph::Graph;
+use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -57,7 +57,11 @@ pub async fn lay_out(Json(boxes): Json<Boxes>) -> Answer<Json<Placement>> {
 
 impl Boxes {
     fn place(&self) -> Placement {
-        let mut graph = Graph::<NodeLabel, EdgeLabel>::new();
+        // The two edges of a cycle are turned the same way meanwhile, and must not become one.
+        let mut graph = Graph::<NodeLabel, EdgeLabel>::with_options(GraphOptions {
+            multigraph: true,
+            ..GraphOptions::default()
+        });
         for (at, &[width, height]) in self.sizes.iter().enumerate() {
             let label =
                 NodeLabel { width: width.into(), height: height.into(), ..NodeLabel::default() };

@@ -21,7 +21,7 @@ import {
   update,
 } from "../dom.js";
 import { Derivation } from "../parts/derivation.js";
-import { along, Graph } from "../parts/graph.js";
+import { Graph } from "../parts/graph.js";
 
 /** @import { Schemas } from "../api.js" */
 /** @typedef {Schemas["NetworkNode"]} Part */
@@ -89,7 +89,6 @@ function networkView(network, signal) {
       graph.draw(
         found.nodes.map((node, at) => ({ key: keys[at] ?? "", ...look(node) })),
         found.edges.map((ends) => ({ ends })),
-        along(),
       ),
       drawHosts(hosts, found.hosts),
       inspector.show(found.nodes[keys.indexOf(graph.picked ?? "")]),
@@ -193,7 +192,7 @@ class Inspector {
           ]
         : []),
       key ?? "",
-      [contradiction && badge("contradiction", "bad"), contradiction && " ", value],
+      [contradiction && badge("contradiction", "bad"), contradiction && " ", value !== "contradiction" && value],
     ]);
     const headings = [
       ...(may("provenance") ? [{ name: "Derivation", unseen: true, class: "slim" }] : []),

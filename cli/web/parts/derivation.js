@@ -1,7 +1,7 @@
 // The drawing of why something is as it is, from which its sources can be taken back.
 
 import { badge, button, card, faint, fill, h, load, nullable, pairs, row, stack } from "../dom.js";
-import { along, Graph } from "./graph.js";
+import { Graph } from "./graph.js";
 import { previewImpact, retracted } from "./retract.js";
 
 /** @import { Schemas } from "../api.js" */
@@ -59,7 +59,6 @@ export class Derivation {
     await graph.draw(
       shapes,
       edges.map((ends) => ({ ends })),
-      along(),
     );
     return [graph.element, ...notes.map(faint), details];
   }

@@ -19,6 +19,7 @@ const [NARROWEST, WIDEST, LINE, PADDING] = [64, 240, 17, 14];
 /** Text that is made smaller than this to fit can hardly be read. */
 const SMALLEST_FIT = 0.7;
 
+const narrow = matchMedia("(width < 720px)");
 const ruler = /** @type {CanvasRenderingContext2D} */ (h("canvas").getContext("2d"));
 
 export class Graph {
@@ -32,6 +33,8 @@ export class Graph {
   #scale = 1;
   #turn = 0;
   #onPick;
+  /** @type {(() => unknown) | undefined} */
+  #onResize;
   /** @type {string | undefined} */
   picked;
 
@@ -47,16 +50,21 @@ export class Graph {
     const zoom = h("div", { class: "zoom row" }, zoomer("−", "Zoom out", 0.8), zoomer("+", "Zoom in", 1.25));
     if (!onPick) this.#viewport.tabIndex = 0;
     this.element = h("div", { class: "graph", role: "group", "aria-label": label }, this.#viewport, onPick && zoom);
-    new ResizeObserver(() => this.#resize()).observe(this.element);
+    new ResizeObserver(() => {
+      this.#resize();
+      this.#onResize?.();
+    }).observe(this.element);
   }
 
   /**
    * Nodes keep their places for as long as the graph has the same ones.
    * @param {Shape[]} shapes
    * @param {Edge[]} edges
-   * @param {Schemas["Direction"]} direction
+   * @param {Schemas["Direction"]} [wanted] By default, along the screen's longer side.
    */
-  async draw(shapes, edges, direction) {
+  async draw(shapes, edges, wanted) {
+    const direction = wanted ?? (narrow.matches ? "down" : "right");
+    this.#onResize = () => wanted || direction === (narrow.matches ? "down" : "right") || this.draw(shapes, edges);
     const [turn, ends] = [++this.#turn, edges.map((edge) => edge.ends)];
     const structure = JSON.stringify([direction, shapes.map(({ key, lines }) => [key, lines.length]), ends]);
     const isNew = this.#laidOut?.structure !== structure;
@@ -124,9 +132,6 @@ export class Graph {
     );
   }
 }
-
-/** @type {() => Schemas["Direction"]} */
-export const along = () => (matchMedia("(width < 720px)").matches ? "down" : "right");
 
 /** @param {Shape} shape */
 function measure({ lines, least = NARROWEST }) {
