@@ -153,19 +153,21 @@ impl Field {
         }
     }
 
-    /// Text that a spreadsheet would run as a formula gets a `'` in front. A signed number is none.
+    /// Text that a spreadsheet would run as a formula gets a `'` in front. A signed number is none. Where
+    /// `;` parts the fields of CSV, a spreadsheet starts a cell after each.
     fn inert(self) -> String {
+        let Self::Text(text) = self else { return self.text() };
         let is_number =
             |text: &str| text.bytes().skip(1).all(|byte| byte.is_ascii_digit() || byte == b'.');
-        match self {
-            Self::Text(text)
-                if text.starts_with(['=', '@', '\t', '\r'])
-                    || text.starts_with(['+', '-']) && !is_number(&text) =>
-            {
-                format!("'{text}")
-            }
-            other => other.text(),
+        let is_formula = |text: &str| {
+            text.starts_with(['=', '@', '\t', '\r'])
+                || text.starts_with(['+', '-']) && !is_number(text)
+        };
+        let mut inert = String::with_capacity(text.len());
+        for cell in text.split_inclusive(';') {
+            inert.extend([if is_formula(cell.trim_end_matches(';')) { "'" } else { "" }, cell]);
         }
+        inert
     }
 }
 

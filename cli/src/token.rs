@@ -66,7 +66,7 @@ pub enum Right {
 #[derive(Serialize, Deserialize)]
 pub struct Token {
     /// The SHA-256 of its secret, which is random and so needs no salt.
-    digest: String,
+    pub digest: String,
     pub rights: BTreeSet<Right>,
     pub location: Option<String>,
     /// In seconds since 1970.

@@ -33,7 +33,9 @@ fn shop() -> (TempDir, Served, [String; 3]) {
         "shop",
         r#"propnet kv policy 'enable_dataprov_access /PI/Patient'; propnet kv put $JOHN aspirin
         propnet sql "CREATE TABLE totals AS SELECT shop, sum(amount) AS total FROM 'sales.csv' WHERE item <> 'tar' GROUP BY shop;
-            CREATE VIEW shops AS SELECT * FROM 'shops.csv'""#,
+            CREATE VIEW a_view AS SELECT shop FROM 'file://$PWD/shops.csv'; CREATE VIEW shops AS SELECT * FROM 'shops.csv';
+            CREATE CONNECTION crm TYPE postgres OPTIONS (host '127.0.0.1', port '1');
+            CREATE STREAM till (a INT) USING json LOCATION 'till.jsonl' OPTIONS (webhook 'http://127.0.0.1:1/hunter2')""#,
     )
 }
 
@@ -100,6 +102,13 @@ fn the_right_to_data_reaches_rows_and_nothing_else() {
         "CREATE SITE here AT home LOCATION '.'",
         "DELETE FROM totals; DROP TABLE totals",
         "SET location = 'europe'",
+        "SET datafusion.execution.target_partitions = 4000",
+        "SELECT * FROM crm.clients",
+        "SELECT * FROM crm.public.clients",
+        &format!(
+            "SELECT file.* FROM a_view, 'file://{}/shops.csv' AS file",
+            folder.path().display()
+        ),
         "SHOW CONNECTIONS",
         "SELECT * FROM kv_history.PI.Patient",
         "SELECT * FROM system.retractions",
@@ -113,6 +122,9 @@ fn the_right_to_data_reaches_rows_and_nothing_else() {
     }
     assert_eq!(client.run("SELECT count(*) FROM totals")["rows"], json!([[3]]));
     assert!(!folder.path().join("out.csv").exists());
+    assert!(!client.run("SHOW TBLPROPERTIES till").to_string().contains("hunter2"));
+    let (_, refusal) = client.try_run(r#"DELETE FROM "system.rejects""#);
+    assert!(text(&refusal["message"]).contains("needs the right admin"), "{refusal}");
     let history =
         Shell(&folder, String::new()).rows("propnet kv query 'LAST /PI'", "accessor operation");
     assert_eq!(history, ["data-holder get"]);
@@ -120,7 +132,8 @@ fn the_right_to_data_reaches_rows_and_nothing_else() {
 
 #[test]
 fn the_right_to_provenance_shows_no_value() {
-    let (_folder, server, [data, provenance, admin]) = shop();
+    let (folder, server, [data, provenance, admin]) = shop();
+    let owner = Shell(&folder, String::new()).run("propnet token create owner --rights admin,data");
     let (row, auditor) = (
         server.holder(&data).run("SELECT * FROM totals WHERE total > 1000"),
         server.holder(&provenance),
@@ -130,16 +143,16 @@ fn the_right_to_provenance_shows_no_value() {
     let target = &sources(&derivation)[1]["target"];
     let retraction = json!({ "kind": "records", "source": "sales.csv", "where": "amount = 9000" });
     let seen = [
-        auditor.post("/api/impact", target.clone()),
+        auditor.post("/api/impact", json!({ "target": target })),
         derivation.clone(),
-        server.holder(&admin).post("/api/retract", json!({ "target": retraction })),
+        server.holder(&owner).post("/api/retract", json!({ "target": retraction })),
         auditor.get("/api/retractions"),
         auditor.get("/api/kv/history?resource=/PI"),
     ];
-    assert_eq!(seen[0]["changes"], json!([{ "table": "totals", "removed": 1, "added": 0 }]));
+    assert_eq!(seen[0]["changed"], json!([{ "table": "totals", "removed": 1, "added": 0 }]));
     assert_eq!(
-        (&seen[3]["retractions"][0]["who"], &seen[4]["records"][0]["operation"]),
-        (&json!("admin-holder"), &json!("put"))
+        (&seen[3]["items"][0]["who"], &seen[4]["records"][0]["operation"]),
+        (&json!("owner"), &json!("put"))
     );
     for secret in ["harbour", "anchor", "'tar'", "= 9000", "aspirin"] {
         assert!(
@@ -147,8 +160,16 @@ fn the_right_to_provenance_shows_no_value() {
             "{secret} is in {seen:?}"
         );
     }
+    assert_eq!(
+        server.holder(&admin).ask("POST", "/api/impact", &json!({ "target": retraction })).0,
+        403
+    );
     for target in [retraction, json!({ "kind": "records", "source": "prices.csv" })] {
-        assert_eq!(auditor.ask("POST", "/api/impact", &target).0, 403, "{target}");
+        assert_eq!(
+            auditor.ask("POST", "/api/impact", &json!({ "target": target })).0,
+            403,
+            "{target}"
+        );
     }
 }
 
@@ -236,7 +257,7 @@ fn other_web_sites_are_refused() {
         }
     }
     assert_eq!(
-        server.anyone().header(&format!("Origin: {}", server.url)).get("/api/tables"),
+        server.anyone().header(&format!("Origin: {}", server.url)).get("/api/tables")["items"],
         json!([])
     );
     assert_eq!(

@@ -43,7 +43,7 @@ fn a_stream_and_the_store_feed_a_table_that_one_retraction_corrects() {
         "{}; CREATE STREAM doses USING json LOCATION 'kafka://prod/doses'; CREATE QUERY landing AS SELECT * FROM doses EMIT INTO given",
         kafka.connection("prod")
     ));
-    eventually("it has landed", || client.get("/api/queries")[0]["consumed"] == 4);
+    eventually("it has landed", || client.get("/api/queries")["items"][0]["consumed"] == 4);
     client.run(
         "CREATE TABLE usage AS SELECT value AS drug, sum(grams) AS grams FROM given JOIN kv.PI.Patient ON id = patient GROUP BY value",
     );
@@ -66,7 +66,9 @@ fn a_stream_and_the_store_feed_a_table_that_one_retraction_corrects() {
         [("900", json!([["aspirin", 3], ["insulin", 2]])), ("aspirin", json!([["insulin", 2]]))]
     {
         let (target, before) = (&with(value)["target"], usage());
-        assert!(client.post("/api/impact", target.clone()).to_string().contains("usage"));
+        assert!(
+            client.post("/api/impact", json!({ "target": target })).to_string().contains("usage")
+        );
         assert_eq!(usage(), before);
         let outcome = client.post("/api/retract", json!({ "target": target, "reason": "a slip" }));
         assert_eq!((usage(), &outcome["uncorrected"]), (corrected, &json!([])));
@@ -75,7 +77,7 @@ fn a_stream_and_the_store_feed_a_table_that_one_retraction_corrects() {
     }
     let record = client.get("/api/retractions");
     assert_eq!(
-        Vec::from_iter(items(&record["retractions"]).iter().map(|own| text(&own["state"]))),
+        Vec::from_iter(items(&record["items"]).iter().map(|own| text(&own["state"]))),
         ["restored"; 2]
     );
 
@@ -84,7 +86,10 @@ fn a_stream_and_the_store_feed_a_table_that_one_retraction_corrects() {
     assert_eq!(rows(&client, "SELECT * FROM system.lag"), json!([["landing", 3]]));
     client.post("/api/query/resume", json!({ "name": "landing" }));
     let last = || {
-        items(&client.get("/api/query/samples?name=landing")).last().cloned().unwrap_or_default()
+        items(&client.get("/api/query/samples?name=landing")["items"])
+            .last()
+            .cloned()
+            .unwrap_or_default()
     };
     eventually("it has caught up", || last()["consumed"] == 7 && last()["lag"] == 0);
 }
@@ -136,15 +141,16 @@ fn a_huge_result_comes_a_page_at_a_time_and_a_long_query_can_be_cancelled() {
 fn csv_is_inert_and_runs_nothing_twice() {
     let folder = tempfile::tempdir().unwrap();
     let server = Served::start(&folder, "serve");
-    let sql = r#"SELECT * FROM (VALUES ('=1+1', -2), ('@SUM(A1)', 3), ('-1+cmd', NULL), ('a,"b"', 9007199254740993)) AS t ("+x", n)"#;
-    let expected = "'+x,n\n'=1+1,-2\n'@SUM(A1),3\n'-1+cmd,\n\"a,\"\"b\"\"\",9007199254740993\n";
+    let sql = r#"SELECT * FROM (VALUES ('=1+1', -2), ('@SUM(A1)', 3), ('-1+cmd;=2;-3', NULL), ('a,"b"', 9007199254740993)) AS t ("+x", n)"#;
+    let expected =
+        "'+x,n\n'=1+1,-2\n'@SUM(A1),3\n'-1+cmd;'=2;-3,\n\"a,\"\"b\"\"\",9007199254740993\n";
     assert_eq!(server.anyone().post("/api/csv", json!({ "sql": sql })), expected);
     let (status, _) = server.anyone().ask(
         "POST",
         "/api/csv",
         &json!({ "sql": "CREATE TABLE t (a INT); SELECT 1" }),
     );
-    assert_eq!((status, server.anyone().get("/api/tables")), (403, json!([])));
+    assert_eq!((status, server.anyone().get("/api/tables")["items"].take()), (403, json!([])));
 }
 
 #[test]
@@ -156,7 +162,7 @@ fn a_derivation_shows_records_as_they_were_read_or_not_at_all() {
     let line = || sources(&client.why("SELECT * FROM big")).remove(0);
     assert_eq!((text(&line()["name"]), text(&line()["values"][2]["text"])), ("record 4", "anchor"));
     Shell(&folder, String::new()).run("sed -i s/anchor/chains/ sales.csv");
-    assert_eq!(line()["values"], json!([]));
+    assert_eq!(line(), json!({ "name": "record 4", "values": [], "target": null }));
     for sql in
         ["SELECT count(*) FROM big", "SELECT * FROM big, big AS again", "SELECT * FROM 'sales.csv'"]
     {
@@ -182,7 +188,7 @@ fn names_stay_names_and_no_password_comes_back() {
         "/api/policies",
         json!({ "name": odd, "comment": odd, "expression": "ship name from customer to *" }),
     );
-    let policy = &client.get("/api/policies")[0];
+    let policy = &client.get("/api/policies")["items"][0];
     assert_eq!((text(&policy["name"]), text(&policy["comment"])), (odd, odd));
     let mut answers = Vec::new();
     for (path, body) in [
@@ -256,4 +262,32 @@ fn the_demo_starts_again_on_its_own_home_and_leaves_any_other_alone() {
     Shell(&folder, "--home own".into()).run("propnet kv put $JOHN aspirin");
     let (status, _, error) = outcome(propnet(&folder, "--home own demo --listen 127.0.0.1:0"));
     assert!(status == 2 && error.contains("a home of its own"), "{error}");
+}
+
+#[test]
+fn a_graph_with_many_long_edges_is_laid_out() {
+    let folder = tempfile::tempdir().unwrap();
+    let edges = Vec::from_iter((1..300).flat_map(|to| [[to - 1, to], [to / 20, to]]));
+    let boxes = json!({ "direction": "down", "sizes": vec![[80, 30]; 300], "edges": edges });
+    let placed = Served::start(&folder, "serve").anyone().post("/api/layout", boxes);
+    assert!(items(&placed["centres"]).is_sorted_by(|one, next| one[1].as_f64() < next[1].as_f64()));
+    assert!(items(&placed["paths"]).iter().filter(|path| items(path).len() == 2).count() > 200);
+}
+
+#[test]
+fn a_target_is_the_row_that_was_read_and_never_one_that_has_its_number_now() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Served::start(&folder, "serve");
+    let client = server.anyone();
+    client.run("CREATE TABLE t AS VALUES (1), (2); CREATE TABLE copy AS SELECT * FROM t; UPDATE t SET column1 = column1 + 10");
+    let target = |number| {
+        sources(&client.why(&format!("SELECT * FROM copy WHERE column1 = {number}"))).remove(0)["target"].take()
+    };
+    client.post("/api/retract", json!({ "target": target(2) }));
+    assert_eq!(
+        [rows(&client, "SELECT * FROM t"), rows(&client, "SELECT * FROM copy")],
+        [json!([[11]]), json!([[1]])]
+    );
+    client.run("DROP TABLE t; CREATE TABLE t AS VALUES (8), (9)");
+    assert_eq!(target(1), Value::Null);
 }

@@ -68,6 +68,16 @@ export async function api(method, path, input) {
 }
 
 /**
+ * @template {keyof paths} Path
+ * @param {Path} path
+ * @param {Input<paths[Path]["get"]>} input
+ * @returns {Promise<Answer<paths[Path]["get"]> extends { items: infer T } ? T : never>}
+ */
+export async function items(path, input) {
+  return (await (await send("get", path, input)).json()).items;
+}
+
+/**
  * @param {Method} method
  * @param {keyof paths} path
  * @param {{ query?: unknown, path?: unknown, body?: unknown }} input

@@ -108,7 +108,13 @@ export const problem = (error) => notice(error instanceof Error ? error.message 
 
 /** @type {(label: string, onclick: () => unknown, attributes?: Attributes) => HTMLButtonElement} */
 export const button = (label, onclick, attributes = {}) =>
-  h("button", { type: "button", onclick, ...attributes }, label);
+  h("button", { type: "button", onclick: once(onclick), ...attributes }, label);
+
+/**
+ * The second click of a double click does nothing.
+ * @type {(action: () => unknown) => (event: MouseEvent) => unknown}
+ */
+const once = (action) => (event) => event.detail > 1 || action();
 
 /** @type {(label: string, control: HTMLElement, classes?: string) => HTMLElement} */
 export const field = (label, control, classes = "") =>

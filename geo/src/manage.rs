@@ -26,7 +26,7 @@ impl Command for Bound {
             Statement::CreateSite(declaration) => sites.create(home, declaration).await?,
             Statement::Refresh(name) => {
                 let site = sites.refreshed(home, Site::named(home, name).await?).await?;
-                format!("{name} has {} tables", site.tables.len())
+                format!("{name} has {}", site.tables_in_words())
             }
             Statement::SetMode { site, mode } => {
                 sites
@@ -150,7 +150,7 @@ impl Sites {
                 .await?;
         }
         home.catalog().commit(transaction).await?;
-        Ok(format!("create {name}, with {} tables", site.tables.len()))
+        Ok(format!("create {name}, with {}", site.tables_in_words()))
     }
 
     /// The site that has a policy's first table.
@@ -195,6 +195,12 @@ impl Sites {
             )));
         }
         Ok(found.pop())
+    }
+}
+
+impl Site {
+    fn tables_in_words(&self) -> String {
+        format!("{} table{}", self.tables.len(), if self.tables.len() == 1 { "" } else { "s" })
     }
 }
 

@@ -18,6 +18,7 @@ pub enum Error {
     #[non_exhaustive]
     File {
         /// Where it is.
+        #[doc(hidden)]
         location: Location,
         /// What is wrong with it.
         cause: String,
@@ -28,6 +29,7 @@ pub enum Error {
     /// A column is still stored in its former type, which cannot hold a value that was to be written.
     /// [`Table::optimize`](crate::Table::optimize) changes that.
     #[error("column {0:?} is still stored in its former type, which cannot hold this value")]
+    #[doc(hidden)]
     FormerType(String),
 }
 
@@ -37,11 +39,13 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     /// An error about a file.
+    #[doc(hidden)]
     pub fn file(location: &Location, cause: impl Display) -> Self {
         Self::File { location: location.clone(), cause: cause.to_string() }
     }
 
     /// Whether it is about a file that could be read, and is not what it should be.
+    #[doc(hidden)]
     pub fn is_damage(&self) -> bool {
         matches!(self, Self::File { cause, .. } if cause.starts_with(DAMAGED))
     }

@@ -133,6 +133,7 @@ pub struct TracedNetwork {
 impl TracedNetwork {
     /// How many derivations this host keeps. Those that nothing rests on are dropped in batches, so
     /// it is at most a small multiple of the number needed, or of the traced cells' elements.
+    #[doc(hidden)]
     pub fn derivations(&self) -> usize {
         self.trace.tracer.ledger().derivations.len()
     }

@@ -7,7 +7,7 @@ use datafusion::catalog::{
     CatalogProvider, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider,
     SchemaProvider, TableProvider,
 };
-use datafusion::common::TableReference;
+use datafusion::common::{ResolvedTableReference, TableReference};
 use datafusion::datasource::ViewTable;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
@@ -72,7 +72,8 @@ pub(crate) struct Binder {
     pub purpose: Purpose,
     pub state: SessionState,
     rulings: Option<Rulings>,
-    depth: usize,
+    /// How many views it is within.
+    pub depth: usize,
     /// The columns of CSV and JSON files.
     columns: Vec<Column>,
     pub bindings: BTreeMap<String, Binding>,
@@ -86,6 +87,8 @@ pub(crate) struct Binder {
     pub given: Vec<(TableReference, Arc<dyn TableProvider>)>,
     /// The names that stand for streams.
     hiding: HashSet<String>,
+    /// Those that are paths, URLs, or tables of a connection.
+    pub outside: HashSet<ResolvedTableReference>,
     /// For a landing: the definitions to use for its streams, those that it has opened, and what may change under it.
     pub pinned: Vec<Stream>,
     pub logs: Vec<Arc<dyn Log>>,
@@ -117,6 +120,7 @@ impl Binder {
             versions,
             given,
             hiding,
+            outside: HashSet::new(),
             pinned,
             logs,
             watched,
@@ -130,6 +134,9 @@ impl Binder {
     pub fn plan(&mut self, mut statement: Planned) -> BoxFuture<'_, Result<LogicalPlan>> {
         async move {
             for reference in self.state.resolve_table_references(&statement)? {
+                if self.outside.contains(&resolved(&reference)) {
+                    self.note_outside(&reference)?;
+                }
                 if !self.schema_of(&reference)?.table_exist(reference.table())
                     && let Some(provider) = self.bind(&reference).await?
                 {
@@ -193,8 +200,7 @@ impl Binder {
     }
 
     fn schema_of(&self, reference: &TableReference) -> Result<Arc<dyn SchemaProvider>> {
-        let (catalogs, resolved) =
-            (self.state.catalog_list(), reference.clone().resolve("datafusion", "public"));
+        let (catalogs, resolved) = (self.state.catalog_list(), resolved(reference));
         let catalog = catalogs.catalog(&resolved.catalog).unwrap_or_else(|| {
             let catalog: Arc<dyn CatalogProvider> = Arc::new(MemoryCatalogProvider::new());
             catalogs.register_catalog(resolved.catalog.to_string(), Arc::clone(&catalog));
@@ -223,7 +229,7 @@ impl Binder {
         let is_server = |name| engine.0.connections.get(name, Kind::Postgres).is_some();
         let source = match (reference.catalog(), reference.schema()) {
             (None, None) if name.starts_with("kafka://") => {
-                self.check_outside(&name)?;
+                self.note_outside(reference)?;
                 return self.stream(key, engine.stream_at(&name).await?, grid).await.map(Some);
             }
             _ if grid.is_some() => {
@@ -254,7 +260,7 @@ impl Binder {
                     }
                     Some(Relation::External(source)) => source,
                     None if name.contains(['/', '.']) => {
-                        self.check_outside(&name)?;
+                        self.note_outside(reference)?;
                         Source::at(&self.session, &name)?
                     }
                     None if is_function => return Ok(None),
@@ -282,9 +288,11 @@ impl Binder {
                 return Ok(Some(rows));
             }
             (None, Some(server)) if is_server(server) => {
+                self.note_outside(reference)?;
                 Source::at(&self.session, &format!("postgresql://{server}/{name}"))?
             }
             (Some(server), Some(schema)) if is_server(server) => {
+                self.note_outside(reference)?;
                 Source::at(&self.session, &format!("postgresql://{server}/{schema}.{name}"))?
             }
             (Some(part), Some(schema))
@@ -305,17 +313,6 @@ impl Binder {
             }
         };
         self.source(key, &source).await.map(Some)
-    }
-
-    /// A guest reaches a path or a URL only through a table or a view.
-    fn check_outside(&self, name: &str) -> Result<()> {
-        match self.depth {
-            0 => self
-                .session
-                .engine
-                .check_admin(&format!("{name} is no table, and reading a path or a URL")),
-            _ => Ok(()),
-        }
     }
 
     async fn at_site(
@@ -449,4 +446,8 @@ impl Binder {
         }
         self.reads.push(read);
     }
+}
+
+pub(crate) fn resolved(reference: &TableReference) -> ResolvedTableReference {
+    reference.clone().resolve("datafusion", "public")
 }

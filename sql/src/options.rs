@@ -73,6 +73,7 @@ impl Options {
     }
 
     /// Adds the statements and tables of another of propnet's crates, such as `propnet_stream::Streams`.
+    /// Only those crates may implement its trait.
     pub fn with(mut self, part: impl Part) -> Self {
         self.parts.push(Arc::new(part));
         self

@@ -7,6 +7,12 @@ use crate::session::LOCATION;
 use crate::write::Job;
 use crate::{Engine, Output};
 
+/// DataFusion allocates by these, outside its memory pool.
+const BOUNDED: [(&str, u64); 2] = [
+    ("datafusion.execution.target_partitions", 4096),
+    ("datafusion.execution.batch_size", 1 << 20),
+];
+
 impl Engine {
     pub(crate) async fn run(&self, statement: &Statement, text: &str) -> Result<Output> {
         let summary = match statement {
@@ -44,6 +50,12 @@ impl Engine {
             return Err(Error::refused(
                 "the memory limit is set at the start: by --memory-limit, or by Options::memory_limit",
             ));
+        }
+        let is_within =
+            |most| value.is_none_or(|own| own.parse().is_ok_and(|own| (1..=most).contains(&own)));
+        if let Some((_, most)) = BOUNDED.iter().find(|(own, most)| key == *own && !is_within(*most))
+        {
+            return Err(Error::refused(format!("{key} is a number from 1 to {most}")));
         }
         let mut settings = self.0.settings.lock();
         match value {

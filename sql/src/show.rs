@@ -72,7 +72,12 @@ impl Session {
                     .await?
                     .map(|stored| stored.value)
                 {
-                    Some(Relation::Stream(stream)) => stream.options,
+                    Some(Relation::Stream(mut stream)) => {
+                        // A webhook's URL may be a secret.
+                        let may_see = engine.check_admin("a webhook").is_ok();
+                        stream.options.retain(|key, _| may_see || key != "webhook");
+                        stream.options
+                    }
                     _ => {
                         let table = engine.lake_table(name).await?;
                         table

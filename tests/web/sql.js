@@ -56,13 +56,20 @@ flow("a row is traced, retracted and restored by keyboard alone", { command: ["d
 
 flow("a table's versions are listed, and an old one is shown", {}, async ({ page, url }) => {
   await page.goto(url);
-  await runSql(page, "CREATE TABLE stock AS SELECT 'rope' AS item; UPDATE stock SET item = 'cord'");
+  await runSql(page, "CREATE TABLE stock (item VARCHAR)");
+  await shows(pane(page, "Catalog"), "stock");
+  await page.getByRole("textbox", { name: "Statements" }).fill("INSERT INTO stock VALUES ('rope')");
+  await button(page, "Run").dblclick();
+  await shows(pane(page, "Result"), "1 row");
+  await runSql(page, "UPDATE stock SET item = 'cord'; SELECT count(*) * 111 FROM stock");
+  await shows(pane(page, "Result"), "111");
+  assert.equal(await button(page, "Download CSV").count(), 0);
   await pane(page, "Catalog").getByText("stock").click();
   await button(page, "Show rows").click();
   await shows(pane(page, "Result"), "cord");
   await page.getByText("Versions").click();
   await button(page, /^Version/)
-    .last()
+    .nth(1)
     .click();
   await shows(pane(page, "Result"), "rope");
 });

@@ -5,7 +5,7 @@ flow("a query is watched, stopped and resumed", { command: ["demo"] }, async ({ 
   /** @type {(name: RegExp) => Promise<void>} */
   const charts = (name) => query.getByRole("img", { name }).waitFor();
   await page.goto(`${url}/#streams`);
-  await shows(query, '"offline" is not of the type DOUBLE');
+  await query.getByLabel("Rejects").getByRole("cell", { name: "76", exact: true }).waitFor();
   await page.getByText("Version 2 of deliveries-value").click();
   await shows(pane(page, "Schema versions"), "kilograms");
   await charts(/^Rate: [1-9]/);

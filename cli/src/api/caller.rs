@@ -35,6 +35,8 @@ pub struct Caller {
     pub server: Arc<Server>,
     /// That of the token. Without tokens, the caller is the server's own user.
     pub name: Option<String>,
+    /// Its digest. A name may have another token later.
+    pub token: Option<String>,
     rights: BTreeSet<Right>,
     location: Option<String>,
     warnings: Arc<Mutex<Vec<String>>>,
@@ -63,6 +65,14 @@ pub struct Done {
     warnings: Vec<String>,
 }
 
+/// A list. Later releases may page it.
+#[derive(Serialize, ToSchema)]
+pub struct List<T> {
+    items: Vec<T>,
+    /// What it leaves out, and why.
+    warnings: Vec<String>,
+}
+
 /// Every request to the API or the registry passes through this.
 pub async fn identify(
     State(server): State<Arc<Server>>,
@@ -73,6 +83,7 @@ pub async fn identify(
         server.identity.as_ref().and_then(|own| Some(own.name().rsplit_once(".at.")?.1.to_owned()));
     let mut caller = Caller {
         name: None,
+        token: None,
         rights: ANY.iter().copied().collect(),
         location: certified,
         warnings: Arc::default(),
@@ -86,7 +97,7 @@ pub async fn identify(
         let (name, token) =
             found.ok_or_else(|| unauthorized("the token is unknown, revoked or expired"))?;
         caller.location = token.location.or(caller.location).or_else(|| Some(ELSEWHERE.to_owned()));
-        (caller.name, caller.rights) = (Some(name), token.rights);
+        (caller.name, caller.token, caller.rights) = (Some(name), Some(token.digest), token.rights);
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
@@ -201,6 +212,10 @@ impl Caller {
         Json(Done { summary: summary.into(), warnings: self.warnings() })
     }
 
+    pub fn list<T>(&self, items: impl IntoIterator<Item = T>) -> Json<List<T>> {
+        Json(List { items: items.into_iter().collect(), warnings: self.warnings() })
+    }
+
     /// The store's calls block.
     pub async fn with_store<T: Send + 'static>(
         &self,
@@ -215,6 +230,13 @@ impl Caller {
     fn lease(&self) -> Lease {
         Lease::new(&self.server.home, self.name.clone())
     }
+}
+
+/// Does work of several steps, which a client that hangs up must not leave half done.
+pub async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Answer<T>> + Send + 'static,
+) -> Answer<T> {
+    tokio::spawn(work).await.map_err(Problem::internal)?
 }
 
 /// The one statement in a text.

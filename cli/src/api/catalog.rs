@@ -6,7 +6,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::problem::Query;
 use super::run::Column;
-use super::{Answer, Caller, Json, Problem};
+use super::{Answer, Caller, Json, List, Problem};
 
 /// Something that a query can name.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -46,9 +46,9 @@ pub struct Version {
 const TABLES: &str = "SELECT table_name AS name, kind, source FROM system.tables";
 
 /// Lists the tables, views and streams, and the tables of sites.
-#[utoipa::path(get, path = "/api/tables", tag = "sql", responses((status = 200, description = "By name.", body = Vec<Table>)))]
-pub async fn list_tables(caller: Caller) -> Answer<Json<Vec<Table>>> {
-    caller.select(&format!("{TABLES} ORDER BY name"), &[]).await.map(Json)
+#[utoipa::path(get, path = "/api/tables", tag = "sql", responses((status = 200, description = "By name.", body = List<Table>)))]
+pub async fn list_tables(caller: Caller) -> Answer<Json<List<Table>>> {
+    Ok(caller.list(caller.select(&format!("{TABLES} ORDER BY name"), &[]).await?))
 }
 
 /// Gives the columns and the versions of one of those.

@@ -86,8 +86,9 @@ pub struct Record {
     name: String,
     /// Up to 50 columns, each with its value as text. There are none if it can no longer be read as it was.
     values: Vec<ColumnValue>,
-    /// What takes it back.
-    target: Target,
+    /// What takes it back. There is none if its file has changed since or cannot be read, or its table is gone.
+    #[schema(required)]
+    target: Option<Target>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -304,12 +305,14 @@ impl Node {
 
 impl Record {
     fn of_sample(set: &RecordSet, sample: &Sample) -> Answer<Self> {
-        let &Sample { number, partition, .. } = sample;
+        let &Sample { number, partition, retracted_by, .. } = sample;
         let (name, records) = match (set.keeping, partition) {
             (Keeping::Site, _) => ("the whole table".to_owned(), None),
-            (_, Some(partition)) => (format!("offset {partition}/{number}"), Some(vec![number])),
-            (Keeping::Table, _) => (format!("row {number}"), Some(vec![number])),
-            _ => (format!("record {number}"), Some(vec![number])),
+            (_, Some(partition)) => {
+                (format!("offset {partition}/{number}"), retracted_by.map(|own| vec![own]))
+            }
+            (Keeping::Table, _) => (format!("row {number}"), retracted_by.map(|own| vec![own])),
+            _ => (format!("record {number}"), retracted_by.map(|own| vec![own])),
         };
         let (name, target) = match &sample.origin {
             Some([resource, _]) => (resource.clone(), Target::Kv { resource: resource.clone() }),
@@ -327,7 +330,7 @@ impl Record {
                 text: field.present().map(|own| own.text().chars().take(MAX_VALUE_CHARS).collect()),
             }));
         }
-        Ok(Self { name, values, target })
+        Ok(Self { name, values, target: retracted_by.map(|_| target) })
     }
 
     fn of_told(Step { cause, written, .. }: &Step, network: &str) -> Option<Self> {
@@ -337,7 +340,7 @@ impl Record {
             .iter()
             .map(|text| ColumnValue { column: written.cell.to_string(), text: Some(text.clone()) });
         let target = Target::Network { network: network.to_owned(), source: source.clone() };
-        Some(Self { name: source.clone(), values: values.collect(), target })
+        Some(Self { name: source.clone(), values: values.collect(), target: Some(target) })
     }
 }
 

@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::caller::Done;
 use super::problem::Query;
 use super::retractions::shown;
-use super::{Answer, Caller, Json, Problem};
+use super::{Answer, Caller, Json, List, Problem};
 use crate::kv::text_of;
 use crate::token::Right;
 
@@ -148,15 +148,15 @@ pub async fn read_history(caller: Caller, Query(since): Query<Since>) -> Answer<
 }
 
 /// Lists the policies that say what is recorded.
-#[utoipa::path(get, path = "/api/kv/policies", tag = "kv", responses((status = 200, description = "The oldest first.", body = Vec<KvPolicy>)))]
-pub async fn list_kv_policies(caller: Caller) -> Answer<Json<Vec<KvPolicy>>> {
+#[utoipa::path(get, path = "/api/kv/policies", tag = "kv", responses((status = 200, description = "The oldest first.", body = List<KvPolicy>)))]
+pub async fn list_kv_policies(caller: Caller) -> Answer<Json<List<KvPolicy>>> {
     let all = caller.with_store(kv::Store::policies).await?.into_iter();
     let each = all.map(|own| KvPolicy {
         policy: own.policy.to_string(),
         time: shown(own.version.time()),
         accessor: own.accessor,
     });
-    Ok(Json(each.collect()))
+    Ok(caller.list(each))
 }
 
 /// Puts a policy in force.
@@ -171,7 +171,7 @@ pub async fn enable_kv_policy(
 }
 
 /// Ends a policy. What it has recorded stays.
-#[utoipa::path(delete, path = "/api/kv/policies", tag = "kv", params(KvPolicyText), responses((status = 200, description = "It has ended.", body = Done)))]
+#[utoipa::path(delete, path = "/api/kv/policy", tag = "kv", params(KvPolicyText), responses((status = 200, description = "It has ended.", body = Done)))]
 pub async fn disable_kv_policy(
     caller: Caller,
     Query(text): Query<KvPolicyText>,

@@ -3,12 +3,15 @@
 use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, RankDir};
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
 use super::{Answer, Json, Problem};
 
 const MAX_NODES: usize = 300;
 const MAX_EDGES: usize = 600;
+/// The work grows with the layers that all edges pass. Edges past this many are drawn straight.
+const MAX_SPANS: usize = 1500;
 const MARGIN: f64 = 16.0;
 
 /// A graph of up to 300 boxes and 600 edges.
@@ -42,7 +45,7 @@ pub struct Placement {
 }
 
 /// Places boxes in layers, so that few edges cross.
-#[utoipa::path(post, path = "/api/layout", tag = "server", request_body = Boxes, responses((status = 200, description = "Where all goes.", body = Placement)))]
+#[utoipa::path(post, path = "/api/layout", tag = "page", request_body = Boxes, responses((status = 200, description = "Where all goes.", body = Placement)))]
 pub async fn lay_out(Json(boxes): Json<Boxes>) -> Answer<Json<Placement>> {
     if boxes.sizes.len() > MAX_NODES || boxes.edges.len() > MAX_EDGES {
         return Err(Problem::invalid(format!(
@@ -52,10 +55,41 @@ pub async fn lay_out(Json(boxes): Json<Boxes>) -> Answer<Json<Placement>> {
     {
         return Err(Problem::invalid("each edge must be between two of the boxes"));
     }
-    tokio::task::spawn_blocking(move || Json(boxes.place())).await.map_err(Problem::internal)
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+    let turn = ONE_AT_A_TIME.lock().await;
+    let place = move || {
+        let _turn = turn;
+        Json(boxes.place())
+    };
+    tokio::task::spawn_blocking(place).await.map_err(Problem::internal)
 }
 
 impl Boxes {
+    /// The shortest, by the layers that they would pass if each box came as early as it can.
+    fn short_edges(&self) -> impl Iterator<Item = [usize; 2]> {
+        let mut layers = vec![None; self.sizes.len()];
+        let mut edges = Vec::from_iter(self.edges.iter().map(|&edge| {
+            let [from, to] = edge.map(|end| self.layer(end, &mut layers));
+            (from.abs_diff(to), edge)
+        }));
+        edges.sort_by_key(|&(span, _)| span);
+        edges.into_iter().scan(0, |spans, (span, edge)| {
+            *spans += span;
+            (*spans <= MAX_SPANS).then_some(edge)
+        })
+    }
+
+    fn layer(&self, node: usize, layers: &mut [Option<usize>]) -> usize {
+        if let Some(layer) = layers[node] {
+            return layer;
+        }
+        // A cycle ends here.
+        layers[node] = Some(0);
+        let inputs = self.edges.iter().filter(|[_, to]| *to == node);
+        let layer = inputs.map(|&[from, _]| self.layer(from, layers) + 1).max().unwrap_or(0);
+        *layers[node].insert(layer)
+    }
+
     fn place(&self) -> Placement {
         // The two edges of a cycle are turned the same way meanwhile, and must not become one.
         let mut graph = Graph::<NodeLabel, EdgeLabel>::with_options(GraphOptions {
@@ -67,7 +101,7 @@ impl Boxes {
                 NodeLabel { width: width.into(), height: height.into(), ..NodeLabel::default() };
             graph.set_node(at.to_string(), Some(label));
         }
-        for [from, to] in &self.edges {
+        for [from, to] in self.short_edges() {
             graph.set_edge(from.to_string(), to.to_string(), Some(EdgeLabel::default()), None);
         }
         let (rankdir, ranksep) = match self.direction {
@@ -92,13 +126,11 @@ impl Boxes {
                 .and_then(|node| Some([node.x?, node.y?]))
                 .unwrap_or_default()
         };
-        let path = |[from, to]: &[usize; 2]| {
-            let points = graph
-                .edge(&from.to_string(), &to.to_string(), None)
-                .into_iter()
-                .flat_map(|edge| &edge.points);
-            Vec::from_iter(points.map(|point| [point.x, point.y]))
-        };
+        let path =
+            |&[from, to]: &[usize; 2]| match graph.edge(&from.to_string(), &to.to_string(), None) {
+                Some(edge) => Vec::from_iter(edge.points.iter().map(|point| [point.x, point.y])),
+                None => vec![centre(from), centre(to)],
+            };
         let (centres, paths) = (
             Vec::from_iter((0..self.sizes.len()).map(centre)),
             Vec::from_iter(self.edges.iter().map(path)),

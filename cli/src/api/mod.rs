@@ -32,7 +32,7 @@ use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use self::caller::Caller;
+use self::caller::{Caller, List};
 pub use self::problem::Problem;
 use self::problem::{Answer, Json};
 pub use self::sites::{Layout, load_tpch};
@@ -91,7 +91,14 @@ pub fn routes(server: &Arc<Server>, registry: Router) -> Router {
         })
     };
     let api = described().split_for_parts().0.route("/api/{*rest}", unknown());
-    api.layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+    let other_method = async || {
+        Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "this route takes another method; see /api/openapi.json",
+        )
+    };
+    api.method_not_allowed_fallback(other_method)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .fallback_service(registry.layer(from_fn(guard_registry)))
         .layer(from_fn_with_state(Arc::clone(server), caller::identify))
 }
@@ -131,7 +138,8 @@ fn described() -> OpenApiRouter {
         .routes(routes!(retractions::restore))
         .routes(routes!(queries::stop_query))
         .routes(routes!(queries::resume_query))
-        .routes(routes!(kv::enable_kv_policy, kv::disable_kv_policy))
+        .routes(routes!(kv::enable_kv_policy))
+        .routes(routes!(kv::disable_kv_policy))
         .routes(routes!(sites::connect_site))
         .routes(routes!(sites::drop_site))
         .routes(routes!(sites::add_tpch))
@@ -183,7 +191,7 @@ fn needing(rights: &'static [Right], mut routes: OpenApiRouter) -> OpenApiRouter
 
 /// Producers and consumers need the right to data.
 async fn guard_registry(caller: Caller, mut request: Request, next: Next) -> Answer<Response> {
-    let is_routine = request.method() == Method::GET
+    let is_routine = request.method().is_safe()
         || request.method() == Method::POST
             && ["/subjects/", "/compatibility/"]
                 .iter()

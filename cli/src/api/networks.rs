@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::fold::Drawing;
 use super::problem::Query;
-use super::{Answer, Caller, Json, Problem};
+use super::{Answer, Caller, Json, List, Problem};
 use crate::token::Right;
 use crate::{connect, hosts};
 
@@ -83,15 +83,15 @@ pub struct Element {
 }
 
 /// Lists the networks that the server was told to `--connect` to, and that of its own host.
-#[utoipa::path(get, path = "/api/networks", tag = "networks", responses((status = 200, description = "In the order they were given.", body = Vec<Network>)))]
-pub async fn list_networks(caller: Caller) -> Json<Vec<Network>> {
+#[utoipa::path(get, path = "/api/networks", tag = "networks", responses((status = 200, description = "In the order they were given.", body = List<Network>)))]
+pub async fn list_networks(caller: Caller) -> Json<List<Network>> {
     let each = caller.server.networks.iter().map(|address| async {
         let address = address.to_string();
         let graph = caller.graph(&address).await.ok();
         let host = graph.as_ref().and_then(|own| Some(own.hosts.first()?.name.clone()));
         Network { address, name: graph.map(|own| own.name), host }
     });
-    Json(join_all(each).await)
+    caller.list(join_all(each).await)
 }
 
 /// Gives a network's cells, propagators and hosts.

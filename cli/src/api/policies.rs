@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::caller::Done;
 use super::problem::Query;
-use super::{Answer, Caller, Json};
+use super::{Answer, Caller, Json, List};
 
 /// A row of `system.policies`.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -55,9 +55,9 @@ pub struct Switch {
 }
 
 /// Lists the shipping policies.
-#[utoipa::path(get, path = "/api/policies", tag = "sites", responses((status = 200, description = "By site.", body = Vec<Policy>)))]
-pub async fn list_policies(caller: Caller) -> Answer<Json<Vec<Policy>>> {
-    caller.select("SELECT * FROM system.policies ORDER BY site, name", &[]).await.map(Json)
+#[utoipa::path(get, path = "/api/policies", tag = "sites", responses((status = 200, description = "By site.", body = List<Policy>)))]
+pub async fn list_policies(caller: Caller) -> Answer<Json<List<Policy>>> {
+    Ok(caller.list(caller.select("SELECT * FROM system.policies ORDER BY site, name", &[]).await?))
 }
 
 /// Adds a policy, at the site of its table.

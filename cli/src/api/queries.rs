@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::caller::Done;
 use super::problem::Query;
-use super::{Answer, Caller, Json};
+use super::{Answer, Caller, Json, List};
 use crate::token::Right;
 
 const PERIOD: Duration = Duration::from_secs(2);
@@ -26,8 +26,7 @@ pub struct Samples(Mutex<HashMap<String, VecDeque<Sample>>>);
 
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Sample {
-    /// In milliseconds since 1970.
-    time: i64,
+    time: String,
     /// How many records the query had committed by then.
     consumed: u64,
     /// How many more its streams had, unless they were out of reach.
@@ -95,26 +94,30 @@ impl Samples {
     pub async fn take(&self, engine: &Engine) {
         let mut meter = Meter::new(engine);
         loop {
-            let time = Timestamp::now().as_millisecond();
+            let (time, pause) = (format!("{:.3}", Timestamp::now()), tokio::time::sleep(PERIOD));
             // While the catalog is out of reach, the queries say so themselves.
-            if let Ok(readings) = meter.read().await {
+            if let Ok(readings) = meter.read(PERIOD).await {
                 let mut all = self.0.lock();
                 let mut earlier = std::mem::take(&mut *all);
                 for reading in readings {
                     let mut own = earlier.remove(&reading.query).unwrap_or_default();
                     own.drain(..own.len().saturating_sub(KEPT - 1));
-                    own.push_back(Sample { time, consumed: reading.consumed, lag: reading.lag });
+                    own.push_back(Sample {
+                        time: time.clone(),
+                        consumed: reading.consumed,
+                        lag: reading.lag,
+                    });
                     all.insert(reading.query, own);
                 }
             }
-            tokio::time::sleep(PERIOD).await;
+            pause.await;
         }
     }
 }
 
 /// Lists the stream queries, with their counts.
-#[utoipa::path(get, path = "/api/queries", tag = "streams", responses((status = 200, description = "By name.", body = Vec<StreamQuery>)))]
-pub async fn list_queries(caller: Caller) -> Answer<Json<Vec<StreamQuery>>> {
+#[utoipa::path(get, path = "/api/queries", tag = "streams", responses((status = 200, description = "By name.", body = List<StreamQuery>)))]
+pub async fn list_queries(caller: Caller) -> Answer<Json<List<StreamQuery>>> {
     let mut all =
         caller.select::<StreamQuery>("SELECT * FROM system.queries ORDER BY name", &[]).await?;
     let samples = caller.server.samples.0.lock();
@@ -122,30 +125,32 @@ pub async fn list_queries(caller: Caller) -> Answer<Json<Vec<StreamQuery>>> {
         query.lag = samples.get(&query.name).and_then(|own| own.back()?.lag);
         query.error.take_if(|_| !caller.has(Right::Data));
     }
-    Ok(Json(all))
+    Ok(caller.list(all))
 }
 
 /// Gives a query's progress and lag, every two seconds for up to half an hour, since this server started.
-#[utoipa::path(get, path = "/api/query/samples", tag = "streams", params(QueryName), responses((status = 200, description = "The oldest first.", body = Vec<Sample>)))]
-pub async fn list_samples(caller: Caller, Query(query): Query<QueryName>) -> Json<Vec<Sample>> {
-    Json(caller.server.samples.0.lock().get(&query.name).cloned().unwrap_or_default().into())
+#[utoipa::path(get, path = "/api/query/samples", tag = "streams", params(QueryName), responses((status = 200, description = "The oldest first.", body = List<Sample>)))]
+pub async fn list_samples(caller: Caller, Query(query): Query<QueryName>) -> Json<List<Sample>> {
+    caller.list(caller.server.samples.0.lock().get(&query.name).cloned().unwrap_or_default())
 }
 
 /// Gives the last 20 records of a query's streams that it has rejected.
-#[utoipa::path(get, path = "/api/query/rejects", tag = "streams", params(QueryName), responses((status = 200, description = "The highest offset first.", body = Vec<Reject>)))]
+#[utoipa::path(get, path = "/api/query/rejects", tag = "streams", params(QueryName), responses((status = 200, description = "The highest offset first.", body = List<Reject>)))]
 pub async fn list_rejects(
     caller: Caller,
     Query(query): Query<QueryName>,
-) -> Answer<Json<Vec<Reject>>> {
+) -> Answer<Json<List<Reject>>> {
     let select = r#"SELECT source, _partition AS "partition", _offset AS "offset", reason FROM system.rejects
         WHERE query = $1 ORDER BY _offset DESC LIMIT 20"#;
-    caller.select(select, &[query.name.into()]).await.map(Json)
+    Ok(caller.list(caller.select(select, &[query.name.into()]).await?))
 }
 
 /// Lists the versions of each stream's schema.
-#[utoipa::path(get, path = "/api/schemas", tag = "streams", responses((status = 200, description = "By stream, the latest first.", body = Vec<SchemaVersion>)))]
-pub async fn list_schemas(caller: Caller) -> Answer<Json<Vec<SchemaVersion>>> {
-    caller.select("SELECT * FROM system.schemas ORDER BY stream, version DESC", &[]).await.map(Json)
+#[utoipa::path(get, path = "/api/schemas", tag = "streams", responses((status = 200, description = "By stream, the latest first.", body = List<SchemaVersion>)))]
+pub async fn list_schemas(caller: Caller) -> Answer<Json<List<SchemaVersion>>> {
+    Ok(caller.list(
+        caller.select("SELECT * FROM system.schemas ORDER BY stream, version DESC", &[]).await?,
+    ))
 }
 
 /// Stops a query. It commits nothing after this.

@@ -11,7 +11,8 @@ use propnet_sql::Retraction;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Answer, Caller, Json, Problem};
+use super::caller::to_the_end;
+use super::{Answer, Caller, Json, List, Problem};
 use crate::kv::{Verdict, copies, verdicts};
 use crate::token::Right;
 
@@ -28,7 +29,7 @@ pub enum Target {
         /// Only those in this partition of a topic.
         #[serde(skip_serializing_if = "Option::is_none")]
         partition: Option<i32>,
-        /// Only those that meet this condition in SQL. That needs the right `admin`.
+        /// Only those that meet this condition in SQL. That needs the rights `admin` and `data`.
         #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
         predicate: Option<String>,
     },
@@ -61,7 +62,7 @@ pub struct Outcome {
     /// The retraction's id. There is none for a preview, or if nothing matched.
     #[schema(required)]
     id: Option<String>,
-    changes: Vec<Change>,
+    changed: Vec<Change>,
     /// Each table that could not be corrected, and why, in words.
     uncorrected: Vec<String>,
     warnings: Vec<String>,
@@ -74,14 +75,6 @@ pub struct Change {
     table: String,
     removed: u64,
     added: u64,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Retractions {
-    /// The latest 1,000, the latest first.
-    retractions: Vec<Entry>,
-    /// What is left out, since it did not answer.
-    warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -105,9 +98,9 @@ pub struct Entry {
 }
 
 /// Counts the rows and elements that rest on a target, and changes nothing.
-#[utoipa::path(post, path = "/api/impact", tag = "provenance", request_body = Target, responses((status = 200, description = "What rests on it, as `removed`.", body = Outcome)))]
-pub async fn preview_impact(caller: Caller, Json(target): Json<Target>) -> Answer<Json<Outcome>> {
-    caller.rule(target, None, true).await.map(Json)
+#[utoipa::path(post, path = "/api/impact", tag = "provenance", request_body = Motion, responses((status = 200, description = "What rests on it, as `removed`.", body = Outcome)))]
+pub async fn preview_impact(caller: Caller, Json(motion): Json<Motion>) -> Answer<Json<Outcome>> {
+    caller.rule(motion.target, None, true).await.map(Json)
 }
 
 /// Takes a target back from all that was made of it.
@@ -116,11 +109,8 @@ pub async fn retract(
     caller: Caller,
     Json(Motion { target, reason }): Json<Motion>,
 ) -> Answer<Json<Outcome>> {
-    // A client that hangs up must not leave it half done.
-    let ruling = tokio::spawn(async move {
-        caller.rule(target, reason.filter(|own| !own.is_empty()), false).await
-    });
-    ruling.await.map_err(Problem::internal)?.map(Json)
+    let reason = reason.filter(|own| !own.is_empty());
+    to_the_end(async move { caller.rule(target, reason, false).await }).await.map(Json)
 }
 
 /// Undoes a retraction.
@@ -129,13 +119,12 @@ pub async fn restore(
     caller: Caller,
     Json(restoration): Json<Restoration>,
 ) -> Answer<Json<Outcome>> {
-    let ruling = tokio::spawn(async move { caller.restore(restoration).await });
-    ruling.await.map_err(Problem::internal)?.map(Json)
+    to_the_end(async move { caller.restore(restoration).await }).await.map(Json)
 }
 
 /// Lists the retractions of tables, of the store and of the networks.
-#[utoipa::path(get, path = "/api/retractions", tag = "provenance", responses((status = 200, description = "The record.", body = Retractions)))]
-pub async fn list_retractions(caller: Caller) -> Answer<Json<Retractions>> {
+#[utoipa::path(get, path = "/api/retractions", tag = "provenance", responses((status = 200, description = "The latest 1,000, the latest first.", body = List<Entry>)))]
+pub async fn list_retractions(caller: Caller) -> Answer<Json<List<Entry>>> {
     let query = "SELECT id, source, predicate, who, time, reason, state FROM system.retractions";
     let mut all = caller.with_store(of_store).await?;
     for mut entry in caller.select::<Entry>(query, &[]).await? {
@@ -166,7 +155,7 @@ pub async fn list_retractions(caller: Caller) -> Answer<Json<Retractions>> {
     let mut retractions = Vec::from_iter(all.into_values());
     retractions.sort_by_cached_key(|own| std::cmp::Reverse(own.time.parse::<Timestamp>().ok()));
     retractions.truncate(1000);
-    Ok(Json(Retractions { retractions, warnings: caller.warnings() }))
+    Ok(caller.list(retractions))
 }
 
 fn of_store(store: &kv::Store) -> Result<HashMap<String, Entry>, kv::Error> {
@@ -286,20 +275,23 @@ impl Caller {
             Some(_) if !chosen.is_empty() => {
                 Err(Problem::invalid("give either a condition, or records and a partition"))
             }
-            Some(predicate) => self.check_any(&[Right::Admin]).map(|()| Some(predicate)),
+            Some(predicate) => self
+                .check_any(&[Right::Admin])
+                .and(self.check_any(&[Right::Data]))
+                .map(|()| Some(predicate)),
             None => Ok((!chosen.is_empty()).then(|| chosen.join(" AND "))),
         }
     }
 
     fn of_tables(&self, outcome: propnet_sql::Outcome) -> Outcome {
-        let changes = outcome.changed.into_iter().map(|own| Change {
+        let changed = outcome.changed.into_iter().map(|own| Change {
             table: own.table,
             removed: own.removed,
             added: own.added,
         });
         Outcome {
             id: outcome.id,
-            changes: changes.collect(),
+            changed: changed.collect(),
             uncorrected: outcome.uncorrected.iter().map(ToString::to_string).collect(),
             warnings: self.warnings(),
         }
@@ -312,7 +304,7 @@ impl Caller {
         corrected: propnet_sql::Outcome,
     ) -> Outcome {
         let mut outcome = Outcome { id: ruled.id, ..self.of_tables(corrected) };
-        outcome.changes.insert(0, Change::of("kv".to_owned(), ruled.columns, verdict));
+        outcome.changed.insert(0, Change::of("kv".to_owned(), ruled.columns, verdict));
         outcome.warnings.extend(ruled.pending);
         outcome
     }
@@ -323,9 +315,9 @@ impl Outcome {
         remote::Answer { id, reached, warnings, .. }: remote::Answer,
         verdict: Verdict,
     ) -> Self {
-        let changes =
+        let changed =
             reached.into_iter().map(|(cell, count)| Change::of(cell, count as u64, verdict));
-        Self { id, changes: changes.collect(), uncorrected: Vec::new(), warnings }
+        Self { id, changed: changed.collect(), uncorrected: Vec::new(), warnings }
     }
 }
 

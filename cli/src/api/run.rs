@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use parking_lot::Mutex;
 use propnet_sql::Error;
 use propnet_sql::arrow::array::RecordBatch;
-use propnet_sql::part::{Guest, type_name};
+use propnet_sql::part::{Guest, Home, type_name};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
@@ -29,8 +29,9 @@ const MAX_PAGE_BYTES: usize = 4 << 20;
 const SLICE: usize = 256;
 /// How long a request waits for its page to fill.
 const WAIT: Duration = Duration::from_millis(500);
-/// How long rows wait for a request.
+/// How long rows wait for a request, and how long a query works on with none.
 const IDLE: Duration = Duration::from_secs(600);
+const UNWATCHED: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub struct Runs(Mutex<HashMap<String, Arc<Run>>>);
@@ -38,10 +39,17 @@ pub struct Runs(Mutex<HashMap<String, Arc<Run>>>);
 pub struct Run {
     id: String,
     caller: Caller,
+    only_reads: bool,
     task: AbortHandle,
-    /// Since when it has only waited for a request. One that has yet to give anything is at work.
-    idle_since: Arc<Mutex<Option<Instant>>>,
+    activity: Arc<Mutex<Activity>>,
     cursor: tokio::sync::Mutex<Cursor>,
+}
+
+struct Activity {
+    /// When it was last asked for a page, or first had something to give.
+    since: Instant,
+    /// How long it lasts from then. A statement that is changing something is left to finish.
+    patience: Option<Duration>,
 }
 
 struct Cursor {
@@ -81,6 +89,8 @@ pub struct Page {
     id: String,
     /// Whether this is its last page. If not, there may be more rows, also after an empty page.
     done: bool,
+    /// Whether its statements change nothing, so that they can be run again, and by `/api/csv`.
+    only_reads: bool,
     /// None until the last statement has begun to give rows.
     columns: Vec<Column>,
     /// How many rows the pages before this one have had.
@@ -103,11 +113,15 @@ pub struct Page {
 impl Runs {
     /// To make room, it ends the caller's run that has waited longest to be read.
     pub fn start(&self, caller: Caller, statements: String) -> Answer<Arc<Run>> {
+        let only_reads = Home::of(&caller.server.engine).only_reads(&statements);
         let mut all = self.0.lock();
-        let own = || all.values().filter(|run| run.caller.name == caller.name);
+        let own = || all.values().filter(|run| run.caller.token == caller.token);
         if all.len() >= MAX_RUNS || own().count() >= MAX_RUNS_EACH {
-            let oldest =
-                own().filter_map(|run| Some(((*run.idle_since.lock())?, run.id.clone()))).min();
+            let ages = own().filter_map(|run| {
+                let activity = run.activity.lock();
+                activity.patience.map(|_| (activity.since, run.id.clone()))
+            });
+            let oldest = ages.min();
             let busy = || {
                 Problem::new(
                     StatusCode::TOO_MANY_REQUESTS,
@@ -117,13 +131,13 @@ impl Runs {
             let (_, id) = oldest.ok_or_else(busy)?;
             all.remove(&id);
         }
-        let run = Arc::new(Run::start(caller, statements));
+        let run = Arc::new(Run::start(caller, statements, only_reads));
         all.insert(run.id.clone(), Arc::clone(&run));
         Ok(run)
     }
 
     pub fn find(&self, caller: &Caller, id: &str) -> Answer<Arc<Run>> {
-        let found = self.0.lock().get(id).filter(|run| run.caller.name == caller.name).cloned();
+        let found = self.0.lock().get(id).filter(|run| run.caller.token == caller.token).cloned();
         found.ok_or_else(|| {
             Problem::new(
                 StatusCode::NOT_FOUND,
@@ -150,25 +164,29 @@ impl Runs {
     /// It never returns.
     pub async fn expire(&self) {
         loop {
-            tokio::time::sleep(IDLE / 10).await;
-            self.0
-                .lock()
-                .retain(|_, run| run.idle_since.lock().is_none_or(|since| since.elapsed() < IDLE));
+            tokio::time::sleep(UNWATCHED / 6).await;
+            self.0.lock().retain(|_, run| {
+                let activity = run.activity.lock();
+                activity.patience.is_none_or(|patience| activity.since.elapsed() < patience)
+            });
         }
     }
 }
 
 impl Run {
-    fn start(caller: Caller, statements: String) -> Self {
+    fn start(caller: Caller, statements: String, only_reads: bool) -> Self {
         let (sender, events) = mpsc::channel(1);
-        let idle_since = Arc::<Mutex<Option<Instant>>>::default();
-        let (engine, idle) = (
-            caller.engine_for(Guest { numbers_rows: true, ..caller.guest() }),
-            Arc::clone(&idle_since),
-        );
+        let engine = caller.engine_for(Guest { numbers_rows: true, ..caller.guest() });
+        let activity = Arc::new(Mutex::new(Activity {
+            since: Instant::now(),
+            patience: only_reads.then_some(UNWATCHED),
+        }));
+        let shared = Arc::clone(&activity);
         let task = tokio::spawn(async move {
             let send = async |event| {
-                idle.lock().get_or_insert_with(Instant::now);
+                if shared.lock().patience != Some(IDLE) {
+                    *shared.lock() = Activity { since: Instant::now(), patience: Some(IDLE) };
+                }
                 let _ = sender.send(event).await;
             };
             let work = async {
@@ -193,8 +211,9 @@ impl Run {
         Self {
             id: Uuid::new_v4().to_string(),
             caller,
+            only_reads,
             task: task.abort_handle(),
-            idle_since,
+            activity,
             cursor: cursor.into(),
         }
     }
@@ -221,7 +240,7 @@ impl Run {
                 Event::Ended => done = true,
             }
         }
-        *self.idle_since.lock() = cursor.head.as_ref().map(|_| Instant::now());
+        self.activity.lock().since = Instant::now();
         let (Head { columns, summary, table }, offset) =
             (cursor.head.clone().unwrap_or_default(), cursor.given);
         cursor.given += rows.len() as u64;
@@ -238,6 +257,7 @@ impl Run {
         Ok(Page {
             id: self.id.clone(),
             done,
+            only_reads: self.only_reads,
             columns,
             offset,
             rows,

@@ -57,7 +57,8 @@ pub async fn start_run(
 
 /// Gives a run's next page.
 ///
-/// The server works only as far ahead as pages are asked for, and ends a run whose rows have waited ten minutes.
+/// The server works only as far ahead as pages are asked for, and ends a run whose rows have waited ten minutes, or a query
+/// that has yet to give any and is not asked after for 30 seconds.
 #[utoipa::path(post, path = "/api/runs/{id}/next", tag = "sql", params(("id" = String, Path), Size), responses((status = 200, description = "The page.", body = Page)))]
 pub async fn next_page(
     caller: Caller,

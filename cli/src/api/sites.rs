@@ -8,13 +8,15 @@ use propnet_sql::{Engine, Parameter};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::caller::Done;
+use super::caller::{Done, to_the_end};
 use super::problem::Query;
-use super::{Answer, Caller, Json, Problem};
+use super::{Answer, Caller, Json, List, Problem};
 use crate::failure::Failure;
 
 /// About 12,000 line items, which is enough for plans to differ.
 const SCALE: f64 = 0.002;
+
+const SITES: &str = "SELECT * FROM system.sites ORDER BY location, name";
 
 /// A row of `system.sites`.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -68,14 +70,18 @@ pub enum Layout {
 }
 
 /// Lists the sites.
-#[utoipa::path(get, path = "/api/sites", tag = "sites", responses((status = 200, description = "By location.", body = Vec<Site>)))]
-pub async fn list_sites(caller: Caller) -> Answer<Json<Vec<Site>>> {
-    caller.select("SELECT * FROM system.sites ORDER BY location, name", &[]).await.map(Json)
+#[utoipa::path(get, path = "/api/sites", tag = "sites", responses((status = 200, description = "By location.", body = List<Site>)))]
+pub async fn list_sites(caller: Caller) -> Answer<Json<List<Site>>> {
+    Ok(caller.list(caller.select(SITES, &[]).await?))
 }
 
 /// Connects a database, a folder or a host as a site. No password passes through here.
 #[utoipa::path(post, path = "/api/sites", tag = "sites", request_body = NewSite, responses((status = 200, description = "It has answered.", body = Done)))]
 pub async fn connect_site(caller: Caller, Json(site): Json<NewSite>) -> Answer<Json<Done>> {
+    to_the_end(connect(caller, site)).await
+}
+
+async fn connect(caller: Caller, site: NewSite) -> Answer<Json<Done>> {
     let NewSite { name, location, kind, source, password_env, password_file } = site;
     let (identifier, mut parameters) =
         (quoted(&name), [location, kind, source].map(Parameter::from));
@@ -98,7 +104,7 @@ pub async fn connect_site(caller: Caller, Json(site): Json<NewSite>) -> Answer<J
 }
 
 /// Forgets a site and its policies. Its data and its connection stay.
-#[utoipa::path(delete, path = "/api/sites", tag = "sites", params(SiteName), responses((status = 200, description = "It is forgotten.", body = Done)))]
+#[utoipa::path(delete, path = "/api/site", tag = "sites", params(SiteName), responses((status = 200, description = "It is forgotten.", body = Done)))]
 pub async fn drop_site(caller: Caller, Query(site): Query<SiteName>) -> Answer<Json<Done>> {
     caller.execute(&format!("DROP SITE {}", quoted(&site.name)), &[]).await
 }
@@ -106,7 +112,7 @@ pub async fn drop_site(caller: Caller, Query(site): Query<SiteName>) -> Answer<J
 /// Makes five sites of small TPC-H tables in the home, with policies.
 ///
 /// They replace those of an earlier call, with the policies that those have now.
-#[utoipa::path(post, path = "/api/sites/tpch", tag = "sites", request_body = Tpch, responses((status = 200, description = "They are there.", body = Done)))]
+#[utoipa::path(post, path = "/api/sites/tpch", tag = "page", request_body = Tpch, responses((status = 200, description = "They are there.", body = Done)))]
 pub async fn add_tpch(caller: Caller, Json(Tpch { layout }): Json<Tpch>) -> Answer<Json<Done>> {
     let folder =
         std::path::absolute(caller.server.home.folder.join("tpch")).map_err(Problem::internal)?;
@@ -114,14 +120,17 @@ pub async fn add_tpch(caller: Caller, Json(Tpch { layout }): Json<Tpch>) -> Answ
         tpch::Layout::default().sites().iter().any(|site| site.name == own.name)
             && !Path::new(&own.source).starts_with(&folder)
     };
-    if let Some(own) = list_sites(caller.clone()).await?.0.into_iter().find(is_taken) {
+    if let Some(own) = caller.select(SITES, &[]).await?.into_iter().find(is_taken) {
         return Err(Problem::invalid(format!(
             "this would replace your site {}; drop that first",
             own.name
         )));
     }
-    load_tpch(&caller.engine(), &caller.server.home.folder, layout).await?;
-    Ok(caller.done("made five sites with the tables of TPC-H"))
+    to_the_end(async move {
+        load_tpch(&caller.engine(), &caller.server.home.folder, layout).await?;
+        Ok(caller.done("made five sites with the tables of TPC-H"))
+    })
+    .await
 }
 
 pub async fn load_tpch(engine: &Engine, home: &Path, layout: Layout) -> Result<(), Failure> {

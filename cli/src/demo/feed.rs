@@ -30,7 +30,7 @@ impl Feed {
         Self { path: folder.join("readings.jsonl") }
     }
 
-    /// Ten minutes of readings. One is a glitch, and one is no number.
+    /// Ten minutes of readings. One is a glitch, and one is cut off.
     pub fn begin(&self) -> Result<(), Failure> {
         let (start, mut random) =
             (Timestamp::now() - SignedDuration::from_mins(10), fastrand::Rng::with_seed(7));
@@ -38,7 +38,7 @@ impl Feed {
             let (sensor, _, usual) = SENSORS[at as usize % SENSORS.len()];
             let celsius = match at {
                 40 => "85.0".to_owned(),
-                75 => r#""offline""#.to_owned(),
+                75 => return format!("{{\"sensor\": \"{sensor}\", \"cel\n"),
                 _ => around(usual, &mut random),
             };
             line(sensor, &celsius, start + SignedDuration::from_secs(at * 5))

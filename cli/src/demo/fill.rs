@@ -27,7 +27,8 @@ const TABLES: &str = "
     DROP QUERY IF EXISTS land_readings;
     DROP QUERY IF EXISTS per_minute;
     DROP TABLE IF EXISTS temperatures, minutes;
-    CREATE OR REPLACE STREAM readings (sensor VARCHAR, celsius DOUBLE, taken TIMESTAMP) USING json LOCATION $1 OPTIONS (time 'taken');
+    CREATE OR REPLACE STREAM readings (sensor VARCHAR, celsius DOUBLE, taken TIMESTAMP) USING json LOCATION $1
+      OPTIONS (time 'taken', history '1 minute');
     CREATE OR REPLACE TABLE limits USING csv LOCATION $2;
     CREATE QUERY land_readings AS SELECT sensor, celsius, taken FROM readings EMIT INTO temperatures;
     CREATE QUERY per_minute AS SELECT window_start, sensor, round(avg(celsius), 2) AS celsius, count(*) AS readings

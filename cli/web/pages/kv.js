@@ -1,6 +1,6 @@
 // The key-value store: its values, their history, and what is recorded.
 
-import { api, may } from "../api.js";
+import { api, items, may } from "../api.js";
 import { badge, button, card, empty, faint, field, fill, h, heading, load, row, stack, table, when } from "../dom.js";
 import { openDialog, report } from "../parts/dialog.js";
 import { previewImpact, retracted } from "../parts/retract.js";
@@ -138,7 +138,7 @@ function policiesCard() {
   const body = stack();
   const refresh = () =>
     load(body, async () => {
-      const policies = await api("get", "/api/kv/policies", {});
+      const policies = await items("/api/kv/policies", {});
       const entries = policies.map(({ policy, time, accessor }) =>
         h(
           "li",
@@ -157,7 +157,7 @@ function policiesCard() {
     });
   /** @param {string} policy */
   const disable = (policy) => {
-    const action = () => api("delete", "/api/kv/policies", { query: { policy } }).then(report).then(refresh);
+    const action = () => api("delete", "/api/kv/policy", { query: { policy } }).then(report).then(refresh);
     const content = [h("pre", {}, policy), faint("Later accesses are not recorded. What has been stays.")];
     openDialog({ title: "Disable a policy", content, verb: "Disable", isDangerous: true, action });
   };

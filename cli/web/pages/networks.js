@@ -1,6 +1,6 @@
 // Running networks: their cells, propagators and hosts, as they are now.
 
-import { api, may } from "../api.js";
+import { api, items, may } from "../api.js";
 import {
   badge,
   button,
@@ -32,7 +32,7 @@ const PAGE = 50;
 export function networksPage(signal) {
   const [body, chooser] = [stack(), h("div", { class: "push" })];
   load(body, async () => {
-    const networks = await api("get", "/api/networks", {});
+    const networks = await items("/api/networks", {});
     const options = networks.map(({ address, name, host }) =>
       h("option", { value: address }, name === null ? `${address}, out of reach` : `${name} on ${host}`),
     );

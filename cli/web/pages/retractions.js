@@ -52,7 +52,7 @@ export function retractionsPage() {
   const refresh = () =>
     load(body, async () => {
       const found = await api("get", "/api/retractions", {});
-      const rows = found.retractions.map((own) => [
+      const rows = found.items.map((own) => [
         badge(own.state, TONES[own.state]),
         own.state === "retracted" &&
           may("admin") &&

@@ -1,6 +1,6 @@
 // Queries across sites: databases, their tables by location, policies, the query and its plan.
 
-import { api, may, ownLocation } from "../api.js";
+import { api, items, may, ownLocation } from "../api.js";
 import { badge, button, card, empty, faint, field, fill, h, heading, load, notice, problem, stack } from "../dom.js";
 import { tableEntry } from "../parts/catalog.js";
 import { openDialog, report } from "../parts/dialog.js";
@@ -27,7 +27,7 @@ export function sitesPage(signal) {
   const query = new QueryPanes(signal);
   const refreshPolicies = () =>
     load(policyPane, async () => {
-      query.policies = await api("get", "/api/policies", {});
+      query.policies = await items("/api/policies", {});
       query.outdate();
       return policyList(query.policies, refreshPolicies);
     });
@@ -36,7 +36,7 @@ export function sitesPage(signal) {
     Promise.all([
       refreshPolicies(),
       load(databases, async () => {
-        const [sites, tables] = await Promise.all([api("get", "/api/sites", {}), api("get", "/api/tables", {})]);
+        const [sites, tables] = await Promise.all([items("/api/sites", {}), items("/api/tables", {})]);
         fill(navigator, byLocation(sites, tables));
         query.suggest(sites, tables);
         return siteList(sites, refresh);
@@ -175,7 +175,7 @@ class QueryPanes {
 function siteList(sites, onChange) {
   if (sites.length === 0) return empty("No databases", "Connect your own, or try five sites with TPC-H data.");
   const entries = sites.map(({ name, location, kind, source, mode }) => {
-    const action = () => api("delete", "/api/sites", { query: { name } }).then(report).then(onChange);
+    const action = () => api("delete", "/api/site", { query: { name } }).then(report).then(onChange);
     const content = [h("pre", {}, source), faint("Its policies go with it. Its data stays as it is.")];
     const drop = () => openDialog({ title: `Remove ${name}`, content, verb: "Remove", isDangerous: true, action });
     return h(

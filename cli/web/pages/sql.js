@@ -1,6 +1,6 @@
 // The SQL console, beside the catalog.
 
-import { api, may, ownLocation } from "../api.js";
+import { api, items, may, ownLocation } from "../api.js";
 import { button, card, empty, faint, field, fill, h, heading, load, stack } from "../dom.js";
 import { tableEntry } from "../parts/catalog.js";
 import { Derivation } from "../parts/derivation.js";
@@ -13,7 +13,7 @@ const draft = { sql: "", at: "" };
 
 /** @param {AbortSignal} signal */
 export function sqlPage(signal) {
-  const derivation = new Derivation(() => results.isPlainQuery && results.again());
+  const derivation = new Derivation(() => results.refresh());
   const results = new Results(signal, (table, record) =>
     derivation.show(`row ${record} of ${table}`, () => api("post", "/api/why", { body: { table, records: [record] } })),
   );
@@ -86,13 +86,13 @@ function catalogCard(onQuery) {
     ];
   };
   const refresh = async () => {
-    const now = await api("get", "/api/tables", {}).catch(() => tables);
+    const now = await items("/api/tables", {}).catch(() => tables);
     if (JSON.stringify(now) === JSON.stringify(tables)) return;
     tables = now;
     fill(list, render());
   };
   load(list, async () => {
-    tables = await api("get", "/api/tables", {});
+    tables = await items("/api/tables", {});
     return render();
   });
   filter.addEventListener("input", () => fill(list, render()));

@@ -1,6 +1,6 @@
 // Stream queries: how they are doing, and their schemas.
 
-import { api, may } from "../api.js";
+import { api, items, may } from "../api.js";
 import {
   badge,
   button,
@@ -59,7 +59,7 @@ export function streamsPage(signal) {
   /** @type {Schemas["SchemaVersion"][]} */
   let versions = [];
   const refresh = poll(signal, trouble, async () => {
-    const queries = await api("get", "/api/queries", {});
+    const queries = await items("/api/queries", {});
     const query = queries.find(({ name }) => name === picked) ?? queries[0];
     /** @param {string} name */
     const pick = (name) => {
@@ -70,25 +70,25 @@ export function streamsPage(signal) {
     detail.hidden = !query;
     if (query) {
       const asked = { query: { name: query.name } };
-      const samples = await api("get", "/api/query/samples", asked);
+      const samples = await items("/api/query/samples", asked);
       update(head, query, () => counts(query));
       update(charts, samples, () => [
         chart("Rate", "records a second", rates(samples)),
         chart(
           "Lag",
           "records behind",
-          samples.map(({ time, lag }) => ({ time, value: lag })),
+          samples.map(({ time, lag }) => ({ time: Date.parse(time), value: lag })),
         ),
       ]);
       update(facts, [query.name, query.sql, query.source, query.schema_id, versions], () => describe(query, versions));
       if (rejectsOf !== `${query.rejected} ${query.name}`) {
-        const found = query.rejected > 0 && may("data") ? await api("get", "/api/query/rejects", asked) : [];
+        const found = query.rejected > 0 && may("data") ? await items("/api/query/rejects", asked) : [];
         rejectsOf = `${query.rejected} ${query.name}`;
         update(rejects, found, () => found.length > 0 && rejectTable(found));
       }
     }
     if (performance.now() - schemasAt > SCHEMAS_EVERY) {
-      [versions, schemasAt] = [await api("get", "/api/schemas", {}), performance.now()];
+      [versions, schemasAt] = [await items("/api/schemas", {}), performance.now()];
       update(schemas, versions, () => schemaList(versions));
     }
   });
@@ -201,8 +201,9 @@ function schemaList(versions) {
  * @param {Schemas["Sample"][]} samples
  */
 function rates(samples) {
-  return samples.slice(1).map(({ time, consumed }, at) => {
-    const before = samples[at] ?? { time: 0, consumed: 0 };
+  const timed = samples.map(({ time, consumed }) => ({ time: Date.parse(time), consumed }));
+  return timed.slice(1).map(({ time, consumed }, at) => {
+    const before = timed[at] ?? { time: 0, consumed: 0 };
     return { time, value: (Math.max(0, consumed - before.consumed) * 1000) / (time - before.time) };
   });
 }

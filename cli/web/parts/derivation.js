@@ -68,12 +68,16 @@ export class Derivation {
     const title = row(h("h3", {}, node.name), badge(node.role, node.role === "source" ? "warn" : ""));
     const records = node.records.map((record) => {
       const { name, target, values } = record;
+      if (target === null) {
+        const why = "Its source has changed or gone since it was read, so it cannot be retracted from here.";
+        return h("li", { class: "stack close" }, h("strong", {}, name), faint(why));
+      }
       const words = target.kind === "records" ? `${name} of ${shortName(node)}` : name;
       const preview = () => previewImpact(words, target, (outcome) => this.#retracted(words, target, outcome));
       const label = { class: "small push", "aria-label": `Preview impact of ${words}` };
       const content = values.length
         ? pairs(values.map(({ column, text }) => [column, nullable(text)]))
-        : faint("Its values are kept elsewhere, have changed since, or need the right data.");
+        : faint("Its values have changed since, are on another host, or need the right data.");
       const head = row(h("strong", {}, name), button("Preview impact", preview, label));
       return h("li", { class: "stack close" }, head, content);
     });

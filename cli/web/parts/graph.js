@@ -1,7 +1,7 @@
 // A drawing of a graph, whose nodes can be picked by mouse or by keyboard.
 
 import { api } from "../api.js";
-import { button, fill, h, svg } from "../dom.js";
+import { fill, h, svg } from "../dom.js";
 
 /** @import { Schemas } from "../api.js" */
 
@@ -46,7 +46,7 @@ export class Graph {
     this.#onPick = onPick;
     /** @type {(text: string, name: string, factor: number) => HTMLElement} */
     const zoomer = (text, name, factor) =>
-      button(text, () => this.#zoomBy(factor), { class: "small", "aria-label": name });
+      h("button", { type: "button", class: "small", "aria-label": name, onclick: () => this.#zoomBy(factor) }, text);
     const zoom = h("div", { class: "zoom row" }, zoomer("−", "Zoom out", 0.8), zoomer("+", "Zoom in", 1.25));
     if (!onPick) this.#viewport.tabIndex = 0;
     this.element = h("div", { class: "graph", role: "group", "aria-label": label }, this.#viewport, onPick && zoom);

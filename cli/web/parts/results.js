@@ -34,32 +34,34 @@ export class Results {
   /** @type {Schemas["Statements"]} */
   #statements = { sql: "" };
   #turn = 0;
+  /** The turn whose rows are being asked for. */
+  #fetching = -1;
+  #signal;
   #seconds = 0;
   #onRow;
 
   /**
-   * @param {AbortSignal} signal Leaving the page lets go of the rows, but lets a write go on.
+   * @param {AbortSignal} signal Leaving the page lets go of the rows. The server ends a query that has none yet, and lets a write go on.
    * @param {(table: string, record: number) => void} [onRow]
    */
   constructor(signal, onRow) {
+    this.#signal = signal;
     this.#onRow = may("provenance") ? onRow : undefined;
     signal.addEventListener("abort", () => (this.#last?.columns.length ? this.#end() : this.#turn++));
   }
 
   /** @param {Schemas["Statements"]} statements */
   async run(statements) {
+    const isRunning = this.#fetching === this.#turn && !this.#last?.columns.length;
+    if (isRunning && statements.sql === this.#statements.sql) return;
     this.#end();
     [this.#statements, this.#rows, this.#warnings] = [statements, [], []];
     await this.#turnTo(0);
   }
 
-  /** Whether running it again would change nothing. */
-  get isPlainQuery() {
-    return Boolean(this.#last?.table) && !this.#statements.sql.trim().replace(/;$/, "").includes(";");
-  }
-
-  again() {
-    return this.run(this.#statements);
+  /** Shows the rows as they are now, if that changes nothing. */
+  refresh() {
+    if (this.#last?.only_reads) this.run(this.#statements);
   }
 
   #end() {
@@ -70,7 +72,10 @@ export class Results {
 
   /** @param {number} first The position of a page's first row. */
   async #turnTo(first) {
-    const [turn, start] = [++this.#turn, performance.now()];
+    const [turn, start] = [this.#turn, performance.now()];
+    // A page is given once, so one that is on its way must not be asked past.
+    if (this.#fetching === turn) return;
+    this.#fetching = turn;
     try {
       while (!this.#last?.done && this.#rows.length < first + PAGE) {
         if (!this.#last || performance.now() - start > 400) this.#showRunning(start);
@@ -79,7 +84,7 @@ export class Results {
           ? await api("post", "/api/runs/{id}/next", { path: { id: this.#last.id }, query })
           : await api("post", "/api/runs", { body: this.#statements, query });
         if (turn !== this.#turn) {
-          if (!page.done && !this.#last && page.offset === 0) cancel(page.id);
+          if (!page.done && (!this.#signal.aborted || page.columns.length > 0)) cancel(page.id);
           return;
         }
         this.#last = page;
@@ -89,7 +94,10 @@ export class Results {
       if (first === 0 && this.#rows.length <= PAGE) this.#seconds = (performance.now() - start) / 1000;
       if (this.#last) this.#show(this.#last, first);
     } catch (error) {
-      if (turn === this.#turn) fill(this.element, problem(error));
+      const earlier = /;\s*\S/.test(this.#statements.sql) && faint("Statements before it may have taken effect.");
+      if (turn === this.#turn) fill(this.element, problem(error), earlier);
+    } finally {
+      if (this.#fetching === turn) this.#fetching = -1;
     }
   }
 
@@ -167,7 +175,7 @@ export class Results {
     return row(
       h("p", { class: "faint", role: "status" }, `${place}, in ${this.#seconds.toFixed(2)} s`),
       isPaged && [turner("Previous", first - PAGE, first > 0), turner("Next", first + PAGE, hasMore)],
-      button("Download CSV", () => this.#download(), { class: "small push" }),
+      this.#last?.only_reads && button("Download CSV", () => this.#download(), { class: "small push" }),
     );
   }
 

@@ -14,15 +14,17 @@ import { openDialog } from "./dialog.js";
  */
 export function previewImpact(name, target, onRetracted) {
   const [impact, reason] = [stack(), h("input", { placeholder: "for the record", maxlength: 1000 })];
-  load(impact, async () => {
-    const found = await api("post", "/api/impact", { body: target });
-    const rows = found.changes.map((own) => [own.table, own.removed.toLocaleString("en")]);
+  const previewed = load(impact, async () => {
+    const found = await api("post", "/api/impact", { body: { target } });
+    const rows = found.changed.map((own) => [own.table, own.removed.toLocaleString("en")]);
     const headings = ["Table or cell", { name: "Rows that rest on it", class: "number" }];
     return [rows.length ? table("Impact", headings, rows) : faint("Nothing rests on it."), ...caveats(found)];
   });
   const scope = target.kind === "kv" && faint("This takes back every write to the column so far.");
-  const retract = async () =>
+  const retract = async () => {
+    await previewed;
     onRetracted(await api("post", "/api/retract", { body: { target, reason: reason.value } }));
+  };
   openDialog({
     title: `Impact of ${name}`,
     content: [scope, impact, may("admin") ? field("Reason", reason) : faint("Retracting needs the right admin.")],
@@ -59,7 +61,7 @@ export function retracted(name, target, outcome, onRestored) {
 /** @param {Schemas["Outcome"]} outcome */
 function changes(outcome) {
   const headings = ["Table or cell", { name: "Removed", class: "number" }, { name: "Added", class: "number" }];
-  const rows = outcome.changes.map((own) => [own.table, own.removed, own.added]);
+  const rows = outcome.changed.map((own) => [own.table, own.removed, own.added]);
   return [rows.length > 0 && table("Changes", headings, rows), ...caveats(outcome)];
 }
 

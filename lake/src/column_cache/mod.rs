@@ -136,6 +136,7 @@ impl ColumnCache {
     /// # Errors
     ///
     /// If its folder cannot be made, or is not the user's alone.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         match self.limit {
             0 => Ok(()),

@@ -62,6 +62,7 @@ impl Client {
     }
 
     /// Those cells, with their propagators and the hosts.
+    #[doc(hidden)]
     pub async fn graph(&self) -> Result<Graph, CallError> {
         let (mut call, mut graph) = (self.ask(&Request::Graph).await?, Graph::default());
         while let Some(reply) = call.next().await? {
@@ -79,6 +80,7 @@ impl Client {
     }
 
     /// Up to 1,000 of a cell's elements, by their positions among those whose keys have `search` in them.
+    #[doc(hidden)]
     pub async fn page(
         &self,
         cell: &str,

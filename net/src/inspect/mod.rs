@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use self::client::{CallError, Client, Elements, Session};
-pub use self::listing::{CellInfo, ElementInfo, Graph, Page, PropagatorInfo};
+pub use self::listing::CellInfo;
+#[doc(hidden)]
+pub use self::listing::{ElementInfo, Graph, Page, PropagatorInfo};
 use crate::protocol::{Standing, frame};
 
 /// One host of a running network, as the host that was asked knows it.

@@ -47,6 +47,7 @@ pub struct Denied(String);
 
 impl Denied {
     /// A refusal in these words.
+    #[doc(hidden)]
     pub fn new(reason: impl Into<String>) -> Self {
         Self(reason.into())
     }

@@ -68,6 +68,9 @@ pub struct Sample {
     pub origin: Option<[String; 2]>,
     /// Whether it was made from nothing else.
     pub is_original: bool,
+    /// The number that retracts it now: that of its last form, if it has been updated. There is none if its file
+    /// has changed, or its table is gone.
+    pub retracted_by: Option<u64>,
     /// One row, if that was asked for and can still be read.
     pub values: Option<RecordBatch>,
 }
@@ -150,9 +153,7 @@ impl Session {
         }
         let mut sets = Vec::new();
         for (name, records) in &grouping.sets {
-            sets.push(
-                self.record_set(name, records, &origins, with_values.then_some(&*steps)).await?,
-            );
+            sets.push(self.record_set(name, records, &origins, &steps, with_values).await?);
         }
         Ok(Derivation {
             sets,
@@ -161,13 +162,13 @@ impl Session {
         })
     }
 
-    /// It reads values only if it is given the steps that have read them before.
     async fn record_set(
         &self,
         name: &str,
         records: &Records,
         origins: &Records,
-        steps: Option<&Steps>,
+        steps: &Arc<Steps>,
+        with_values: bool,
     ) -> Result<RecordSet> {
         let mut set = RecordSet {
             name: name.to_owned(),
@@ -206,16 +207,24 @@ impl Session {
                 }
                 _ => Vec::new().into_iter(),
             };
-            let mut values = match steps {
-                Some(steps) => self.values_of(space, edition.as_ref(), &own, steps).await,
-                None => HashMap::new(),
+            let (is_file, mut values) = (set.keeping == Keeping::File, HashMap::new());
+            if with_values || is_file {
+                values = self.values_of(space, edition.as_ref(), &own, steps).await;
+            }
+            let numbers = match set.keeping {
+                Keeping::Table => self.last_forms(name, space, &own, steps).await?,
+                _ => {
+                    let found = own.iter().filter(|stamp| !is_file || values.contains_key(stamp));
+                    found.map(|stamp| (stamp, stamp)).collect()
+                }
             };
             set.samples.extend(own.iter().map(|stamp| Sample {
                 number: Space::split(stamp).1,
                 partition,
                 origin: named.next(),
                 is_original: origins.contains(stamp),
-                values: values.remove(&stamp),
+                retracted_by: numbers.get(&stamp).map(|&stamp| Space::split(stamp).1),
+                values: values.remove(&stamp).filter(|_| with_values),
             }));
         }
         Ok(set)

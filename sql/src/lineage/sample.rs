@@ -1,6 +1,7 @@
-//! Reading the values of a few records, as they were when tables were made from them.
+//! A few records of a derivation: their values as they were read, and what has become of them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
@@ -18,6 +19,8 @@ use crate::write::template::{planned, query};
 
 /// A derivation does not wait longer for a source that is slow or out of reach.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How many of the rows that rest on one in its own table are tried for being a later form of it.
+const MAX_FORMS: usize = 20;
 
 impl Session {
     /// A row for each stamp. Records that have changed or gone have none, and nor have those that a policy
@@ -49,6 +52,40 @@ impl Session {
             tracing::debug!("the values of some records cannot be shown: {error}");
         }
         found
+    }
+
+    /// The stamp that each of some rows has after all its updates. None has one unless a table has their space.
+    pub(super) async fn last_forms(
+        &self,
+        table: &str,
+        space: Space,
+        rows: &Records,
+        steps: &Arc<Steps>,
+    ) -> Result<HashMap<u64, u64>> {
+        if self.engine.table_named(table).await?.is_none_or(|own| own.id() != space.number()) {
+            return Ok(HashMap::new());
+        }
+        let (rows, steps) = (rows.clone(), Arc::clone(steps));
+        self.engine
+            .walk(move |shelf| {
+                let (history, one) = (&steps.history, |stamp| Records::from_iter([stamp]));
+                let stored = history.stored(space, u64::MAX);
+                let last_form = |stamp| {
+                    if !stored.contains(stamp) {
+                        let later = history.resting_on(&one(stamp), shelf)?.within(space);
+                        for form in
+                            (&later - &history.earlier_forms(&later, shelf)?).iter().take(MAX_FORMS)
+                        {
+                            if history.earlier_forms(&one(form), shelf)?.contains(stamp) {
+                                return Ok((stamp, form));
+                            }
+                        }
+                    }
+                    Ok((stamp, stamp))
+                };
+                rows.iter().map(last_form).collect()
+            })
+            .await
     }
 
     async fn rows_among(

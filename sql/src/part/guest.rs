@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
+use datafusion::common::TableReference;
 use datafusion::sql::parser::Statement as Planned;
 use parking_lot::Mutex;
 
 use super::Home;
-use crate::dialect::{Show, Statement};
+use crate::bind::{Binder, resolved};
+use crate::dialect::{Show, Statement, parse_with, substitute};
 use crate::engine::Shared;
 use crate::error::{Error, Result};
-use crate::session::LOCATION;
-use crate::{Engine, Options};
+use crate::stack::deep;
+use crate::{Engine, Options, Script};
+
+/// The one setting that is about answers. Others are about the machine, or about where the guest is.
+const TIME_ZONE: &str = "datafusion.execution.time_zone";
 
 /// What someone may do besides reading the tables that have names.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,23 +51,37 @@ impl Home {
             options,
         }))
     }
+
+    /// Whether some statements would change nothing. Malformed ones would not.
+    pub fn only_reads(&self, statements: &str) -> bool {
+        Script::split(statements).statements.iter().all(|own| {
+            deep(|| {
+                parse_with(&self.0.0.options.parts, &substitute(&own.text, &[])?)
+                    .map(|own| only_reads(&own))
+            })
+            .unwrap_or(true)
+        })
+    }
 }
 
 impl Engine {
     /// Refuses a statement that its guest may not run.
     pub(crate) fn admit(&self, statement: &Statement) -> Result<()> {
         match statement {
-            Statement::Query(query) if !is_copy(query) => return Ok(()),
-            Statement::Other(command) if command.only_reads() => return Ok(()),
-            Statement::Show(Show::Connections) => return self.check_admin("SHOW CONNECTIONS"),
-            Statement::Set { key, .. } if key == LOCATION => {
-                return self.check_admin("choosing a location");
+            Statement::Show(Show::Connections) => self.check_admin("SHOW CONNECTIONS")?,
+            Statement::Set { key, .. } if key != TIME_ZONE => {
+                self.check_admin(&format!("setting {key}"))?
             }
-            Statement::Show(_) | Statement::Set { .. } => return Ok(()),
             Statement::Edit(_) => {}
+            _ if only_reads(statement) => {}
             _ => self.check_admin("a statement that does more than read and change rows")?,
         }
-        self.check_guest(|guest| guest.writes, || "only a query can be run here".to_owned())
+        match only_reads(statement) {
+            true => Ok(()),
+            false => {
+                self.check_guest(|guest| guest.writes, || "only a query can be run here".to_owned())
+            }
+        }
     }
 
     pub(crate) fn check_admin(&self, what: &str) -> Result<()> {
@@ -75,6 +94,25 @@ impl Engine {
 
     fn check_guest(&self, may: fn(Guest) -> bool, refusal: impl FnOnce() -> String) -> Result<()> {
         if self.0.guest.is_none_or(may) { Ok(()) } else { Err(Error::Denied(refusal())) }
+    }
+}
+
+impl Binder {
+    /// A guest reaches what has no name in the catalog only through a view, whose maker has chosen what it shows.
+    pub(crate) fn note_outside(&mut self, reference: &TableReference) -> Result<()> {
+        self.outside.insert(resolved(reference));
+        let what = || {
+            format!("{reference} is not in the catalog, and naming a path, a URL or a connection")
+        };
+        if self.depth == 0 { self.session.engine.check_admin(&what()) } else { Ok(()) }
+    }
+}
+
+fn only_reads(statement: &Statement) -> bool {
+    match statement {
+        Statement::Query(query) => !is_copy(query),
+        Statement::Other(command) => command.only_reads(),
+        other => matches!(other, Statement::Show(_) | Statement::Set { .. }),
     }
 }
 

@@ -36,6 +36,9 @@ struct Pending {
 impl Engine {
     pub(crate) async fn write(&self, job: Job<'_>, text: &str) -> Result<String> {
         let name = &job.table()?;
+        if name.starts_with("system.") {
+            self.check_admin(&format!("changing {name}"))?;
+        }
         let appends = job.only_appends(name);
         let _turn = if appends { None } else { Some(self.turn_at(name).await?) };
         self.persist(|session| async move {

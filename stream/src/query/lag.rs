@@ -8,20 +8,24 @@ use propnet_catalog::Version;
 use propnet_provenance::bulk::Space;
 use propnet_sql::Engine;
 use propnet_sql::part::Home;
+use tokio::task::JoinSet;
 
 use super::position::{Counts, Position};
 use super::record::Query;
 use crate::Result;
 use crate::source::{Partition, Source, Stretch};
 
-/// How long a reading waits for the brokers or the files of one query.
-const PATIENCE: Duration = Duration::from_secs(15);
-
-/// Takes readings again and again. It keeps its links to brokers, and counts no line of a file twice.
+/// Takes readings again and again. It keeps its links to brokers, and its counts of what files have.
 pub struct Meter {
     home: Home,
     /// By a query's name, and the version that wrote it.
-    gauges: HashMap<(String, Version), Gauge>,
+    gauges: HashMap<(String, Version), Slot>,
+}
+
+/// A gauge that is slow goes on from one reading to the next, and holds up no other.
+enum Slot {
+    Idle(Gauge),
+    Busy(JoinSet<(Gauge, Option<u64>)>),
 }
 
 /// One query at one time.
@@ -60,28 +64,49 @@ impl Meter {
         Self { home, gauges: HashMap::new() }
     }
 
-    /// A reading of each query.
-    pub async fn read(&mut self) -> Result<Vec<Reading>> {
+    /// A reading of each query. It waits no longer than `patience` for brokers and files.
+    pub async fn read(&mut self, patience: Duration) -> Result<Vec<Reading>> {
         let (home, mut earlier) = (&self.home, std::mem::take(&mut self.gauges));
         let each = home.catalog().list::<Query>("").await?.into_iter().map(|stored| {
             let (key, query) = ((stored.key, stored.version), stored.value);
-            let mut gauge = earlier.remove(&key).unwrap_or_default();
+            let slot = earlier.remove(&key).unwrap_or(Slot::Idle(Gauge::default()));
             async move {
                 let positions = home.catalog().list::<Position>(&format!("{}/", query.id)).await?;
                 let positions = Vec::from_iter(positions.into_iter().map(|stored| stored.value));
                 let counts =
                     positions.iter().fold(Counts::default(), |all, own| all.plus(own.counts));
-                let lag = tokio::time::timeout(PATIENCE, gauge.lag(home, &query, &positions)).await;
-                let lag = lag.ok().and_then(Result::ok);
+                let mut task = slot.start(home.clone(), query, positions);
+                let (slot, lag) = match tokio::time::timeout(patience, task.join_next()).await {
+                    Ok(Some(Ok((gauge, lag)))) => (Slot::Idle(gauge), lag),
+                    Ok(_) => (Slot::Idle(Gauge::default()), None),
+                    Err(_) => (Slot::Busy(task), None),
+                };
                 Result::Ok((
                     Reading { query: key.0.clone(), consumed: counts.consumed(), lag },
-                    (key, gauge),
+                    (key, slot),
                 ))
             }
         });
         let readings;
         (readings, self.gauges) = join_all(each).await.into_iter().collect::<Result<_>>()?;
         Ok(readings)
+    }
+}
+
+impl Slot {
+    fn start(
+        self,
+        home: Home,
+        query: Query,
+        positions: Vec<Position>,
+    ) -> JoinSet<(Gauge, Option<u64>)> {
+        match self {
+            Self::Busy(task) => task,
+            Self::Idle(mut gauge) => JoinSet::from_iter([async move {
+                let lag = gauge.lag(&home, &query, &positions).await;
+                (gauge, lag.ok())
+            }]),
+        }
     }
 }
 
@@ -125,9 +150,15 @@ impl Unread {
         earlier: Option<Self>,
     ) -> Result<Self> {
         let (from, mark) = position.map_or((0, None), |own| (own.next, own.mark));
-        let (records, rest) = match earlier.filter(|own| own.from == from) {
-            Some(earlier) if earlier.rest.partition == partition => return Ok(earlier),
-            Some(Self { records, rest, .. }) => (records, Stretch { partition, ..rest }),
+        // Between two positions a file may have blank lines, so this is exact only once the query has caught up.
+        let left = |own: &Self| own.records.saturating_sub(from - own.from);
+        let (records, rest) = match earlier
+            .filter(|own| own.from == from || (own.from..own.rest.offsets.start).contains(&from))
+        {
+            Some(own) if own.rest.partition == partition => {
+                return Ok(Self { from, records: left(&own), ..own });
+            }
+            Some(own) => (left(&own), Stretch { partition, ..own.rest }),
             None => (0, Stretch { partition, offsets: from..u64::MAX, mark }),
         };
         let (more, rest) = source.count(rest).await?;

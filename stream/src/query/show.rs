@@ -1,6 +1,7 @@
 //! `SHOW QUERIES`, and the system tables.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::{ArrayRef, Int32Array, Int64Array, StringArray, TimestampMicrosecondArray};
 use propnet_sql::Output;
@@ -73,7 +74,7 @@ pub(crate) async fn list(home: &Home, is_table: bool) -> Result<Output> {
 }
 
 pub(crate) async fn list_lags(home: &Home) -> Result<Output> {
-    let all = Meter::on(home.clone()).read().await?;
+    let all = Meter::on(home.clone()).read(Duration::from_secs(30)).await?;
     Output::of_columns([
         (
             "query",
