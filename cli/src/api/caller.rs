@@ -164,7 +164,7 @@ impl Caller {
             .with(sites)
             .on_warning(move |warning| {
                 let mut all = warnings.lock();
-                if all.len() < MAX_WARNINGS {
+                if all.len() < MAX_WARNINGS && !all.iter().any(|own| own == warning) {
                     all.push(warning.to_owned());
                 }
             });

@@ -90,7 +90,7 @@ impl Stations {
             tokio::time::sleep(PERIOD).await;
             self.read(number, &mut random);
         }
-        std::future::pending().await
+        std::future::pending::<()>().await;
     }
 
     /// The fifth at the depot is a glitch.

@@ -70,7 +70,7 @@ impl Engine {
         match statement {
             Statement::Show(Show::Connections) => self.check_admin("SHOW CONNECTIONS")?,
             Statement::Set { key, .. } if key != TIME_ZONE => {
-                self.check_admin(&format!("setting {key}"))?
+                self.check_admin(&format!("setting {key}"))?;
             }
             Statement::Edit(_) => {}
             _ if only_reads(statement) => {}
