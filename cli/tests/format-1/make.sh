@@ -35,7 +35,7 @@ propnet sql --until-idle --at europe "
   SELECT window_start, count(*) AS visits FROM visits WINDOW TUMBLING (SIZE 1 MINUTE) EMIT INTO minutes;
   SELECT sum(price) AS price FROM prices EMIT INTO worth"
 propnet retract sales.csv --where 'amount = 9000' --reason typo
-propnet token create reader --rights data > token
+propnet token create reader --rights data > ./token
 
 propnet serve --listen 127.0.0.1:0 2> log &
 until url=$(grep -o 'http://.*' log); do sleep 1; done
