@@ -122,7 +122,7 @@ impl Lake {
             name: name.to_owned(),
             dropped: false,
             location,
-            in_warehouse: definition.location.is_none(),
+            in_warehouse: self.movable && definition.location.is_none(),
             metadata: None,
             commits: 0,
             sweeps: 0,

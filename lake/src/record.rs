@@ -21,7 +21,7 @@ pub(crate) struct TableRecord {
     pub name: String,
     pub dropped: bool,
     pub location: Location,
-    /// Whether it is in the warehouse, and so moves with it.
+    /// Whether it is in a warehouse that moves with the catalog.
     pub in_warehouse: bool,
     /// There is none before its first commit, or once it has been dropped and vacuumed.
     pub metadata: Option<String>,

@@ -200,3 +200,14 @@ fn a_home_that_is_copied_is_whole_and_leaves_the_first_alone() {
     );
     assert_eq!(home.files("home/tables"), before);
 }
+
+#[test]
+fn a_table_stays_in_the_warehouse_that_it_was_made_in() {
+    let home = Home::new();
+    let made = home.beside("other", Options::default().warehouse(home.expand("@/away")));
+    made.run("CREATE TABLE stock AS SELECT 1 AS id");
+    drop(made);
+    let opened = home.beside("other", Options::default());
+    opened.run("INSERT INTO stock VALUES (2)");
+    assert_eq!(opened.all("stock"), ["1", "2"]);
+}
