@@ -81,6 +81,7 @@ pub(super) async fn pack(workload: &Workload, stock: &Stock) -> Result<u64> {
 }
 
 async fn open(stock: &Stock, options: Options) -> Result<Engine> {
+    let options = options.warehouse(stock.url("home/tables"));
     let engine = Engine::open_with(stock.folder.join("home"), options).await?;
     if let Some((slow, minio)) = &stock.minio {
         let statement = minio.connection("store").replace(&minio.endpoint(), slow);

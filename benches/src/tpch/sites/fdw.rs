@@ -19,7 +19,7 @@ pub fn run() -> Result<Outcome> {
         own.run(&format!(
             "CREATE SERVER {name} FOREIGN DATA WRAPPER postgres_fdw
                  OPTIONS (host '127.0.0.1', port '{port}', dbname 'postgres', fetch_size '50000', use_remote_estimate 'false');
-             CREATE USER MAPPING FOR postgres SERVER {name};
+             CREATE USER MAPPING FOR postgres SERVER {name} OPTIONS (user 'postgres');
              IMPORT FOREIGN SCHEMA public FROM SERVER {name} INTO abroad;
              ANALYZE abroad.{}",
             site.tables.join(", abroad.")
