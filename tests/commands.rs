@@ -63,6 +63,7 @@ pub fn assert_fails(Output { status, stdout, stderr }: Output, message: &str) {
 fn the_commands_in_the_manual_work() {
     let pages =
         std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|path| path.extension().is_some_and(|own| own == "md"));
     let mut commands = 0;
     for page in pages.chain([Path::new(ROOT).join("README.md")]) {
         let (page, mut printed) = (std::fs::read_to_string(page).unwrap(), None::<String>);
