@@ -110,7 +110,7 @@ pub async fn rulings(host: &Host, format: Format) -> Outcome {
             json!(ruling.id()),
             json!(action),
             json!(ruling.source()),
-            json!(ruling.host()),
+            json!(ruling.who()),
             json!(time),
             json!(ruling.reason()),
         ]

@@ -165,7 +165,7 @@ fn a_retraction_corrects_every_host_is_on_record_and_can_be_undone() {
     );
     let ruling = &deployment.hosts[1].0.rulings()[0];
     assert_eq!(
-        (ruling.host(), ruling.reason(), &row["id"]),
+        (ruling.who(), ruling.reason(), &row["id"]),
         (Some("admin"), Some("icing"), &ruling.id().into())
     );
 

@@ -147,6 +147,7 @@ impl Store {
     }
 
     /// Deletes a keyspace or a family with all its columns, and says whether it was there. Its history stays.
+    #[doc(alias = "drop")]
     pub fn remove(&self, resource: &Resource) -> Result<bool> {
         ask!(self, Request::Drop(resource.clone()), Done)
     }

@@ -51,7 +51,7 @@ async fn a_retraction_is_pending_while_a_host_is_away_and_that_host_brings_nothi
     host_c.connect("b", host_b.address());
     a.settle().await.unwrap();
     assert!([&a, &b, &c].iter().all(|network| network.read(seen) == Some(Set::of(1))));
-    assert_eq!(c.rulings()[0].host(), Some("a"));
+    assert_eq!(c.rulings()[0].who(), Some("a"));
     assert_eq!(b.restore("bad").await.unwrap().pending, None);
     assert_eq!(a.read(seen), Some(Set::from([1, 2])));
 }

@@ -93,7 +93,7 @@ impl Ruling {
     }
 
     /// The host or caller that made it, if that had a name.
-    pub fn host(&self) -> Option<&str> {
+    pub fn who(&self) -> Option<&str> {
         self.host.as_deref()
     }
 

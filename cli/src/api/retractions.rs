@@ -145,7 +145,7 @@ pub async fn list_retractions(caller: Caller) -> Answer<Json<List<Entry>>> {
                 network: Some(network.clone()),
                 source: ruling.source().to_owned(),
                 predicate: None,
-                who: ruling.host().map(str::to_owned),
+                who: ruling.who().map(str::to_owned),
                 time: shown(ruling.time()),
                 reason: ruling.reason().map(str::to_owned),
                 state: verdict.state().to_owned(),

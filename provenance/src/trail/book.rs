@@ -135,7 +135,7 @@ impl Trail {
             (false, false) => Operation::Restore,
         };
         let version = Version::new(ruling.clock(), ruling.key());
-        let event = Event::new(operation, scope.subject, version, ruling.host().map(Arc::from));
+        let event = Event::new(operation, scope.subject, version, ruling.who().map(Arc::from));
         self.record(vec![Event { ruling: Some(ruling.clone().into()), ..event }.into()])?;
         self.sync()
     }
