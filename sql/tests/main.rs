@@ -10,6 +10,7 @@ mod home;
 mod iceberg;
 mod lineage;
 mod memory;
+mod pages;
 mod postgres;
 mod purge;
 mod random;

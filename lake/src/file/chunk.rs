@@ -11,6 +11,8 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
+use super::inflate::Inflating;
+
 #[derive(Clone)]
 pub(super) struct Chunk {
     pub bytes: Bytes,
@@ -32,11 +34,13 @@ impl Chunk {
     }
 
     pub fn pages(self, about: &ColumnChunkMetaData, rows: u64) -> Result<Box<dyn PageReader>> {
+        let is_zstd = matches!(self.compression, Compression::ZSTD(_));
         let alone = ColumnChunkMetaData::builder(about.column_descr_ptr())
-            .set_compression(self.compression)
+            .set_compression(if is_zstd { Compression::UNCOMPRESSED } else { self.compression })
             .set_total_compressed_size(self.bytes.len() as i64)
             .build()?;
-        Ok(Box::new(SerializedPageReader::new(Arc::new(self.bytes), &alone, rows as usize, None)?))
+        let pages = SerializedPageReader::new(Arc::new(self.bytes), &alone, rows as usize, None)?;
+        Ok(if is_zstd { Box::new(Inflating(pages)) } else { Box::new(pages) })
     }
 
     /// The same pages with no compression. Text can then be read where it is.

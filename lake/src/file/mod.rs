@@ -5,6 +5,7 @@ mod chunk;
 mod deletes;
 mod fetch;
 mod footer;
+mod inflate;
 mod metrics;
 mod outline;
 mod read;
