@@ -7,7 +7,6 @@ use crate::contents::Data;
 use crate::error::Result;
 use crate::shape::{Retyping, retypings};
 use crate::types::{FieldIds, ROW_ID_FIELD};
-use crate::writer::FILE_BYTES;
 use crate::{Change, Table};
 
 /// The answer of [`Table::optimize`].
@@ -39,7 +38,7 @@ impl Table {
         let (packer, mut partitions) = (table.packer("data").await?, HashMap::<_, Vec<_>>::new());
         for data in &change.contents.data {
             let needs_it = is_untidy(data) || packer.improves(&data.own.stored()).await?;
-            if needs_it || data.own.entry.file_size_in_bytes() < FILE_BYTES as u64 / 2 {
+            if needs_it || data.own.entry.file_size_in_bytes() < packer.block_bytes / 2 {
                 let partition = (data.own.spec, data.own.file().partition().clone());
                 partitions.entry(partition).or_default().push((data.clone(), needs_it));
             }

@@ -16,19 +16,27 @@ use crate::workload::Workload;
 use crate::writer::FILE_BYTES;
 use crate::{Location, Storage, Table};
 
+/// A wide table's blocks have about so much for each column. With less, a request would fetch too little.
+const COLUMN_BYTES: u64 = 1 << 20;
+const MAX_BLOCK_BYTES: u64 = 1 << 30;
+
 /// Writes blocks to one of a table's folders, laid out for the queries that have been recorded.
 pub(crate) struct Packer {
     storage: Storage,
     folder: Location,
     workload: Workload,
+    /// About how large a full block is.
+    pub block_bytes: u64,
 }
 
 impl Table {
     pub(crate) async fn packer(&self, folder: &str) -> Result<Packer> {
+        let columns = self.metadata()?.current_schema().as_struct().fields().len() as u64;
         Ok(Packer {
             storage: self.lake.storage.clone(),
             folder: self.folder.join(folder),
             workload: self.workload().await?,
+            block_bytes: (columns * COLUMN_BYTES).clamp(FILE_BYTES as u64, MAX_BLOCK_BYTES),
         })
     }
 }
@@ -37,12 +45,13 @@ impl Packer {
     /// How many of some files go into the next block. It is at least one.
     pub async fn count(&self, files: &[Stored]) -> Result<usize> {
         let ends = files.iter().scan(0, |end, file| {
-            *end += file.size as usize;
+            *end += file.size;
             Some(*end)
         });
-        let ends = Vec::from_iter(ends.take_while(|&end| end <= FILE_BYTES + FILE_BYTES / 8));
+        let full = self.block_bytes;
+        let ends = Vec::from_iter(ends.take_while(|&end| end <= full + full / 8));
         // Fewer will do if their row groups can then be copied.
-        let counts = (1..=ends.len()).rev().take_while(|count| ends[count - 1] >= FILE_BYTES / 2);
+        let counts = (1..=ends.len()).rev().take_while(|count| ends[count - 1] >= full / 2);
         if ends.len() < files.len() && ends.len() <= Block::MAX_GROUPS {
             let footers = self.footers(&files[..ends.len()]).await?;
             let all = paired(files, &footers);

@@ -100,6 +100,22 @@ fn every_m_gives_the_same_answers_and_a_larger_one_takes_fewer_requests() {
 }
 
 #[test]
+fn a_task_is_smaller_where_memory_is_short_or_few_rows_are_wanted() {
+    let Some(minio) = Minio::start() else { return };
+    let home = Home::new();
+    home.run(&minio.connection("store"));
+    let warehouse = || Options::default().warehouse(format!("s3://{}/tables", Minio::BUCKET));
+    let [ample, short] = [4 << 30, 256 << 20]
+        .map(|limit| home.beside("home", warehouse().threads(1).memory_limit(limit)));
+    land(&ample, 8, &noise(40));
+    ample.run("OPTIMIZE t");
+    let all = Vec::from_iter((0..40).map(|at| format!("max(c{at})"))).join(", ");
+    let query = format!("SELECT {all} FROM t");
+    assert_eq!([ample.figure(&query, "m"), short.figure(&query, "m")], [3, 2]);
+    assert_eq!(ample.figure("SELECT c0 FROM t LIMIT 10", "m"), 0);
+}
+
+#[test]
 fn columns_that_are_read_together_are_packed_side_by_side_and_again_when_that_changes() {
     let Some(minio) = Minio::start() else { return };
     let home = Home::new();

@@ -32,7 +32,7 @@ use crate::{Location, Storage};
 
 const MAGIC: &[u8] = b"PAR1";
 /// About the most that a row group has which is made here.
-const GROUP_BYTES: u64 = 36 << 20;
+const GROUP_BYTES: u64 = 72 << 20;
 /// Row groups that have either of these are worth keeping as they are. With smaller ones, opening a
 /// chunk costs more than decoding it.
 const AMPLE_ROWS: u64 = 32 << 10;

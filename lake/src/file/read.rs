@@ -22,8 +22,10 @@ use crate::{Location, Storage};
 pub(crate) const BATCH_ROWS: usize = 8192;
 
 /// What a task may fetch, unless one row group has more. From disk, more would only leave the CPU's caches.
-const TASK_BYTES: u64 = 16 << 20;
+const TASK_BYTES: u64 = 64 << 20;
 const DISK_TASK_BYTES: u64 = 4 << 20;
+/// The same outside a query, where no limit is set on the memory.
+const UPKEEP_TASK_BYTES: u64 = 16 << 20;
 
 /// A file that is known to be there.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,13 +58,21 @@ pub(crate) struct Pace {
     pub batch_rows: usize,
     /// A task with more rows would keep work from another core.
     pub task_rows: u64,
+    /// One with more bytes would take too much of the memory.
+    pub task_bytes: u64,
     pub cache: Option<Arc<Visit>>,
     pub meter: Meter,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { batch_rows: BATCH_ROWS, task_rows: u64::MAX, cache: None, meter: Meter::default() }
+        Self {
+            batch_rows: BATCH_ROWS,
+            task_rows: u64::MAX,
+            task_bytes: UPKEEP_TASK_BYTES,
+            cache: None,
+            meter: Meter::default(),
+        }
     }
 }
 
@@ -123,6 +133,7 @@ impl Stored {
         let chunks = excerpt.parquet.row_groups().iter().flat_map(|group| group.columns());
         let bytes = chunks.map(|chunk| chunk.compressed_size() as f64).sum::<f64>();
         let most = if self.is_on_disk() { DISK_TASK_BYTES } else { TASK_BYTES };
+        let most = most.min(pace.task_bytes);
         let share = f64::min(most as f64 / bytes, pace.task_rows as f64 / footer.rows() as f64);
         // A run that is a little too long is better than one of half the length.
         let groups = footer.groups.len() as f64;

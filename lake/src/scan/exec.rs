@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use datafusion::common::Statistics;
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -29,6 +30,8 @@ const ROWS_PER_PARTITION: u64 = 100_000;
 const BYTES_PER_PARTITION: u64 = 16 << 20;
 /// About how much a core may have asked S3 for, so that it does not wait for one request after another.
 const AHEAD_BYTES: u64 = 32 << 20;
+/// The tasks that are being decoded have at most one in so many of the bytes that a query may take.
+const MEMORY_SHARE: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct ScanExec {
@@ -37,6 +40,8 @@ pub(super) struct ScanExec {
     files: usize,
     /// How many tasks a partition fetches at once.
     ahead: usize,
+    /// Whether only its first rows are wanted.
+    pub is_glance: bool,
     cache: OnceLock<Option<Arc<Visit>>>,
     meter: Meter,
     statistics: Arc<Statistics>,
@@ -86,6 +91,7 @@ impl ScanExec {
             statistics: reader.scan.estimate(&reader.columns, &files).into(),
             files: files.len(),
             ahead: largest.map_or(2, |bytes| (AHEAD_BYTES / bytes.max(1)).clamp(2, 8) as usize),
+            is_glance: false,
             cache: OnceLock::new(),
             meter: Meter::among(&metrics),
             reader: reader.into(),
@@ -131,9 +137,13 @@ impl ExecutionPlan for ScanExec {
         let visit = || scan.storage.cache.visit(scan.owner.as_ref()?.scope).map(Arc::new);
         let (batch_rows, cache) = (config.batch_size(), self.cache.get_or_init(visit).clone());
         // Small batches are asked for where memory is short.
-        let (task_rows, ahead) =
-            if batch_rows < BATCH_ROWS { (0, 1) } else { (task_rows, self.ahead) };
-        let pace = Pace { batch_rows, task_rows, cache, meter: self.meter.clone() };
+        let is_sparing = batch_rows < BATCH_ROWS || self.is_glance;
+        let (task_rows, ahead) = if is_sparing { (0, 1) } else { (task_rows, self.ahead) };
+        let task_bytes = match context.memory_pool().memory_limit() {
+            MemoryLimit::Finite(limit) => (limit / MEMORY_SHARE / self.partitions.len()) as u64,
+            MemoryLimit::Infinite | MemoryLimit::Unknown => u64::MAX,
+        };
+        let pace = Pace { batch_rows, task_rows, task_bytes, cache, meter: self.meter.clone() };
         let metrics = BaselineMetrics::new(&self.metrics, partition);
         let batches = Arc::clone(&self.reader).read(parts, (pace, ahead), progress);
         let batches = batches.map(move |batch| Ok(batch?.record_output(&metrics)));

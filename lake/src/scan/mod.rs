@@ -27,7 +27,7 @@ pub use self::plain::ParquetFile;
 use self::reader::Reader;
 pub use self::wire::Parcel;
 use crate::column_cache::Scope;
-use crate::file::{Pace, Stored};
+use crate::file::{BATCH_ROWS, Pace, Stored};
 use crate::shape::{Origin, Recipe};
 use crate::{Error, Lake, Storage};
 
@@ -184,7 +184,7 @@ impl TableProvider for Scan {
         session: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
-        _: Option<usize>,
+        limit: Option<usize>,
     ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
         let columns: Vec<_> =
             projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
@@ -197,6 +197,8 @@ impl TableProvider for Scan {
                 .ok()?;
             PruningPredicate::try_new(filter, schema).ok().filter(|pruning| !pruning.always_true())
         });
-        Ok(Arc::new(ScanExec::new(reader, session.config().target_partitions())))
+        let mut scan = ScanExec::new(reader, session.config().target_partitions());
+        scan.is_glance = limit.is_some_and(|rows| rows <= BATCH_ROWS);
+        Ok(Arc::new(scan))
     }
 }
