@@ -38,7 +38,7 @@ impl Table {
         let (packer, mut partitions) = (table.packer("data").await?, HashMap::<_, Vec<_>>::new());
         for data in &change.contents.data {
             let needs_it = is_untidy(data) || packer.improves(&data.own.stored()).await?;
-            if needs_it || data.own.entry.file_size_in_bytes() < packer.block_bytes / 2 {
+            if needs_it || data.own.entry.file_size_in_bytes() < packer.block_bytes / 3 {
                 let partition = (data.own.spec, data.own.file().partition().clone());
                 partitions.entry(partition).or_default().push((data.clone(), needs_it));
             }

@@ -102,7 +102,8 @@ fn a_page_may_be_compressed_at_once_as_a_stream_or_in_parts() {
 
 #[test]
 fn a_page_that_does_not_decompress_is_an_error_that_names_its_file() {
-    let ways: [Compress; 3] = [
+    let ways: [Compress; 4] = [
+        |bytes| zstd::encode_all(&[bytes, b"more"].concat()[..], 1).unwrap(),
         <[u8]>::to_vec,
         |bytes| at_once(bytes).split_last().unwrap().1.to_vec(),
         // An empty frame that claims a terabyte.

@@ -11,7 +11,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
-use super::inflate::Inflating;
+use super::inflate::{Inflating, can_inflate};
 
 #[derive(Clone)]
 pub(super) struct Chunk {
@@ -34,13 +34,20 @@ impl Chunk {
     }
 
     pub fn pages(self, about: &ColumnChunkMetaData, rows: u64) -> Result<Box<dyn PageReader>> {
-        let is_zstd = matches!(self.compression, Compression::ZSTD(_));
-        let alone = ColumnChunkMetaData::builder(about.column_descr_ptr())
-            .set_compression(if is_zstd { Compression::UNCOMPRESSED } else { self.compression })
-            .set_total_compressed_size(self.bytes.len() as i64)
-            .build()?;
-        let pages = SerializedPageReader::new(Arc::new(self.bytes), &alone, rows as usize, None)?;
-        Ok(if is_zstd { Box::new(Inflating(pages)) } else { Box::new(pages) })
+        let bytes = Arc::new(self.bytes);
+        let open = |compression| {
+            let alone = ColumnChunkMetaData::builder(about.column_descr_ptr())
+                .set_compression(compression)
+                .set_total_compressed_size(bytes.len() as i64)
+                .build()?;
+            SerializedPageReader::new(Arc::clone(&bytes), &alone, rows as usize, None)
+        };
+        if matches!(self.compression, Compression::ZSTD(_))
+            && can_inflate(open(Compression::UNCOMPRESSED)?, about.uncompressed_size())
+        {
+            return Ok(Box::new(Inflating(open(Compression::UNCOMPRESSED)?)));
+        }
+        Ok(Box::new(open(self.compression)?))
     }
 
     /// The same pages with no compression. Text can then be read where it is.

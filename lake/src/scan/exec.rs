@@ -41,7 +41,7 @@ pub(super) struct ScanExec {
     /// How many tasks a partition fetches at once.
     ahead: usize,
     /// Whether only its first rows are wanted.
-    pub is_glance: bool,
+    is_glance: bool,
     cache: OnceLock<Option<Arc<Visit>>>,
     meter: Meter,
     statistics: Arc<Statistics>,
@@ -99,6 +99,14 @@ impl ScanExec {
             properties: properties.into(),
             metrics,
         }
+    }
+
+    /// The same, for a query that stops after so many rows. Small files are still fetched ahead.
+    pub fn limited_to(self, rows: Option<usize>) -> Self {
+        let first = self.partitions.iter().flatten().next();
+        let at_hand = first.map_or(0, |part| part.rows.end - part.rows.start);
+        let is_glance = rows.is_some_and(|rows| rows <= BATCH_ROWS && rows as u64 <= at_hand);
+        Self { is_glance, ..self }
     }
 }
 

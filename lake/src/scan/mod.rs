@@ -27,7 +27,7 @@ pub use self::plain::ParquetFile;
 use self::reader::Reader;
 pub use self::wire::Parcel;
 use crate::column_cache::Scope;
-use crate::file::{BATCH_ROWS, Pace, Stored};
+use crate::file::{Pace, Stored};
 use crate::shape::{Origin, Recipe};
 use crate::{Error, Lake, Storage};
 
@@ -197,8 +197,6 @@ impl TableProvider for Scan {
                 .ok()?;
             PruningPredicate::try_new(filter, schema).ok().filter(|pruning| !pruning.always_true())
         });
-        let mut scan = ScanExec::new(reader, session.config().target_partitions());
-        scan.is_glance = limit.is_some_and(|rows| rows <= BATCH_ROWS);
-        Ok(Arc::new(scan))
+        Ok(Arc::new(ScanExec::new(reader, session.config().target_partitions()).limited_to(limit)))
     }
 }
