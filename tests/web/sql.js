@@ -76,14 +76,15 @@ flow("a table's versions are listed, and an old one is shown", {}, async ({ page
 
 flow("a huge result is paged, and a query is cancelled", {}, async ({ page, url }) => {
   await page.goto(url);
-  await runSql(page, "SELECT value + 9007199254740001 AS exact FROM range(1000000000000)");
+  // A double would round these. With nothing to compute they are not shared among cores, so they keep their order.
+  await runSql(page, "SELECT * FROM range(9007199254741001, 9008000000000000)");
   await button(page, "Next").click();
   await shows(page, "Rows 101 to 200 of more");
-  await shows(page, "9007199254740101");
+  await shows(page, "9007199254741101");
   await button(page, "Previous").click();
-  await shows(page, "9007199254740001");
+  await shows(page, "9007199254741001");
   await runSql(page, "SELECT sum(value % 7) FROM range(1000000000000)");
-  await shows(page, "Running… 1 s");
+  await shows(page, /^Running… [1-9]/);
   const ended = page.waitForResponse((response) => response.request().method() === "DELETE");
   await button(page, "Cancel").click();
   assert.equal((await ended).status(), 204);

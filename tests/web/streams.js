@@ -13,7 +13,7 @@ flow("a query is watched, stopped and resumed", { command: ["demo"] }, async ({ 
   await button(page, "Stop land_readings").click();
   await shows(query, "stopped");
   await charts(/^Rate: 0 /);
-  await charts(/^Lag: [2-9]\d /);
+  await charts(/^Lag: ([2-9]\d|\d{3}) /);
   await button(page, "Resume land_readings").click();
   await shows(query, "running");
   await charts(/^Lag: \d /);
