@@ -152,6 +152,11 @@ fn joins_that_need_all_partitions_and_tables_that_have_changed_give_the_local_an
         );
     }
 
+    let mut update = sql(&folder, "", "UPDATE b SET k = k + 1 WHERE k = 400000");
+    update.args(["--cluster", &scheduler.place]);
+    let (status, _, warning) = outcome(update);
+    assert!(status == 0 && warning.contains("since it is an UPDATE or a MERGE"), "{warning}");
+
     scheduler.run(
         &folder,
         "CREATE TABLE found LOCATION 's3://lake/found' AS SELECT k FROM b WHERE EXISTS (SELECT 1 FROM a WHERE a.k = b.k)",

@@ -15,6 +15,7 @@ use crate::part::{Cluster, Home, Placed};
 use crate::query::execute;
 use crate::session::Session;
 use crate::trace::{Notes, Pen, Replay, carry_across_tasks};
+use crate::write::assigns;
 
 /// A statement whose query is for the engine's cluster.
 #[derive(Clone)]
@@ -40,6 +41,7 @@ impl Binder {
             _ if reads_others => "it reads more than lake tables",
             _ if self.versions.is_empty() => return None,
             LogicalPlan::Analyze(_) | LogicalPlan::Copy(_) => "it is a COPY or an EXPLAIN ANALYZE",
+            _ if assigns(plan) => "it is an UPDATE or a MERGE that computes values",
             _ if !self.reads.iter().all(|own| Notes::can_tell_apart(own.space)) => {
                 "the catalog has had over 15 million tables"
             }

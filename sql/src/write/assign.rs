@@ -1,24 +1,33 @@
 //! The function that gives a value the type of the column that it is for.
 
 use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{ScalarValue, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::{
-    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Volatility,
+    self as logical, ColumnarValue, LogicalPlan, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF,
+    ScalarUDFImpl, Signature, Volatility,
 };
 use datafusion::sql::sqlparser::ast::Expr;
 
 use super::template::expression;
 
+const NAME: &str = "_propnet_assign";
+
 /// A value for the column at this position. Left to DataFusion, values that meet in `VALUES` or `CASE`
 /// would be given a common type first, or be cast with their fractions dropped.
 pub(super) fn assigned(value: &Expr, position: usize) -> Expr {
     let is_default = matches!(value, Expr::Identifier(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("default"));
-    expression(
-        &format!("_propnet_assign({}, {position})", if is_default { "NULL" } else { "$1" }),
-        [value],
-    )
+    expression(&format!("{NAME}({}, {position})", if is_default { "NULL" } else { "$1" }), [value])
+}
+
+/// Whether a plan calls it. One that has been optimized does so only for values that are not constant.
+pub(crate) fn assigns(plan: &LogicalPlan) -> bool {
+    let is_call = |own: &logical::Expr| {
+        Ok(matches!(own, logical::Expr::ScalarFunction(call) if call.name() == NAME))
+    };
+    let calls = |own: &logical::Expr| own.exists(is_call).unwrap_or(false);
+    plan.exists(|node| Ok(node.expressions().iter().any(calls))).unwrap_or(false)
 }
 
 pub(super) fn function(columns: SchemaRef) -> ScalarUDF {
@@ -39,7 +48,7 @@ impl Assign {
 
 impl ScalarUDFImpl for Assign {
     fn name(&self) -> &str {
-        "_propnet_assign"
+        NAME
     }
 
     fn signature(&self) -> &Signature {
