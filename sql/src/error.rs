@@ -76,9 +76,22 @@ impl From<DataFusionError> for Error {
                 Self::Query(format!("this is not supported: {what}"))
             }
             DataFusionError::ArrowError(cause, _) => Self::Query(cause.to_string()),
-            root => Self::Query(root.message().trim().to_owned()),
+            root => {
+                let message = root.message();
+                Self::Query(misfit(&message).unwrap_or_else(|| message.trim().to_owned()))
+            }
         })
     }
+}
+
+/// Other words for a call with the wrong arguments, which DataFusion reports as a bug of its own.
+fn misfit(message: &str) -> Option<String> {
+    let (_, rest) =
+        message.split_once("No function matches the given name and argument types '")?;
+    let (call, rest) = rest.split_once("'. You might need")?;
+    let (_, forms) = rest.split_once("Candidate functions:")?;
+    let forms = Vec::from_iter(forms.trim().lines().map(str::trim)).join(", ");
+    Some(format!("the arguments of {call} do not fit; write or cast them as in {forms}"))
 }
 
 impl From<Error> for DataFusionError {

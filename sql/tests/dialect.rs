@@ -111,6 +111,16 @@ fn what_datafusion_would_answer_wrongly_is_refused() {
 }
 
 #[test]
+fn a_call_with_the_wrong_arguments_is_shown_the_right_ones() {
+    Home::new()
+        .fails(
+            "SELECT avg('a')",
+            "of avg(Utf8) do not fit; write or cast them as in avg(Decimal), ",
+        )
+        .fails("SELECT upper(1, 2)", "do not fit; write or cast them as in upper(String)");
+}
+
+#[test]
 fn a_statement_past_a_limit_is_refused() {
     let home = Home::new();
     home.fails(&format!("SELECT 1{}", " + 1".repeat(100_000)), "over 1,000 operators in a row");
