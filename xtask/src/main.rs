@@ -14,8 +14,6 @@ use std::{env, thread};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-const TEST: &str = "test --workspace --no-fail-fast --";
-
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
@@ -36,8 +34,8 @@ fn main() -> ExitCode {
             true
         }
         Some("test") => match &rest[..] {
-            [first, filters @ ..] if first == "--lint" => build_tests() && test_and_lint(filters),
-            filters => build_tests() && cargo(TEST, filters),
+            [first, filters @ ..] if first == "--lint" => test(filters, || lint(idle_cargo)),
+            filters => test(filters, || true),
         },
         Some("lint") => {
             system::prepare();
@@ -94,9 +92,16 @@ fn lint(cargo: fn(&str, &[OsString]) -> bool) -> bool {
         && package::pack(cargo)
 }
 
-/// Many tests wait for servers, and the lints get the time that those leave.
-fn test_and_lint(filters: &[OsString]) -> bool {
-    let mut command = locked(Command::new(env!("CARGO")), TEST, filters);
+/// Many tests wait for servers. The time that those leave goes to `meanwhile`, and then to the docs' tests.
+fn test(filters: &[OsString], meanwhile: impl FnOnce() -> bool + Send) -> bool {
+    let others = || meanwhile() & test_beside("--doc", filters, || true);
+    build_tests() && test_beside("--tests", filters, others)
+}
+
+/// It prints whole lines, so that those of two commands do not mix.
+fn test_beside(targets: &str, filters: &[OsString], other: impl FnOnce() -> bool + Send) -> bool {
+    let words = format!("test --workspace --no-fail-fast {targets} --");
+    let mut command = locked(Command::new(env!("CARGO")), &words, filters);
     let Ok(mut tests) = command.current_dir(ROOT).stdout(Stdio::piped()).spawn() else {
         return false;
     };
@@ -104,13 +109,13 @@ fn test_and_lint(filters: &[OsString]) -> bool {
     // Once a test has begun, cargo has let go of the build folder.
     let _ = printed.fill_buf();
     thread::scope(|scope| {
-        let linting = scope.spawn(|| lint(idle_cargo));
+        let other = scope.spawn(other);
         printed
             .split(b'\n')
             .map_while(Result::ok)
             .for_each(|line| println!("{}", String::from_utf8_lossy(&line)));
         let passed = tests.wait().is_ok_and(|status| status.success());
-        linting.join().unwrap_or(false) && passed
+        other.join().unwrap_or(false) && passed
     })
 }
 
