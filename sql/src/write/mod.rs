@@ -13,11 +13,11 @@ mod network;
 mod sink;
 pub(crate) mod template;
 
+pub(crate) use self::assign::assigns;
 pub(crate) use self::fragment::Job;
 pub(crate) use self::land::{Landed, Prepared};
 pub(crate) use self::sink::Sink;
 use crate::error::{Error, Result};
-pub(crate) use assign::assigns;
 
 /// Whether a table with these properties has lineage.
 pub(crate) fn lineage_setting<'a>(
