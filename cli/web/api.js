@@ -1,5 +1,7 @@
 // Calls to the server, typed by its OpenAPI description.
 
+import { released } from "./press.js";
+
 /** @import { components, paths } from "propnet-api" */
 
 /** @typedef {components["schemas"]} Schemas */
@@ -63,7 +65,7 @@ export const ownLocation = () => current?.location ?? null;
  * @returns {Promise<Answer<paths[Path][Verb]>>}
  */
 export async function api(method, path, input) {
-  const text = await (await send(method, path, input)).text();
+  const text = await read(await send(method, path, input));
   return JSON.parse(text || "null", path.startsWith("/api/runs") ? exactly : undefined);
 }
 
@@ -74,7 +76,17 @@ export async function api(method, path, input) {
  * @returns {Promise<Answer<paths[Path]["get"]> extends { items: infer T } ? T : never>}
  */
 export async function items(path, input) {
-  return (await (await send("get", path, input)).json()).items;
+  return JSON.parse(await read(await send("get", path, input))).items;
+}
+
+/**
+ * An answer redraws some of the page, so it waits for a click that is under way.
+ * @param {Response} response
+ */
+async function read(response) {
+  const text = await response.text();
+  await released();
+  return text;
 }
 
 /**

@@ -40,7 +40,10 @@ flow(
     await runSql(page, "SELECT * FROM kept");
     await shows(pane(page, "Result"), "lucky");
     assert.equal(await button(page, "Why row 1").count(), 0);
+    // The catalog is listed after each run, and that is not to be the first request with a revoked token.
+    const listing = page.waitForRequest("**/api/tables");
     await runSql(page, "DROP TABLE kept");
+    await (await listing).response();
     await shows(page, "needs the right admin");
     assert.ok(!(await page.content()).includes(token));
     run("token", "revoke", "analyst");

@@ -112,7 +112,7 @@ function watch(page, url) {
  * @param {string} name
  */
 export async function inspect(page, name) {
-  await page.waitForFunction(() => !document.querySelector("[aria-busy]"));
+  await loaded(page);
   await page.evaluate(axe.source);
   for (const [size, width, colorScheme] of [
     ["narrow", 390, "dark"],
@@ -144,6 +144,9 @@ export async function inspect(page, name) {
     }
   }
 }
+
+/** @type {(page: Page) => Promise<void>} */
+export const loaded = (page) => page.locator("[aria-busy]").first().waitFor({ state: "detached" });
 
 /** @type {(scope: Page | Locator, name: string | RegExp) => Locator} */
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });

@@ -1,15 +1,15 @@
-import assert from "node:assert/strict";
 import { button, flow, inspect, lacks, MARKUP, pane, shows, submit } from "./harness.js";
 
 flow("a contradiction is traced, and ends with one retraction", { command: ["demo"] }, async ({ page, url }) => {
   const [graph, cell, derivation] = ["Graph", "Cell", "Derivation"].map((name) => pane(page, name));
   await page.goto(`${url}/#networks`);
   await shows(graph, "2 contradictions");
-  assert.equal(await pane(page, "Hosts").getByText("link up").count(), 2);
+  await pane(page, "Hosts").getByText("link up").nth(1).waitFor();
   const readings = await button(graph, /^fahrenheit/).textContent();
   await lacks(button(graph, /^fahrenheit/), readings.replace("fahrenheit", ""));
 
-  await button(graph, /^tonnes in stock/).click();
+  // The graph is asked for again while the mouse is down, and the click must still count.
+  await button(graph, /^tonnes in stock/).click({ delay: 2500 });
   await button(cell, "Why tonnes in stock").click();
   await shows(derivation, "stocktaking/airport");
   await button(derivation, /^stocktaking\/depot/).click();

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { button, flow, inspect, lacks, MARKUP, pane, shows, submit } from "./harness.js";
+import { button, flow, inspect, lacks, loaded, MARKUP, pane, shows, submit } from "./harness.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -9,6 +9,8 @@ import { button, flow, inspect, lacks, MARKUP, pane, shows, submit } from "./har
  * @param {string} verdict
  */
 async function plan(page, optimizer, verdict) {
+  // Policies that came after the plan would outdate it.
+  await loaded(page);
   await page.getByLabel("Optimizer").selectOption(optimizer);
   await button(page, "Plan").click();
   await pane(page, "Plan").getByText(verdict, { exact: true }).waitFor();

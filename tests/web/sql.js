@@ -106,6 +106,7 @@ flow("markup stays text, and a download runs no formula", {}, async ({ page, url
   await button(page, /^Preview impact/).click();
   await submit(page, { Reason: MARKUP }, "Retract");
   await page.getByRole("link", { name: "Retractions" }).click();
+  await page.getByRole("heading", { name: "Retractions", level: 1 }).waitFor();
   await page.getByRole("cell", { name: MARKUP, exact: true }).waitFor();
   await button(page, /^Restore/).click();
   await shows(page, /^restored$/);

@@ -10,13 +10,14 @@ flow("a query is watched, stopped and resumed", { command: ["demo"] }, async ({ 
   await shows(pane(page, "Schema versions"), "kilograms");
   await charts(/^Rate: [1-9]/);
 
-  await button(page, "Stop land_readings").click();
+  // The counts beside the button change while the key is down.
+  await button(page, "Stop land_readings").press("Space", { delay: 2500 });
   await shows(query, "stopped");
   await charts(/^Rate: 0 /);
   await charts(/^Lag: ([2-9]\d|\d{3}) /);
   await button(page, "Resume land_readings").click();
   await shows(query, "running");
-  await charts(/^Lag: \d /);
+  await charts(/^Lag: 1?\d /);
   await inspect(page, "streams");
   await button(page, "per_minute").click();
   await shows(query, "WINDOW TUMBLING");

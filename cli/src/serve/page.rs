@@ -17,6 +17,7 @@ const FILES: &[(&str, &str)] = &files![
     "style/graph.css",
     "style/parts.css",
     "main.js",
+    "press.js",
     "api.js",
     "dom.js",
     "parts/catalog.js",
