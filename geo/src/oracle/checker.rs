@@ -36,7 +36,7 @@ struct Trail {
     table: char,
     column: String,
     /// Each aggregate on the way, with its function for this column and the tables' columns in its keys.
-    passes: Vec<(Option<String>, Names)>,
+    passes: Vec<Rc<(Option<String>, Names)>>,
     /// What it must be above, if that is all that it is used for.
     test: Option<i64>,
 }
@@ -59,7 +59,7 @@ impl Tree {
                 Vec::from_iter(columns.get(column).map(|own| Trail::new(*table, own)))
             }
             Self::Choose(.., below) => below.trails(column),
-            Self::Pair(left, right) => [left.trails(column), right.trails(column)].concat(),
+            Self::Pair(left, right) => both(left.trails(column), right.trails(column)),
             Self::Compute(made, below) | Self::Group(made, below) => {
                 let Some((_, from, function)) = made.iter().find(|own| own.0 == column) else {
                     return Vec::new();
@@ -70,7 +70,7 @@ impl Tree {
                 rows.retain(|row| {
                     row.column.is_empty() && given.iter().all(|own| own.table != row.table)
                 });
-                [self.passed(given, function.as_deref()), self.passed(rows, Some("count"))].concat()
+                both(self.passed(given, function.as_deref()), self.passed(rows, Some("count")))
             }
         }
     }
@@ -88,9 +88,9 @@ impl Tree {
                 .map(|own| Trail { test: *test, ..own })
                 .chain(below.hidden())
                 .collect(),
-            Self::Pair(left, right) => [left.hidden(), right.hidden()].concat(),
+            Self::Pair(left, right) => both(left.hidden(), right.hidden()),
             Self::Compute(_, below) => below.hidden(),
-            Self::Group(_, below) => self.passed([below.hidden(), self.keys()].concat(), None),
+            Self::Group(_, below) => self.passed(both(below.hidden(), self.keys()), None),
         }
     }
 
@@ -100,11 +100,10 @@ impl Tree {
     }
 
     fn passed(&self, mut trails: Vec<Trail>, function: Option<&str>) -> Vec<Trail> {
-        if let Self::Group(..) = self {
+        if matches!(self, Self::Group(..)) && !trails.is_empty() {
             let keys = Names::from_iter(self.keys().into_iter().map(|own| own.column));
-            trails
-                .iter_mut()
-                .for_each(|own| own.passes.push((function.map(str::to_owned), keys.clone())));
+            let pass = Rc::new((function.map(str::to_owned), keys));
+            trails.iter_mut().for_each(|own| own.passes.push(Rc::clone(&pass)));
         }
         trails
     }
@@ -151,6 +150,11 @@ impl Tree {
     }
 }
 
+fn both(mut first: Vec<Trail>, second: Vec<Trail>) -> Vec<Trail> {
+    first.extend(second);
+    first
+}
+
 impl Trail {
     fn new(table: char, column: &str) -> Self {
         Self { table, column: column.to_owned(), passes: Vec::new(), test: None }
@@ -162,7 +166,7 @@ impl Trail {
         };
         let Some((functions, groups)) = &law.aggregates else { return is_in(&law.columns) };
         let mut so_far: Option<&str> = None;
-        for (function, keys) in &self.passes {
+        for (function, keys) in self.passes.iter().map(Rc::as_ref) {
             so_far = match (so_far, function.as_deref()) {
                 (None, own) => own,
                 (Some("count"), Some("sum")) => so_far,
