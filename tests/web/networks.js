@@ -1,10 +1,13 @@
+import assert from "node:assert/strict";
 import { button, flow, inspect, lacks, MARKUP, pane, shows, submit } from "./harness.js";
 
 flow("a contradiction is traced, and ends with one retraction", { command: ["demo"] }, async ({ page, url }) => {
   const [graph, cell, derivation] = ["Graph", "Cell", "Derivation"].map((name) => pane(page, name));
   await page.goto(`${url}/#networks`);
   await shows(graph, "2 contradictions");
-  await pane(page, "Hosts").getByText("link up").nth(1).waitFor();
+  const links = pane(page, "Hosts").getByText("link up");
+  await links.nth(1).waitFor();
+  assert.equal(await links.count(), 2);
   const readings = await button(graph, /^fahrenheit/).textContent();
   await lacks(button(graph, /^fahrenheit/), readings.replace("fahrenheit", ""));
 

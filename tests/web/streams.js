@@ -17,7 +17,7 @@ flow("a query is watched, stopped and resumed", { command: ["demo"] }, async ({ 
   await charts(/^Lag: ([2-9]\d|\d{3}) /);
   await button(page, "Resume land_readings").click();
   await shows(query, "running");
-  await charts(/^Lag: 1?\d /);
+  await charts(/^Lag: \d /);
   await inspect(page, "streams");
   await button(page, "per_minute").click();
   await shows(query, "WINDOW TUMBLING");
